@@ -1,0 +1,41 @@
+/* Settings. One table, in settings.c, declares each and drives parsing, godwit-info and the docs. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum progress_mode { PROGRESS_INDEPENDENT, PROGRESS_MANUAL, PROGRESS_OFFLOAD };
+enum { SETTING_ON, SETTING_OFF };
+enum { SETTING_AUTO = -1 };
+
+struct settings {
+    int64_t transport;
+    int64_t header_cache, single_copy; /* SETTING_ON or SETTING_OFF */
+    int64_t progress;                  /* an enum progress_mode */
+    int64_t offload_cpu;               /* a CPU number or SETTING_AUTO */
+    int64_t eager_limit, unexpected_limit;
+    const char *algorithms; /* NULL when unset, like every text */
+    const char *stats;
+};
+
+extern struct settings settings;
+
+enum setting_kind { SETTING_CHOICE, SETTING_NUMBER, SETTING_TEXT };
+
+struct setting {
+    const char *name;
+    enum setting_kind kind;
+    void *value;         /* its field of `settings` */
+    const char *initial; /* the default, as a user would write it; "" for an unset text */
+    const char *values;  /* for a choice, "a, b, c" in the order of their numbers; otherwise a description */
+    int64_t least, most; /* for a number; SETTING_AUTO as `least` admits "auto" */
+    const char *help;
+};
+
+/* Ends with a NULL name. */
+extern const struct setting setting_table[];
+
+/* Fills `settings` from the environment. A bad value is ERR_ARG, and the explanation lists the good ones. */
+int settings_load(void);
+
+/* Reports each GODWIT_* variable that is no setting, with the nearest name that is. */
+void settings_warn_of_unknown(void);

@@ -1,0 +1,37 @@
+/* Who this process is, where the others are, and a key-value store to meet them through.
+ * It speaks PMI-1 to the launcher; with no launcher the job is this process alone. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum { BOOT_VALUE_LIMIT = 512 };
+
+struct job {
+    int rank, size;
+    int program;       /* which of mpiexec's programs this is, for MPI_APPNUM; -1 if unknown */
+    int universe_size; /* -1 if unknown */
+    int node_count;
+    int local_rank, local_size; /* among the ranks of this node, in rank order */
+};
+
+extern struct job job;
+
+/* Fills `job` the first time. Each call tells Godwit's mpiexec that MPI is open, so an exit now is a failure. */
+int boot_open(void);
+
+/* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call. */
+void boot_close(void);
+
+/* The node of a rank, from 0 to node_count - 1. */
+int boot_node(int rank);
+
+/* Values are printable, with no space, and shorter than BOOT_VALUE_LIMIT. A fence shows all earlier puts to all. */
+int boot_put(const char *key, const char *value);
+int boot_fence(void);
+int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);
+
+/* Ends the whole job with that exit status. It works before boot_open too. */
+_Noreturn void boot_abort(int status);
+
+/* How many cores' worth of time the cgroup's quota grants, rounded up; INT_MAX if there is no quota. */
+int boot_cpu_quota(void);

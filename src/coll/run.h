@@ -1,0 +1,13 @@
+/* Running a schedule over point-to-point messages. After an error a schedule still runs to its end, so that no
+ * other rank is left waiting, and then gives the first error. */
+#pragma once
+
+#include "coll/sched.h"
+
+struct request;
+
+/* Runs it to the end. It is left as it was, to be run again. */
+int sched_run(struct sched *s);
+
+/* Moves the schedule into a new request, which takes the team's next tag. Unless persistent, it starts at once. */
+int sched_request(struct sched *s, bool persistent, struct request **request);

@@ -1,0 +1,62 @@
+/* Schedules. A builder appends steps and never communicates; one schedule then serves a blocking, a nonblocking
+ * or a persistent call.
+ *
+ * Steps start in order. Copies, combines and calls finish at once; sends and receives finish by the next
+ * sched_wait, or by the end. Messages between two ranks match in the order of their steps. A schedule holds a
+ * reference to each datatype and operator that it names, and remembers its first error, so builders check nothing. */
+#pragma once
+
+#include "datatype/op.h"
+#include "p2p/team.h"
+
+enum step_kind { STEP_SEND, STEP_RECV, STEP_RECV_COMBINE, STEP_WAIT, STEP_COPY, STEP_COMBINE, STEP_CALL };
+
+struct step {
+    enum step_kind kind;
+    int peer;           /* a rank of the team's local group, or of the remote one if `across` */
+    bool across;
+    bool peer_is_left;  /* RECV_COMBINE: the message is the left operand, and `other` the right */
+    struct buffer data; /* what is sent or written */
+    struct buffer other; /* COPY: the source; RECV_COMBINE: the local operand; COMBINE: the left operand */
+    const void *right;  /* COMBINE with a kernel; without one, the right operand is `data` itself */
+    struct op *op;
+    op_kernel *kernel;
+    int (*call)(void *argument);
+    void *argument;
+};
+
+struct sched {
+    struct team *team;
+    int rank, size; /* in the local group */
+    int error;
+    struct step *steps;
+    int step_count, step_capacity;
+    struct scratch *scratch;
+    size_t scratch_bytes;
+};
+
+void sched_init(struct sched *s, struct team *team);
+void sched_clear(struct sched *s);
+
+/* Room for `count` elements laid out as `type`, which lasts as long as the schedule. */
+struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *type);
+
+void sched_send(struct sched *s, struct buffer data, int peer);
+void sched_recv(struct sched *s, struct buffer data, int peer);
+void sched_send_across(struct sched *s, struct buffer data, int remote_peer);
+void sched_recv_across(struct sched *s, struct buffer data, int remote_peer);
+void sched_wait(struct sched *s);
+
+/* As a message to oneself: a source longer than `to` is ERR_TRUNCATE. */
+void sched_copy(struct sched *s, struct buffer to, struct buffer from);
+
+/* out = left op right. The three have one count and type; `out` is one of the operands or overlaps neither. */
+void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buffer left, struct buffer right);
+
+/* Receives from `peer` and combines that with `own` into `out`, as it arrives where a kernel allows it, which saves
+ * a pass over the data. `out` may be `own`, but no other step of the round may touch it. It ends the round. */
+void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
+                        bool peer_is_left);
+
+/* Runs Godwit's own code, perhaps on the helper. It returns OK or an error class. */
+void sched_call(struct sched *s, int (*call)(void *argument), void *argument);

@@ -1,0 +1,59 @@
+/* A team is all that messages and collectives know of a communicator, which embeds one. */
+#pragma once
+
+#include "base/table.h"
+
+/* From ranks to processes. A process is a number in the table of process.h, where this job's ranks come first. */
+struct rank_map {
+    int size;
+    int first, stride; /* rank r is process first + r * stride, unless `processes` lists them */
+    int *processes;
+};
+
+static inline int rank_map_process(const struct rank_map *map, int rank)
+{
+    return map->processes ? map->processes[rank] : map->first + rank * map->stride;
+}
+
+/* A context is a multiple of CHANNELS. Adding a channel to it keeps these kinds of traffic apart. */
+enum channel {
+    CHANNEL_USER,
+    CHANNEL_COLLECTIVE, /* inside the local group */
+    CHANNEL_ACROSS,     /* collectives, between the groups of an intercommunicator */
+    CHANNEL_CREATION,   /* making a communicator, under a user's tag */
+    CHANNELS
+};
+
+/* Unique by construction: it holds the process that made it, and that process's count of those made. */
+uint64_t context_new(void);
+enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CHANNELS };
+
+struct team {
+    struct object object;
+    uint64_t context;
+    int rank;
+    /* Copies of the groups' maps, whose lists the communicator keeps alive. Ranks in point-to-point calls
+     * are those of `remote`, which equals `local` unless `inter`. */
+    struct rank_map local, remote;
+    bool inter;
+    bool crowded; /* its ranks outnumber their cores; the same on every rank */
+    /* For coll/. All zeros in a new team. */
+    uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
+    struct coll_cache *cache;
+    /* Frees the communicator after the last reference. It may run on the helper, so it calls no user's code. */
+    void (*destroy)(struct team *team);
+};
+
+/* Sets what follows from where the team's processes run. Call it once the maps are filled. */
+void team_place(struct team *team);
+
+static inline void team_retain(struct team *team)
+{
+    team->object.references++;
+}
+
+static inline void team_release(struct team *team)
+{
+    if (UNLIKELY(--team->object.references == 0))
+        team->destroy(team);
+}
