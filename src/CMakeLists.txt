@@ -1,0 +1,10 @@
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${GODWIT_LTO})
+
+# Everything that does not depend on the ABI, compiled once.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c datatype/*.c p2p/*.c coll/*.c comm/*.c)
+add_library(godwit_core STATIC ${core_sources})
+target_include_directories(godwit_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(godwit_core PUBLIC Threads::Threads)
+
+add_subdirectory(abi)
+add_subdirectory(cmd)

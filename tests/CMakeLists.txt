@@ -1,0 +1,40 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# unit/: cmocka tests of the core, with no MPI and no launcher.
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS unit_sources)
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "" name ${name})
+    add_executable(unit_${name} ${source})
+    target_link_libraries(unit_${name} PRIVATE godwit_core PkgConfig::cmocka)
+    add_test(NAME unit/${name} COMMAND unit_${name})
+endforeach()
+
+# mpi/: MPI programs. Each line "run: RANKS [NAME=VALUE ...]" in a program's comments is one test.
+# Those marked "abis: all" run under every ABI.
+function(add_mpi_program source abi)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${abi}_${name} ${source})
+    target_link_libraries(${abi}_${name} PRIVATE godwit_${abi} Threads::Threads m)
+    file(STRINGS ${source} runs REGEX "^[ /]\\* run: ")
+    foreach(run IN LISTS runs)
+        string(REGEX REPLACE "^.. run: | \\*/$" "" run "${run}")
+        string(REPLACE " " ";" environment "${run}")
+        string(REPLACE " " "," label "${run}")
+        list(POP_FRONT environment ranks)
+        add_test(NAME ${abi}/${name}/${label} COMMAND mpiexec --timeout 120 -n ${ranks} $<TARGET_FILE:${abi}_${name}>)
+        set_tests_properties(${abi}/${name}/${label} PROPERTIES ENVIRONMENT "${environment}")
+    endforeach()
+endfunction()
+
+file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mpi_sources})
+foreach(source IN LISTS mpi_sources)
+    add_mpi_program(${source} standard)
+    file(STRINGS ${source} all_abis REGEX "^[ /]\\* abis: all")
+    if(all_abis)
+        add_mpi_program(${source} mpich)
+    endif()
+endforeach()
+
+add_subdirectory(commands)

@@ -1,0 +1,58 @@
+/* What every MPI test shares. A failed check names itself and aborts the job. */
+#pragma once
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORLD MPI_COMM_WORLD
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+static int rank, size;
+
+static inline _Noreturn void check_failed(const char *file, int line, const char *text)
+{
+    fprintf(stderr, "%s:%d: rank %d: failed: %s\n", file, line, rank, text);
+    MPI_Abort(WORLD, 1);
+    abort();
+}
+
+static inline void check_equal(const char *file, int line, const char *text, long long got, long long wanted)
+{
+    if (got == wanted)
+        return;
+    fprintf(stderr, "rank %d: got %lld, wanted %lld\n", rank, got, wanted);
+    check_failed(file, line, text);
+}
+
+static inline int class_of(int code)
+{
+    int found = -1;
+
+    MPI_Error_class(code, &found);
+    return found;
+}
+
+#define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
+#define CHECK_EQUAL(got, wanted) check_equal(__FILE__, __LINE__, #got, (long long)(got), (long long)(wanted))
+#define CHECK_CLASS(call, wanted) CHECK_EQUAL(class_of(call), wanted)
+
+/* Opens MPI at that thread level. Errors stay fatal, so a call that is not checked cannot fail unseen. */
+static inline void test_open(int level)
+{
+    int provided;
+
+    MPI_Init_thread(NULL, NULL, level, &provided);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+    CHECK(provided >= level);
+}
+
+static inline void errors_return(bool on)
+{
+    MPI_Comm_set_errhandler(WORLD, on ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, on ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);
+}
