@@ -1,0 +1,41 @@
+/* Communicators: a team, which is all that messages need, and what the user hangs on it. */
+#pragma once
+
+#include "comm/group.h"
+
+struct comm {
+    struct team team;
+    struct group *local, *remote; /* one and the same unless team.inter; a reference each */
+    struct errhandler *errhandler;
+    struct info *info;               /* NULL without hints */
+    char *name;                      /* NULL without one */
+    struct attribute *attributes;    /* see api/attribute.h */
+    struct send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, else NULL */
+};
+
+/* The ids of the predefined communicators. */
+enum { COMM_WORLD, COMM_SELF };
+
+extern struct table comm_table;
+extern struct comm *comm_world, *comm_self; /* NULL unless open */
+
+static inline struct comm *comm_of(struct team *team)
+{
+    return CONTAINER_OF(team, struct comm, team);
+}
+
+/* Makes the predefined groups and communicators. It follows engine_open and coll_open. */
+int comm_open(void);
+
+/* Takes away the handles of the predefined communicators. It comes before engine_close. */
+void comm_close(void);
+
+/* A communicator with one handle, the parent's error handler and no context yet. This process is in `local`.
+ * `remote` is NULL for an intracommunicator. It takes its own references to the groups. */
+struct comm *comm_new(const struct comm *parent, struct group *local, struct group *remote);
+
+/* Takes away the handle. Operations under way keep the rest alive. */
+void comm_free(struct comm *comm);
+
+/* What an error message calls it. */
+const char *comm_label(const struct comm *comm);
