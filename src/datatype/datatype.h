@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "datatype/builtin.h"
 
 /* The rest of Godwit reads the fields below; the others belong to this folder. */
 struct datatype {
@@ -10,6 +11,8 @@ struct datatype {
     bool dense;   /* any count of it is one run of bytes in signature order, from base + true_lb */
     int64_t size; /* bytes of data in one element */
     int64_t lb, extent, true_lb, true_extent;
+    char *name;                   /* the user's, else NULL */
+    struct attribute *attributes; /* kept by the API */
 };
 
 extern struct table datatype_table;
