@@ -1,0 +1,82 @@
+/* Handles and the ids of their objects.
+ *
+ * In every ABI a handle that a user made is a negative int: the bits 11, four bits of kind and 26 of id. No predefined
+ * handle looks like that, and where handles are pointers it lies in the kernel's half of memory and is never followed.
+ * Subtracting the kind's first handle gives the id, and gives anything else a number that no table reaches.
+ *
+ * For each kind, abi_<kind>_id(handle) and abi_<kind>_handle(id) convert, predefined objects included. */
+#pragma once
+
+#include "abi.h"
+#include "base/table.h"
+#include "datatype/builtin.h"
+
+enum handle_kind {
+    HANDLE_COMM,
+    HANDLE_GROUP,
+    HANDLE_DATATYPE,
+    HANDLE_OP,
+    HANDLE_REQUEST,
+    HANDLE_MESSAGE,
+    HANDLE_INFO,
+    HANDLE_ERRHANDLER
+};
+
+#define HANDLE_FIRST(kind) ((intptr_t)((int)(kind)-16) * TABLE_LIMIT)
+#define HANDLE_ID(kind, handle) ((uintptr_t)(handle) - (uintptr_t)HANDLE_FIRST(kind))
+#define HANDLE_OF(type, kind, id) ((type)(HANDLE_FIRST(kind) + (intptr_t)(id)))
+
+/* The predefined handles follow in the order of their ids. The loop unrolls into a few comparisons. */
+#define HANDLE_CONVERSIONS(name, type, kind, ...) \
+    INLINE uintptr_t abi_##name##_id(type handle) \
+    { \
+        static const type predefined[] = {__VA_ARGS__}; \
+        for (size_t id = 0; id < COUNT_OF(predefined); id++) \
+            if (handle == predefined[id]) \
+                return id; \
+        return HANDLE_ID(kind, handle); \
+    } \
+    INLINE type abi_##name##_handle(uint32_t id) \
+    { \
+        static const type predefined[] = {__VA_ARGS__}; \
+        return id < COUNT_OF(predefined) ? predefined[id] : HANDLE_OF(type, kind, id); \
+    }
+
+#define PREDEFINED_HANDLE(name, ...) MPI_##name,
+
+HANDLE_CONVERSIONS(comm, MPI_Comm, HANDLE_COMM, MPI_COMM_WORLD, MPI_COMM_SELF)
+HANDLE_CONVERSIONS(group, MPI_Group, HANDLE_GROUP, MPI_GROUP_EMPTY)
+HANDLE_CONVERSIONS(op, MPI_Op, HANDLE_OP, BUILTIN_OPS(PREDEFINED_HANDLE))
+HANDLE_CONVERSIONS(message, MPI_Message, HANDLE_MESSAGE, MPI_MESSAGE_NO_PROC)
+HANDLE_CONVERSIONS(info, MPI_Info, HANDLE_INFO, MPI_INFO_ENV)
+HANDLE_CONVERSIONS(errhandler, MPI_Errhandler, HANDLE_ERRHANDLER, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
+                   MPI_ERRORS_RETURN)
+
+INLINE uintptr_t abi_request_id(MPI_Request handle)
+{
+    return HANDLE_ID(HANDLE_REQUEST, handle);
+}
+
+INLINE MPI_Request abi_request_handle(uint32_t id)
+{
+    return HANDLE_OF(MPI_Request, HANDLE_REQUEST, id);
+}
+
+#define PREDEFINED_COUNT(...) +1
+enum { ABI_TYPE_COUNT = 0 BUILTIN_TYPES(PREDEFINED_COUNT) };
+
+extern __attribute__((visibility("hidden"))) const uint8_t abi_type_in_slot[256];
+extern __attribute__((visibility("hidden"))) const MPI_Datatype abi_type_handles[ABI_TYPE_COUNT];
+
+/* The slot names the only predefined datatype that the handle could be. */
+INLINE uintptr_t abi_datatype_id(MPI_Datatype handle)
+{
+    uintptr_t id = abi_type_in_slot[ABI_TYPE_SLOT(handle)];
+
+    return LIKELY(abi_type_handles[id] == handle) ? id : HANDLE_ID(HANDLE_DATATYPE, handle);
+}
+
+INLINE MPI_Datatype abi_datatype_handle(uint32_t id)
+{
+    return id < ABI_TYPE_COUNT ? abi_type_handles[id] : HANDLE_OF(MPI_Datatype, HANDLE_DATATYPE, id);
+}

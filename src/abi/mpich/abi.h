@@ -1,0 +1,7 @@
+/* What is peculiar to MPICH's ABI, beyond the values in its mpi.h. */
+#pragma once
+
+#include <mpi.h>
+
+/* A number below 256 that no two predefined datatypes share. The pairs differ from the rest in the top bit. */
+#define ABI_TYPE_SLOT(handle) (((uint32_t)(handle)&0x7f) | ((uint32_t)(handle) >> 24 & 0x80))

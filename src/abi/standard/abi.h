@@ -1,0 +1,7 @@
+/* What is peculiar to the standard ABI, beyond the values in its mpi.h. */
+#pragma once
+
+#include <mpi.h>
+
+/* A number below 256 that no two predefined datatypes share. */
+#define ABI_TYPE_SLOT(handle) ((uintptr_t)(handle)&0xff)

@@ -1,0 +1,32 @@
+/* What every chapter includes. README.md in this folder says how to write a body. */
+#pragma once
+
+#include "abi/handles.h"
+#include "abi/status.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/numbers.h"
+
+struct comm;
+
+/* Which of a collective's three calls was made. The body checks `info` and `request` where its kind has them. */
+struct form {
+    enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT } kind;
+    MPI_Info info; /* MPI_INFO_NULL unless persistent */
+    MPI_Request *request;
+};
+
+#include "bodies.h"
+
+/* Names the communicator for the error that this body is about to return, where no argument does. It takes a
+ * reference, so the caller may then drop its own. Call it only when the body will fail. */
+COLD void api_blame(struct comm *comm);
+
+/* What a body returns to pass on a user callback's result: OK for MPI_SUCCESS, else an error that carries `code`. */
+int api_user_error(int code);
+
+/* The ABI's code for OK, a class or the result of api_user_error. */
+int api_error_code(int error);
+
+/* The value of the attribute MPI_LASTUSEDCODE. */
+int api_last_used_code(void);

@@ -1,0 +1,24 @@
+#include "api/args.h"
+
+void arg_explain_handle(const char *kind, const char *null_name, bool is_null)
+{
+    if (is_null)
+        error_explain("the %s is %s. Pass a valid one.", kind, null_name);
+    else
+        error_explain("the handle names no %s. Check that it was set, has not been freed, and comes from this MPI's "
+                      "mpi.h.",
+                      kind);
+}
+
+void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype *type)
+{
+    int64_t bytes;
+
+    if (__builtin_mul_overflow(count, type->size, &bytes))
+        error_explain("%lld elements of %lld bytes are more than any memory holds. Check the count.", (long long)count,
+                      (long long)type->size);
+    else if (buf)
+        error_explain("MPI_IN_PLACE is not allowed for this buffer. Pass its address.");
+    else
+        error_explain("the buffer is NULL but should hold %lld bytes. Pass its address.", (long long)bytes);
+}
