@@ -1,6 +1,67 @@
 /* The engine lock. Every MPI call holds it from entry to return, so all of Godwit is written as if it had one
- * thread. It is let go only inside a wait and around a user's callback; shared state may change across those. */
+ * thread. It is let go only inside a wait and around a user's callback; shared state may change across those.
+ *
+ * It is biased. The favoured thread takes it with a plain store to `inside` and a look at `claimed`. Any other
+ * takes a mutex, sets `claimed`, runs a heavy fence and waits for `inside` to clear. With no favoured thread it is
+ * just the mutex. tests/model/lock.pml checks the hand-over. */
 #pragma once
 
-void lock_enter(void);
-void lock_leave(void);
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+struct engine_lock {
+    _Atomic(void *) favoured;
+    atomic_uint inside;  /* written only by the favoured thread */
+    atomic_uint claimed; /* written under the mutex; always set while no thread is favoured */
+    atomic_uint queued;  /* application threads that wait for the mutex */
+    bool by_mutex;       /* how the holder took it */
+};
+
+extern struct engine_lock engine_lock;
+
+void lock_enter_by_mutex(void);
+void lock_leave_mutex(void);
+void lock_step_back(void);
+void lock_wake_claimant(void);
+
+INLINE void lock_enter(void)
+{
+    if (LIKELY(LOAD(engine_lock.favoured) == __builtin_thread_pointer())) {
+        STORE(engine_lock.inside, 1);
+        fence_light();
+        if (LIKELY(!ACQUIRE(engine_lock.claimed)))
+            return;
+        lock_step_back();
+    }
+    lock_enter_by_mutex();
+}
+
+INLINE void lock_leave(void)
+{
+    if (UNLIKELY(engine_lock.by_mutex)) {
+        lock_leave_mutex();
+        return;
+    }
+    RELEASE(engine_lock.inside, 0);
+    fence_light();
+    if (UNLIKELY(LOAD(engine_lock.claimed)))
+        lock_wake_claimant();
+}
+
+/* For Godwit's own thread, whose visits never cost the application its bias. */
+void lock_enter_as_helper(void);
+
+/* Favours the calling thread, which holds the lock, if the kernel offers the fence that this needs. */
+void lock_favour_caller(void);
+
+/* Another thread may want the lock, so a holder that only waits should let go. */
+static inline bool lock_contested(void)
+{
+    return LOAD(engine_lock.claimed);
+}
+
+/* An application thread is held up right now. */
+static inline bool lock_awaited(void)
+{
+    return LOAD(engine_lock.queued);
+}

@@ -1,0 +1,27 @@
+/* Atomic loads and stores by short names, and fences that one side of a protocol can pay for both. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
+#define STORE(word, value) atomic_store_explicit(&(word), value, memory_order_relaxed)
+#define ACQUIRE(word) atomic_load_explicit(&(word), memory_order_acquire)
+#define RELEASE(word, value) atomic_store_explicit(&(word), value, memory_order_release)
+
+/* Costs nothing at run time, yet orders a store before a later load wherever the other side uses fence_heavy. */
+static inline void fence_light(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+void fence_full(void);
+
+enum fence_reach { FENCE_THREADS, FENCE_PROCESSES };
+
+/* Lets heavy fences of that reach work for this process; false where the kernel refuses membarrier.
+ * It takes microseconds in a process with one thread, and milliseconds otherwise. */
+bool fence_register(enum fence_reach reach);
+
+/* A full fence on every running thread of this process, or of every registered process. */
+void fence_heavy(enum fence_reach reach);

@@ -1,0 +1,77 @@
+#include "base/lock.h"
+
+#include "base/futex.h"
+
+#include <pthread.h>
+
+/* A stray call from a second thread should not slow the first for good; this many calls end the bias. */
+enum { VISITS_TO_END_BIAS = 16 };
+
+struct engine_lock engine_lock = {.claimed = 1};
+
+static pthread_mutex_t mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static int visits;
+
+OUT_OF_LINE void lock_wake_claimant(void)
+{
+    futex_wake(&engine_lock.inside);
+}
+
+OUT_OF_LINE void lock_step_back(void)
+{
+    RELEASE(engine_lock.inside, 0);
+    lock_wake_claimant();
+}
+
+/* With the mutex held, gets the favoured thread out and keeps it out. */
+static void claim(void)
+{
+    STORE(engine_lock.claimed, 1);
+    fence_heavy(FENCE_THREADS);
+    while (ACQUIRE(engine_lock.inside))
+        futex_wait(&engine_lock.inside, 1, FOREVER);
+}
+
+OUT_OF_LINE void lock_enter_by_mutex(void)
+{
+    void *self = __builtin_thread_pointer();
+
+    if (pthread_mutex_trylock(&mutex) != 0) {
+        atomic_fetch_add(&engine_lock.queued, 1);
+        pthread_mutex_lock(&mutex);
+        atomic_fetch_sub(&engine_lock.queued, 1);
+    }
+
+    void *favoured = LOAD(engine_lock.favoured);
+
+    if (favoured && favoured != self) {
+        claim();
+        if (++visits == VISITS_TO_END_BIAS)
+            STORE(engine_lock.favoured, NULL);
+    }
+    engine_lock.by_mutex = true;
+}
+
+void lock_enter_as_helper(void)
+{
+    pthread_mutex_lock(&mutex);
+    if (LOAD(engine_lock.favoured))
+        claim();
+    engine_lock.by_mutex = true;
+}
+
+OUT_OF_LINE void lock_leave_mutex(void)
+{
+    engine_lock.by_mutex = false;
+    if (LOAD(engine_lock.favoured))
+        RELEASE(engine_lock.claimed, 0);
+    pthread_mutex_unlock(&mutex);
+}
+
+void lock_favour_caller(void)
+{
+#ifndef __SANITIZE_THREAD__ /* it cannot see membarrier */
+    if (!visits && !LOAD(engine_lock.favoured) && fence_register(FENCE_THREADS))
+        STORE(engine_lock.favoured, __builtin_thread_pointer());
+#endif
+}

@@ -1,0 +1,120 @@
+#include "base/settings.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+struct settings settings;
+
+const struct setting setting_table[] = {
+    {"GODWIT_TRANSPORT", SETTING_CHOICE, &settings.transport, "auto", "auto, shm", 0, 0,
+     "How messages travel between ranks."},
+    {"GODWIT_HEADER_CACHE", SETTING_CHOICE, &settings.header_cache, "on", "on, off", 0, 0,
+     "Whether a link remembers recent envelopes and sends one byte in their place."},
+    {"GODWIT_SINGLE_COPY", SETTING_CHOICE, &settings.single_copy, "on", "on, off", 0, 0,
+     "Whether a rank copies a long message by itself when its peer is outside MPI."},
+    {"GODWIT_PROGRESS", SETTING_CHOICE, &settings.progress, "independent", "independent, manual, offload", 0, 0,
+     "What advances messages while the application computes: a sleeping thread, nothing, or a polling thread."},
+    {"GODWIT_OFFLOAD_CPU", SETTING_NUMBER, &settings.offload_cpu, "auto", "auto, or a CPU number", SETTING_AUTO, 8191,
+     "Where the polling thread of offload progress runs; auto takes a core that has no rank."},
+    {"GODWIT_EAGER_LIMIT", SETTING_NUMBER, &settings.eager_limit, "16384", "0 to 32768 bytes", 0, 32768,
+     "The longest message that is sent before its receive is known to be posted."},
+    {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
+     INT64_MAX, "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only."},
+    {"GODWIT_ALGORITHMS", SETTING_TEXT, &settings.algorithms, "", "a list such as allreduce:ring,bcast:binomial", 0, 0,
+     "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
+    {"GODWIT_STATS", SETTING_TEXT, &settings.stats, "", "a folder", 0, 0,
+     "Where each rank writes its counters, as rank-N.json, at finalize."},
+    {0},
+};
+
+static bool parse_choice(const char *choices, const char *text, int64_t *value)
+{
+    for (*value = 0; *choices; ++*value) {
+        size_t length = strcspn(choices, ",");
+
+        if (length == strlen(text) && strncasecmp(choices, text, length) == 0)
+            return true;
+        choices += length + strspn(choices + length, ", ");
+    }
+    return false;
+}
+
+static bool parse_number(const struct setting *setting, const char *text, int64_t *value)
+{
+    char *end;
+
+    if (setting->least == SETTING_AUTO && strcasecmp(text, "auto") == 0) {
+        *value = SETTING_AUTO;
+        return true;
+    }
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return !errno && !*end && *value >= MAX(setting->least, 0) && *value <= setting->most;
+}
+
+int settings_load(void)
+{
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        const char *text = getenv(setting->name);
+
+        if (!text || !*text)
+            text = setting->initial;
+        if (setting->kind == SETTING_TEXT)
+            *(const char **)setting->value = *text ? text : NULL;
+        else if (setting->kind == SETTING_CHOICE ? !parse_choice(setting->values, text, setting->value)
+                                                 : !parse_number(setting, text, setting->value))
+            return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: %s.", setting->name, text,
+                        setting->values);
+    }
+    return OK;
+}
+
+enum { NAME_LIMIT = 64 };
+
+/* The fewest insertions, deletions and replacements that turn one name into the other. */
+static int edit_distance(const char *known, const char *name, int name_length)
+{
+    int row[NAME_LIMIT + 1];
+
+    for (int j = 0; j <= name_length; j++)
+        row[j] = j;
+    for (; *known; known++) {
+        int diagonal = row[0]++;
+
+        for (int j = 1; j <= name_length; j++) {
+            int replaced = diagonal + (*known != name[j - 1]);
+
+            diagonal = row[j];
+            row[j] = MIN(replaced, 1 + MIN(row[j], row[j - 1]));
+        }
+    }
+    return row[name_length];
+}
+
+void settings_warn_of_unknown(void)
+{
+    for (char **variable = environ; variable && *variable; variable++) {
+        if (strncmp(*variable, "GODWIT_", strlen("GODWIT_")) != 0)
+            continue;
+
+        int length = (int)MIN(strcspn(*variable, "="), NAME_LIMIT), least = 2 * NAME_LIMIT;
+        const char *nearest = NULL;
+
+        for (const struct setting *setting = setting_table; setting->name; setting++) {
+            int distance = edit_distance(setting->name, *variable, length);
+
+            if (distance < least) {
+                least = distance;
+                nearest = setting->name;
+            }
+        }
+        if (least > 0)
+            error_report("%.*s is not a setting, and is ignored. The nearest is %s; godwit-info lists them all.",
+                         length, *variable, nearest);
+    }
+}

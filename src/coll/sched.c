@@ -1,0 +1,161 @@
+#include "coll/sched.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+
+struct scratch {
+    struct scratch *next;
+    _Alignas(max_align_t) char bytes[];
+};
+
+void sched_init(struct sched *s, struct team *team)
+{
+    *s = (struct sched){.team = team, .rank = team->rank, .size = team->local.size};
+}
+
+void sched_clear(struct sched *s)
+{
+    for (struct step *step = s->steps; step != s->steps + s->step_count; step++) {
+        if (step->data.type)
+            datatype_release(step->data.type);
+        if (step->other.type)
+            datatype_release(step->other.type);
+        if (step->op)
+            op_release(step->op);
+    }
+    free(s->steps);
+    while (s->scratch) {
+        struct scratch *next = s->scratch->next;
+
+        free(s->scratch);
+        s->scratch = next;
+    }
+    sched_init(s, s->team);
+}
+
+static void append(struct sched *s, struct step step)
+{
+    if (s->step_count == s->step_capacity) {
+        s->step_capacity = s->step_capacity ? 2 * s->step_capacity : 8;
+        s->steps = memory_resize(s->steps, (size_t)s->step_capacity, sizeof *s->steps);
+    }
+    if (step.data.type)
+        datatype_retain(step.data.type);
+    if (step.other.type)
+        datatype_retain(step.other.type);
+    if (step.op)
+        op_retain(step.op);
+    s->steps[s->step_count++] = step;
+}
+
+struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *type)
+{
+    /* A user's operator may assign whole structs, padding included, so the room covers both kinds of bounds. */
+    int64_t last = count ? (count - 1) * type->extent : 0;
+    int64_t low = MIN(last, 0) + MIN(type->true_lb, type->lb);
+    int64_t high = MAX(last, 0) + MAX(type->true_lb + type->true_extent, type->lb + type->extent);
+
+    /* Keep the base as aligned as malloc's. */
+    low &= -(int64_t) _Alignof(max_align_t);
+
+    size_t bytes = count ? (size_t)(high - low) : 0;
+    struct scratch *scratch = malloc(sizeof *scratch + bytes);
+
+    if (!scratch) {
+        s->error = FAIL(ERR_NO_MEM, "no memory for the %zu bytes that this collective needs. Use smaller calls.", bytes);
+        return (struct buffer){NULL, count, type};
+    }
+    scratch->next = s->scratch;
+    s->scratch = scratch;
+    s->scratch_bytes += bytes;
+    return (struct buffer){address_add(scratch->bytes, -low), count, type};
+}
+
+void sched_send(struct sched *s, struct buffer data, int peer)
+{
+    append(s, (struct step){.kind = STEP_SEND, .data = data, .peer = peer});
+}
+
+void sched_recv(struct sched *s, struct buffer data, int peer)
+{
+    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = peer});
+}
+
+void sched_send_across(struct sched *s, struct buffer data, int remote_peer)
+{
+    append(s, (struct step){.kind = STEP_SEND, .data = data, .peer = remote_peer, .across = true});
+}
+
+void sched_recv_across(struct sched *s, struct buffer data, int remote_peer)
+{
+    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = remote_peer, .across = true});
+}
+
+void sched_wait(struct sched *s)
+{
+    if (s->step_count && s->steps[s->step_count - 1].kind != STEP_WAIT)
+        append(s, (struct step){.kind = STEP_WAIT});
+}
+
+void sched_copy(struct sched *s, struct buffer to, struct buffer from)
+{
+    bool same = to.base == from.base && to.type == from.type && to.count >= from.count;
+
+    if (!same && buffer_bytes(from))
+        append(s, (struct step){.kind = STEP_COPY, .data = to, .other = from});
+}
+
+void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buffer left, struct buffer right)
+{
+    op_kernel *kernel = op_dense_kernel(op, out.type);
+
+    if (!buffer_bytes(out))
+        return;
+    if (kernel) {
+        append(s, (struct step){
+                      .kind = STEP_COMBINE, .data = out, .other = left, .right = right.base, .op = op, .kernel = kernel});
+        return;
+    }
+
+    /* Without a kernel the result overwrites the right operand, so that must be a copy, apart from the left. */
+    struct buffer work = out.base == left.base ? sched_scratch(s, out.count, out.type) : out;
+
+    sched_copy(s, work, right);
+    append(s, (struct step){.kind = STEP_COMBINE, .data = work, .other = left, .op = op});
+    sched_copy(s, out, work);
+}
+
+void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
+                        bool peer_is_left)
+{
+    op_kernel *kernel = op_dense_kernel(op, out.type);
+
+    if (kernel) {
+        append(s, (struct step){.kind = STEP_RECV_COMBINE,
+                                .peer = peer,
+                                .peer_is_left = peer_is_left,
+                                .data = out,
+                                .other = own,
+                                .op = op,
+                                .kernel = kernel});
+        sched_wait(s);
+        return;
+    }
+
+    bool into_out = !peer_is_left && out.base != own.base;
+    struct buffer arrived = into_out ? out : sched_scratch(s, out.count, out.type);
+
+    sched_recv(s, arrived, peer);
+    sched_wait(s);
+    if (peer_is_left) {
+        sched_combine(s, op, out, arrived, own);
+    } else {
+        sched_combine(s, op, arrived, own, arrived);
+        sched_copy(s, out, arrived);
+    }
+}
+
+void sched_call(struct sched *s, int (*call)(void *argument), void *argument)
+{
+    append(s, (struct step){.kind = STEP_CALL, .call = call, .argument = argument});
+}

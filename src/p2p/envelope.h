@@ -1,0 +1,24 @@
+/* What a message is matched by. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* A receive's wildcard, for the source or the tag. */
+enum { ANY = -1 };
+
+struct envelope {
+    uint64_t context; /* a team's context plus a channel */
+    int32_t source;   /* the sender's rank in its own group */
+    int32_t tag;
+};
+
+static inline bool envelope_equal(struct envelope a, struct envelope b)
+{
+    return a.context == b.context && a.source == b.source && a.tag == b.tag;
+}
+
+static inline bool envelope_matches(struct envelope wanted, struct envelope sent)
+{
+    return wanted.context == sent.context && (wanted.source == sent.source || wanted.source == ANY) &&
+           (wanted.tag == sent.tag || wanted.tag == ANY);
+}

@@ -1,0 +1,20 @@
+/* How a waiting thread, which has let go of the lock, hears that another thread has changed what it waits for. */
+#pragma once
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+extern struct news {
+    bool awaited;         /* some thread has let go of the lock since the last edition */
+    atomic_uint edition;  /* a futex word */
+    atomic_uint sleepers; /* on that word */
+} news;
+
+void news_publish(void);
+
+/* Follows every change that could end a wait. */
+INLINE void news_announce(void)
+{
+    if (UNLIKELY(news.awaited))
+        news_publish();
+}
