@@ -22,25 +22,39 @@ enum coll_kind {
 /* Roots on the root's side of an intercommunicator. */
 enum { ROOT_HERE = -1, ROOT_BESIDE = -2 };
 
-/* One side of a call. `data` is the whole buffer, or the first block where there is one for each rank. */
+/* One side of a call. `data` is the whole buffer, or the first block where there is one for each rank.
+ * A side that is not significant on this rank, or that is in place, is all zeros. */
 struct blocks {
     struct buffer data;
     struct numbers counts, displacements; /* the `v` and `w` calls; no values otherwise */
-    struct datatype **types;              /* the `w` calls */
+    struct datatype **types;              /* the `w` calls, whose displacements are in bytes */
 };
 
+/* A reduce-scatter has this rank's result in `recv.data`, and in `recv.counts` every rank's count if they may
+ * differ. Its input starts at `send.data.base`, or at `recv.data.base` when in place. */
 struct coll_args {
     enum coll_kind kind;
-    bool in_place;
     int root;
+    bool in_place;
+    bool root_has_counts; /* a gatherv or scatterv, which the other ranks could not tell from their side */
     struct op *op;
     struct blocks send, recv; /* a broadcast uses `recv` on every rank */
 };
 
+static inline struct buffer block_at(const struct blocks *blocks, int rank)
+{
+    if (!blocks->counts.values)
+        return buffer_slice(blocks->data, rank * blocks->data.count, blocks->data.count);
+    int64_t count = numbers_at(blocks->counts, rank), displacement = numbers_at(blocks->displacements, rank);
+    if (blocks->types)
+        return (struct buffer){address_add(blocks->data.base, displacement), count, blocks->types[rank]};
+    return buffer_slice(blocks->data, displacement, count);
+}
+
 /* Checks GODWIT_ALGORITHMS and applies it. */
 int coll_open(void);
 
-/* Chooses an algorithm and appends its steps. */
+/* Chooses an algorithm and appends its steps. Steps that depend on them must follow a sched_wait. */
 void coll_build(struct sched *s, const struct coll_args *args);
 
 /* A blocking call. A repeated one reuses its schedule. */

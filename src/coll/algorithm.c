@@ -1,0 +1,216 @@
+/* The table of algorithms, and the choice among them. Every rank must choose alike without a message, so the choice
+ * sees only a `struct shape`, which holds nothing that could differ between ranks. */
+#include "coll/algorithm.h"
+
+#include "base/error.h"
+#include "base/settings.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *const coll_names[COLL_KINDS] = {
+    "barrier", "bcast",     "gather",         "scatter", "allgather", "alltoall",
+    "reduce",  "allreduce", "reduce_scatter", "scan",    "exscan",
+};
+
+const struct algorithm algorithm_table[] = {
+    {COLL_BARRIER, ANY_CALL, "dissemination", barrier_dissemination},
+    {COLL_BARRIER, ANY_CALL, "flat", barrier_flat},
+    {COLL_BARRIER, ANY_CALL, "rooted", barrier_rooted},
+    {COLL_BCAST, ANY_CALL, "linear", bcast_linear},
+    {COLL_BCAST, ANY_CALL, "binomial", bcast_binomial},
+    {COLL_BCAST, ANY_CALL, "binary", bcast_binary},
+    {COLL_BCAST, ANY_CALL, "chain", bcast_chain},
+    {COLL_GATHER, ANY_CALL, "linear", gather_linear},
+    {COLL_GATHER, IF_EQUAL_BLOCKS, "binomial", gather_binomial},
+    {COLL_SCATTER, ANY_CALL, "linear", scatter_linear},
+    {COLL_SCATTER, IF_EQUAL_BLOCKS, "binomial", scatter_binomial},
+    {COLL_ALLGATHER, ANY_CALL, "flat", allgather_flat},
+    {COLL_ALLGATHER, ANY_CALL, "bruck", allgather_bruck},
+    {COLL_ALLGATHER, ANY_CALL, "ring", allgather_ring},
+    {COLL_ALLTOALL, ANY_CALL, "flat", alltoall_flat},
+    {COLL_ALLTOALL, ANY_CALL, "pairwise", alltoall_pairwise},
+    {COLL_ALLTOALL, IF_EQUAL_BLOCKS, "bruck", alltoall_bruck},
+    {COLL_REDUCE, ANY_CALL, "linear", reduce_linear},
+    {COLL_REDUCE, ANY_CALL, "binomial", reduce_binomial},
+    {COLL_REDUCE, ANY_CALL, "halving", reduce_halving},
+    {COLL_ALLREDUCE, ANY_CALL, "flat", allreduce_flat},
+    {COLL_ALLREDUCE, ANY_CALL, "rooted", allreduce_rooted},
+    {COLL_ALLREDUCE, ANY_CALL, "doubling", allreduce_doubling},
+    {COLL_ALLREDUCE, ANY_CALL, "halving", allreduce_halving},
+    {COLL_ALLREDUCE, IF_COMMUTATIVE, "ring", allreduce_ring},
+    {COLL_REDUCE_SCATTER, ANY_CALL, "rooted", reduce_scatter_rooted},
+    {COLL_REDUCE_SCATTER, ANY_CALL, "pairwise", reduce_scatter_pairwise},
+    {COLL_SCAN, ANY_CALL, "flat", scan_flat},
+    {COLL_SCAN, ANY_CALL, "doubling", scan_doubling},
+    {COLL_SCAN, ANY_CALL, "chain", scan_chain},
+    {COLL_EXSCAN, ANY_CALL, "flat", scan_flat},
+    {COLL_EXSCAN, ANY_CALL, "doubling", scan_doubling},
+    {COLL_EXSCAN, ANY_CALL, "chain", scan_chain},
+    {0},
+};
+
+static const struct algorithm *forced[COLL_KINDS];
+
+enum { UNKNOWN = -1 };
+
+struct shape {
+    int size;
+    bool crowded, commutative;
+    bool swaps;    /* an all-to-all in place */
+    int64_t bytes; /* of one block in a gather, scatter or all-to-all, or UNKNOWN if they differ; else of all */
+};
+
+static int64_t shared_bytes(const struct sched *s, const struct coll_args *args)
+{
+    bool is_root = s->rank == args->root;
+
+    switch (args->kind) {
+    case COLL_BARRIER:
+        return UNKNOWN;
+    case COLL_GATHER:
+    case COLL_SCATTER:
+        if (args->root_has_counts)
+            return UNKNOWN;
+        return (int64_t)buffer_bytes(is_root == (args->kind == COLL_GATHER) ? args->recv.data : args->send.data);
+    case COLL_ALLGATHER:
+        return blocks_bytes(&args->recv, s->size);
+    case COLL_BCAST:
+    case COLL_ALLTOALL:
+        return args->recv.counts.values ? UNKNOWN : (int64_t)buffer_bytes(args->recv.data);
+    case COLL_REDUCE_SCATTER:
+        return (int64_t)buffer_bytes(reduce_scatter_input(s, args));
+    default:
+        return (int64_t)buffer_bytes(reduction_input(args));
+    }
+}
+
+/* The thresholds. docs/collectives.md repeats them. */
+enum {
+    FEW_RANKS = 16,      /* each can afford a message to each */
+    TINY = 256,          /* worth forwarding many times to save messages */
+    SHORT = 2 << 10,     /* costs less to move than a round does */
+    LONG = 16 << 10,     /* costs more to move than a round does */
+    SEGMENT = 64 << 10,  /* a pipeline's least segment */
+    MOST_SEGMENTS = 1024 /* bounds a pipeline's steps */
+};
+
+int64_t segment_bytes(int64_t bytes)
+{
+    return MAX(SEGMENT, bytes / MOST_SEGMENTS);
+}
+
+/* On a crowded team each round that depends on another costs every rank a turn on a core, and nothing is gained
+ * by overlap, so the fewest rounds win. */
+static coll_builder *builder_for(enum coll_kind kind, struct shape call)
+{
+    int64_t share = call.bytes / call.size, segments = call.bytes / SEGMENT;
+    bool few_crowded = call.crowded && call.size <= FEW_RANKS;
+    bool fans_in = call.crowded && call.size > 2 && call.bytes < LONG;
+    bool flat = fans_in && few_crowded && call.bytes <= SHORT;
+    bool forwards_blocks = !call.crowded && call.size > FEW_RANKS && call.bytes != UNKNOWN && call.bytes <= SHORT;
+
+    switch (kind) {
+    case COLL_BARRIER:
+        return few_crowded ? barrier_flat : call.crowded ? barrier_rooted : barrier_dissemination;
+    case COLL_BCAST:
+        if (call.crowded || call.size <= 2 || segments < 4)
+            return fans_in ? bcast_linear : bcast_binomial;
+        return segments >= call.size ? bcast_chain : bcast_binary;
+    case COLL_GATHER:
+        return forwards_blocks ? gather_binomial : gather_linear;
+    case COLL_SCATTER:
+        return forwards_blocks ? scatter_binomial : scatter_linear;
+    case COLL_ALLGATHER:
+        return few_crowded || call.size <= 4 ? allgather_flat : share < LONG ? allgather_bruck : allgather_ring;
+    case COLL_ALLTOALL:
+        if (call.bytes == UNKNOWN)
+            return call.swaps ? alltoall_pairwise : alltoall_flat;
+        if (call.bytes <= TINY && call.size > FEW_RANKS)
+            return alltoall_bruck;
+        return call.bytes >= LONG && (call.swaps || !call.crowded) ? alltoall_pairwise : alltoall_flat;
+    case COLL_REDUCE:
+        if (call.crowded || call.size <= 2 || call.bytes < SEGMENT || share < TINY)
+            return fans_in ? reduce_linear : reduce_binomial;
+        return reduce_halving;
+    case COLL_ALLREDUCE:
+        if (call.bytes < LONG)
+            return flat ? allreduce_flat : fans_in ? allreduce_rooted : allreduce_doubling;
+        if (call.commutative && !call.crowded && share >= LONG && (call.size & (call.size - 1)))
+            return allreduce_ring;
+        return allreduce_halving;
+    case COLL_REDUCE_SCATTER:
+        return call.size <= 2 || share > SHORT ? reduce_scatter_pairwise : reduce_scatter_rooted;
+    default:
+        return flat ? scan_flat : segments >= call.size / 2 ? scan_chain : scan_doubling;
+    }
+}
+
+static bool precondition_holds(enum precondition precondition, struct shape call)
+{
+    return precondition == IF_COMMUTATIVE ? call.commutative : precondition == ANY_CALL || call.bytes != UNKNOWN;
+}
+
+void coll_build_local(struct sched *s, const struct coll_args *args)
+{
+    const struct algorithm *wanted = forced[args->kind];
+    struct shape call = {.size = s->size,
+                         .crowded = s->team->crowded,
+                         .commutative = args->op && args->op->commutative,
+                         .swaps = args->kind == COLL_ALLTOALL && args->in_place,
+                         .bytes = shared_bytes(s, args)};
+
+    if (call.bytes == 0)
+        return;
+    if (wanted && precondition_holds(wanted->precondition, call))
+        wanted->build(s, args);
+    else
+        builder_for(args->kind, call)(s, args);
+}
+
+void coll_build(struct sched *s, const struct coll_args *args)
+{
+    if (s->team->inter)
+        coll_build_across(s, args);
+    else
+        coll_build_local(s, args);
+}
+
+/* Forces the algorithm that the first `length` characters of `item` name. */
+static int algorithm_force(const char *item, size_t length)
+{
+    char choices[256] = "", full_name[64];
+    size_t used = 0, kind_length = strcspn(item, ":,");
+
+    for (const struct algorithm *algorithm = algorithm_table; algorithm->name; algorithm++) {
+        const char *kind = coll_names[algorithm->kind];
+        if (strlen(kind) != kind_length || strncmp(item, kind, kind_length) != 0)
+            continue;
+        snprintf(full_name, sizeof full_name, "%s:%s", kind, algorithm->name);
+        if (strlen(full_name) == length && strncmp(item, full_name, length) == 0) {
+            forced[algorithm->kind] = algorithm;
+            return OK;
+        }
+        used += (size_t)snprintf(choices + used, sizeof choices - used, "%s%s", used ? ", " : "", full_name);
+    }
+    if (used)
+        return FAIL(ERR_ARG, "GODWIT_ALGORITHMS: \"%.*s\" is not an algorithm. Use one of %s.", (int)length, item,
+                    choices);
+    for (int kind = 0; kind < COLL_KINDS; kind++)
+        used += (size_t)snprintf(choices + used, sizeof choices - used, "%s%s", used ? ", " : "", coll_names[kind]);
+    return FAIL(ERR_ARG,
+                "GODWIT_ALGORITHMS: \"%.*s\" names no collective. Write a comma list of COLLECTIVE:ALGORITHM, where "
+                "COLLECTIVE is one of %s.",
+                (int)length, item, choices);
+}
+
+int coll_open(void)
+{
+    memset(forced, 0, sizeof forced);
+    for (const char *item = settings.algorithms; item && *item;) {
+        size_t length = strcspn(item, ",");
+        TRY(algorithm_force(item, length));
+        item += length + (item[length] == ',');
+    }
+    return OK;
+}

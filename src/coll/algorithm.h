@@ -1,0 +1,98 @@
+/* The algorithms, and what their builders share.
+ *
+ * A builder appends one rank's steps for a call on the local group, which it knows only by s->rank and s->size.
+ * It may leave its last round open. Ranks may describe the same data with different datatypes, so data is cut only
+ * between blocks or by bytes of its packed form; only a reduction, whose count is the same everywhere, is cut
+ * between elements. No builder writes to a send buffer.
+ *
+ * Each builder is headed by its cost on the slowest path: P is the number of ranks, n the bytes of the buffer,
+ * b the bytes of one block, and log is to base 2, rounded up. */
+#pragma once
+
+#include "coll/coll.h"
+
+typedef void coll_builder(struct sched *s, const struct coll_args *args);
+
+enum precondition { ANY_CALL, IF_COMMUTATIVE, IF_EQUAL_BLOCKS };
+
+struct algorithm {
+    enum coll_kind kind;
+    enum precondition precondition;
+    const char *name;
+    coll_builder *build;
+};
+
+/* Ends with a NULL name. */
+extern const struct algorithm algorithm_table[];
+extern const char *const coll_names[COLL_KINDS];
+
+coll_builder barrier_dissemination, barrier_flat, barrier_rooted;
+coll_builder bcast_linear, bcast_binomial, bcast_chain, bcast_binary;
+coll_builder gather_linear, gather_binomial, scatter_linear, scatter_binomial;
+coll_builder allgather_flat, allgather_bruck, allgather_ring;
+coll_builder alltoall_flat, alltoall_pairwise, alltoall_bruck;
+coll_builder reduce_linear, reduce_binomial, reduce_halving;
+coll_builder allreduce_flat, allreduce_rooted, allreduce_doubling, allreduce_halving, allreduce_ring;
+coll_builder reduce_scatter_rooted, reduce_scatter_pairwise;
+coll_builder scan_flat, scan_doubling, scan_chain;
+
+/* The two halves of coll_build. The first also serves the local group of an intercommunicator. */
+coll_builder coll_build_local, coll_build_across;
+
+/* Parts of larger collectives, each by the algorithm that suits it. Only rank 0 has a `result` or a `whole`. */
+void bcast_from_first(struct sched *s, struct buffer data);
+void reduce_to_first(struct sched *s, struct op *op, struct buffer result, struct buffer input);
+void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, struct buffer whole);
+
+/* The whole input of a reduce-scatter. */
+struct buffer reduce_scatter_input(const struct sched *s, const struct coll_args *args);
+
+/* The bytes of the blocks of ranks 0 to `ranks` - 1. */
+int64_t blocks_bytes(const struct blocks *blocks, int ranks);
+
+/* A rank's place in a tree whose every branch is a range of ranks, so that its blocks are one message and its
+ * operands are in order. The range is halved again and again; the half without a leader is led by its first rank. */
+struct branch {
+    int leader, first, end;
+};
+
+struct tree {
+    int parent; /* -1 at the root */
+    struct branch own;
+    int child_count;
+    struct branch children[32]; /* the farthest first */
+};
+
+struct tree tree_binomial(const struct sched *s, int root);
+
+/* The length in which a pipeline passes on `bytes`. */
+int64_t segment_bytes(int64_t bytes);
+
+/* The rank `distance` places on, round a ring. The distance is between -P and P. */
+static inline int rank_after(const struct sched *s, int distance)
+{
+    return (int)(((int64_t)s->rank + s->size + distance) % s->size);
+}
+
+static inline struct buffer reduction_input(const struct coll_args *args)
+{
+    return args->in_place ? args->recv.data : args->send.data;
+}
+
+static inline struct buffer scratch_like(struct sched *s, struct buffer data)
+{
+    return sched_scratch(s, data.count, data.type);
+}
+
+/* Both ends know that a block is empty, so it takes no message and no connection. */
+static inline void block_send(struct sched *s, struct buffer block, int peer)
+{
+    if (buffer_bytes(block))
+        sched_send(s, block, peer);
+}
+
+static inline void block_recv(struct sched *s, struct buffer block, int peer)
+{
+    if (buffer_bytes(block))
+        sched_recv(s, block, peer);
+}
