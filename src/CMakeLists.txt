@@ -5,6 +5,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c
 add_library(godwit_core STATIC ${core_sources})
 target_include_directories(godwit_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(godwit_core PUBLIC Threads::Threads)
+set_source_files_properties(datatype/kernel.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_subdirectory(abi)
 add_subdirectory(cmd)

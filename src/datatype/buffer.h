@@ -41,3 +41,7 @@ void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t
 
 /* Copies the first `bytes` of one packed form into another; the two layouts may differ. */
 void buffer_copy(struct buffer to, struct buffer from, size_t bytes);
+
+/* The whole buffer to and from external32, which takes count * external_size bytes. */
+void buffer_pack_external(struct buffer data, void *packed);
+void buffer_unpack_external(struct buffer data, const void *packed);

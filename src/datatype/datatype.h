@@ -3,8 +3,8 @@
 
 #include "base/table.h"
 #include "datatype/builtin.h"
+#include "datatype/layout.h"
 
-/* The rest of Godwit reads the fields below; the others belong to this folder. */
 struct datatype {
     struct object object; /* a predefined type's id is its enum builtin_type */
     bool committed;
@@ -13,13 +13,39 @@ struct datatype {
     int64_t lb, extent, true_lb, true_extent;
     char *name;                   /* the user's, else NULL */
     struct attribute *attributes; /* kept by the API */
+
+    /* The rest belongs to this folder and its API chapters. */
+    bool predefined;          /* cannot be freed: the builtin types, and those chosen by Fortran precision */
+    bool marked;              /* lb and extent come from explicit markers, which every type built on it inherits */
+    uint8_t alignment;        /* the strictest among its basic elements */
+    int depth;                /* of nested constructors */
+    int64_t elements;         /* basic ones, in one element */
+    int64_t external_size;    /* `size` in external32 */
+    struct datatype *uniform; /* the one builtin type that it consists of, else NULL */
+    struct recipe *recipe;    /* NULL for a basic type; a builtin pair has that of a struct */
+    struct piece shape;       /* the bytes of one element */
+    struct piece array;       /* the same, in a form whose further copies are the following elements */
 };
 
 extern struct table datatype_table;
 extern struct datatype *const datatype_byte, *const datatype_int, *const datatype_int64;
 
+static inline bool datatype_is_builtin(const struct datatype *type)
+{
+    return type->object.id < BUILTIN_TYPE_END;
+}
+
 /* Enters the predefined datatypes and operators in their tables, the first time it is called. */
 void datatype_open(void);
+
+/* The user's name for it, else the standard's, else "". */
+const char *datatype_name(const struct datatype *type);
+
+/* The basic elements in the first `bytes` of an array of the type; -1 if those end inside one. */
+int64_t datatype_elements_in(const struct datatype *type, int64_t bytes);
+
+/* The inverse; -1 if the type is empty or the result would overflow. */
+int64_t datatype_bytes_of(const struct datatype *type, int64_t elements);
 
 void datatype_destroy(struct datatype *type);
 

@@ -7,17 +7,20 @@
  * No pointer need be aligned, since an operand may lie inside a frame. */
 typedef void op_kernel(const void *left, const void *right, void *out, size_t count);
 
-/* The rest of Godwit reads the fields below; the others belong to this folder. */
 struct op {
     struct object object; /* a predefined operator's id is its enum builtin_op */
     bool commutative;
     /* A user's operator, else NULL: inout = in op inout. It lets go of the engine lock meanwhile. */
     void (*call)(struct op *op, const void *in, struct buffer inout);
+    void (*function)(void); /* the user's, for `call` to cast and run */
 };
 
 extern struct table op_table;
 
-/* ERR_OP unless the operator is defined on the type. */
+/* Part of datatype_open. */
+void op_open(void);
+
+/* ERR_OP unless the operator is defined on the type. REPLACE and NO_OP reduce nothing, so they are refused. */
 int op_check(const struct op *op, const struct datatype *type);
 
 /* The kernel of a predefined operator on a dense predefined type whose size is a power of two; otherwise NULL. */
