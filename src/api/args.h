@@ -88,6 +88,14 @@ INLINE int arg_intracomm(MPI_Comm handle, struct comm **comm)
     return OK;
 }
 
+INLINE int arg_intercomm(MPI_Comm handle, struct comm **comm)
+{
+    TRY(arg_comm(handle, comm));
+    if (UNLIKELY(!(*comm)->team.inter))
+        return FAIL(ERR_COMM, "%s is not an intercommunicator. Check with MPI_Comm_test_inter.", comm_label(*comm));
+    return OK;
+}
+
 INLINE int arg_group(MPI_Group handle, struct group **group)
 {
     *group = arg_object(&group_table, abi_group_id(handle));

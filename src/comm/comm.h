@@ -30,9 +30,9 @@ int comm_open(void);
 /* Takes away the handles of the predefined communicators. It comes before engine_close. */
 void comm_close(void);
 
-/* A communicator with one handle, the parent's error handler and no context yet. This process is in `local`.
- * `remote` is NULL for an intracommunicator. It takes its own references to the groups. */
-struct comm *comm_new(const struct comm *parent, struct group *local, struct group *remote);
+/* A communicator with one handle, and its own references to the arguments. This process is in `local`, and `remote`
+ * is the same group unless it is an intercommunicator. */
+struct comm *comm_new(uint64_t context, struct group *local, struct group *remote, struct errhandler *errhandler);
 
 /* Takes away the handle. Operations under way keep the rest alive. */
 void comm_free(struct comm *comm);

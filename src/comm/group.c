@@ -113,7 +113,7 @@ struct group *group_difference(struct group *a, struct group *b)
     return group_sift(&empty, a, b, false);
 }
 
-static int rank_check(const struct group *group, int64_t rank)
+int group_check_rank(const struct group *group, int64_t rank)
 {
     if (rank < 0 || rank >= group->map.size)
         return FAIL(ERR_RANK, "rank %lld is not in a group of %d. Name ranks from 0 to one below its size.",
@@ -124,7 +124,7 @@ static int rank_check(const struct group *group, int64_t rank)
 int group_include(struct group *group, int count, const int ranks[], struct group **result)
 {
     for (int i = 0; i < count; i++)
-        TRY(rank_check(group, ranks[i]));
+        TRY(group_check_rank(group, ranks[i]));
 
     bool *taken = memory_zeroed(group->map.size, sizeof *taken);
     int *processes = memory_resize(NULL, count, sizeof *processes);
@@ -152,8 +152,8 @@ static int range_measure(const struct group *group, const int range[3], int64_t 
         return FAIL(ERR_ARG, "a stride of %d does not lead from rank %d to rank %d. Give one that does.", range[2],
                     range[0], range[1]);
     *length = span / stride + 1;
-    TRY(rank_check(group, first));
-    return rank_check(group, first + (*length - 1) * stride);
+    TRY(group_check_rank(group, first));
+    return group_check_rank(group, first + (*length - 1) * stride);
 }
 
 int group_include_ranges(struct group *group, int count, int ranges[][3], struct group **result)

@@ -32,6 +32,9 @@ int group_include(struct group *group, int count, const int ranks[], struct grou
 /* The same for the ranks of (first, last, stride) triplets. A triplet that never reaches its end is ERR_ARG. */
 int group_include_ranges(struct group *group, int count, int ranges[][3], struct group **result);
 
+/* ERR_RANK unless a member has that rank. */
+int group_check_rank(const struct group *group, int64_t rank);
+
 /* NO_RANK if the process is no member. */
 int group_rank(struct group *group, int process);
 

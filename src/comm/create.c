@@ -1,0 +1,335 @@
+/* Making communicators.
+ *
+ * Members work out the groups for themselves, so all that they must learn is a context. One that context_new gave
+ * is in use nowhere, so there is nothing to negotiate: the first rank offers one and the others are told. Where two
+ * groups meet, each offers one and both take the lower. Results with no member in common share their context.
+ *
+ * A rank may send on the new communicator before its peer has heard of it; the engine holds such messages like any
+ * other that came early. */
+#include "comm/create.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "boot/boot.h"
+#include "coll/algorithm.h"
+#include "p2p/p2p.h"
+
+#define BYTES_OF(value) buffer_of_bytes(&(value), sizeof(value))
+
+/* An intracommunicator's two sides are the same. */
+enum { LOCAL, REMOTE, SIDES };
+
+/* What a group's first rank tells everyone. */
+struct offer {
+    uint64_t context;
+    int64_t high; /* for a merge */
+};
+
+static int sched_run_once(struct sched *s)
+{
+    int error = sched_run(s);
+
+    sched_clear(s);
+    return error;
+}
+
+/* After these steps every rank has rank 0's offer, and the other side's in place of its copy if there is one. */
+static void offers_build(struct sched *s, struct offer offers[SIDES])
+{
+    if (s->team->inter && s->rank == 0) {
+        sched_recv_across(s, BYTES_OF(offers[REMOTE]), 0);
+        sched_send_across(s, BYTES_OF(offers[LOCAL]), 0);
+        sched_wait(s);
+    }
+    bcast_from_first(s, buffer_of_bytes(offers, SIDES * sizeof *offers));
+    sched_wait(s);
+}
+
+static void offers_init(struct offer offers[SIDES], bool high)
+{
+    offers[LOCAL] = offers[REMOTE] = (struct offer){context_new(), high};
+}
+
+static uint64_t offers_context(const struct offer offers[SIDES])
+{
+    return MIN(offers[LOCAL].context, offers[REMOTE].context);
+}
+
+static int offers_exchange(struct comm *parent, bool high, struct offer offers[SIDES])
+{
+    struct sched s;
+
+    offers_init(offers, high);
+    sched_init(&s, &parent->team);
+    offers_build(&s, offers);
+    return sched_run_once(&s);
+}
+
+int comm_dup(struct comm *parent, struct comm **result)
+{
+    struct offer offers[SIDES];
+
+    TRY(offers_exchange(parent, false, offers));
+    *result = comm_new(offers_context(offers), parent->local, parent->remote, parent->errhandler);
+    return OK;
+}
+
+/* A duplicate that waits for its context. It lies in the schedule's scratch memory, and holds a reference. */
+struct unfinished {
+    struct comm *comm;
+    struct offer offers[SIDES];
+};
+
+static int idup_finish(void *argument)
+{
+    struct unfinished *dup = argument;
+
+    dup->comm->team.context = offers_context(dup->offers);
+    team_release(&dup->comm->team);
+    return OK;
+}
+
+int comm_idup(struct comm *parent, struct comm **result, struct request **request)
+{
+    struct sched s;
+
+    sched_init(&s, &parent->team);
+
+    struct unfinished *dup = sched_scratch(&s, sizeof *dup, datatype_byte).base;
+
+    TRY(s.error);
+    offers_init(dup->offers, false);
+    *result = dup->comm = comm_new(dup->offers[LOCAL].context, parent->local, parent->remote, parent->errhandler);
+    team_retain(&dup->comm->team);
+    offers_build(&s, dup->offers);
+    sched_call(&s, idup_finish, dup);
+
+    int error = sched_request(&s, false, request);
+
+    if (error)
+        comm_free(*result);
+    return error;
+}
+
+/* What each rank says in a split. */
+struct choice {
+    uint64_t context;
+    int color, key;
+};
+
+struct seat {
+    int key, rank;
+};
+
+static int seat_compare(const void *left, const void *right)
+{
+    const struct seat *a = left, *b = right;
+
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
+}
+
+/* Those of a side who chose the color, in order of key and then of rank. */
+static struct group *choices_group(const struct choice *choices, const struct rank_map *map, int color)
+{
+    struct seat *seats = memory_resize(NULL, map->size, sizeof *seats);
+    int size = 0;
+
+    for (int rank = 0; rank < map->size; rank++)
+        if (choices[rank].color == color)
+            seats[size++] = (struct seat){choices[rank].key, rank};
+    qsort(seats, size, sizeof *seats, seat_compare);
+
+    int *processes = memory_resize(NULL, size, sizeof *processes);
+
+    for (int rank = 0; rank < size; rank++)
+        processes[rank] = rank_map_process(map, seats[rank].rank);
+    free(seats);
+    return group_listed(size, processes);
+}
+
+static int choices_gather(struct team *team, struct choice own, struct choice *near, struct choice *far)
+{
+    struct coll_args args = {
+        .kind = COLL_ALLGATHER, .send.data = BYTES_OF(own), .recv.data = buffer_of_bytes(far, sizeof own)};
+    struct sched s;
+
+    sched_init(&s, team);
+    coll_build(&s, &args);
+    if (team->inter) {
+        args.recv.data.base = near;
+        sched_wait(&s);
+        coll_build_local(&s, &args);
+    }
+    return sched_run_once(&s);
+}
+
+int comm_split(struct comm *parent, int color, int key, struct comm **result)
+{
+    struct team *team = &parent->team;
+    int near_at = team->inter ? team->remote.size : 0;
+    struct choice *far = memory_resize(NULL, (size_t)near_at + team->local.size, sizeof *far), *near = far + near_at;
+    int error = choices_gather(team, (struct choice){context_new(), color, key}, near, far);
+
+    *result = NULL;
+    if (!error && color != NO_COLOR) {
+        struct group *local = choices_group(near, &team->local, color);
+        struct group *remote = team->inter ? choices_group(far, &team->remote, color) : group_retain(local);
+
+        if (remote->map.size)
+            *result = comm_new(MIN(near->context, far->context), local, remote, parent->errhandler);
+        group_release(local);
+        group_release(remote);
+    }
+    free(far);
+    return error;
+}
+
+static int subgroup_check(struct comm *parent, struct group *group)
+{
+    if (group_overlap(group, parent->local) < group->map.size)
+        return FAIL(ERR_GROUP, "the group has a process that is not in %s. Derive the group from MPI_Comm_group.",
+                    comm_label(parent));
+    return OK;
+}
+
+int comm_create(struct comm *parent, struct group *group, struct comm **result)
+{
+    int rank = group_rank(group, job.rank);
+    struct offer offers[SIDES];
+
+    TRY(subgroup_check(parent, group));
+    if (parent->team.inter)
+        return comm_split(parent, rank == NO_RANK ? NO_COLOR : 0, rank, result);
+    TRY(offers_exchange(parent, false, offers));
+    *result = rank == NO_RANK ? NULL : comm_new(offers_context(offers), group, group, parent->errhandler);
+    return OK;
+}
+
+/* A schedule cannot carry a user's tag, so the context goes down a binomial tree in plain messages. They take the
+ * channel that an intracommunicator leaves idle, since another thread may be in comm_join with the same tag. */
+int comm_create_group(struct comm *parent, struct group *group, int tag, struct comm **result)
+{
+    int rank = group_rank(group, job.rank);
+
+    TRY(subgroup_check(parent, group));
+    *result = NULL;
+    if (rank == NO_RANK)
+        return OK;
+
+    uint64_t context = context_new();
+
+    for (int span = 1; span < group->map.size; span *= 2) {
+        int partner = rank ^ span;
+
+        if (rank >= 2 * span || partner >= group->map.size)
+            continue;
+
+        int peer = group_rank(parent->local, rank_map_process(&group->map, partner));
+
+        TRY(rank < span ? p2p_send(&parent->team, CHANNEL_ACROSS, BYTES_OF(context), peer, tag)
+                        : p2p_recv(&parent->team, CHANNEL_ACROSS, BYTES_OF(context), peer, tag, NULL));
+    }
+    *result = comm_new(context, group, group, parent->errhandler);
+    return OK;
+}
+
+/* What a leader tells the other leader of its own group, and then its own group of the other. */
+struct introduction {
+    uint64_t context;
+    int size, error;
+};
+
+/* Even a short send may wait for its receive, so one leader listens first. */
+static int bridge_swap(const struct bridge *bridge, struct buffer out, struct buffer in)
+{
+    struct team *team = &bridge->comm->team;
+    bool speaks_first = job.rank < rank_map_process(&team->remote, bridge->peer);
+
+    if (speaks_first)
+        TRY(p2p_send(team, CHANNEL_CREATION, out, bridge->peer, bridge->tag));
+    TRY(p2p_recv(team, CHANNEL_CREATION, in, bridge->peer, bridge->tag, NULL));
+    return speaks_first ? OK : p2p_send(team, CHANNEL_CREATION, out, bridge->peer, bridge->tag);
+}
+
+static struct buffer buffer_of_processes(int *processes, int size)
+{
+    return (struct buffer){processes, size, datatype_int};
+}
+
+static int leaders_meet(const struct rank_map *local, const struct bridge *bridge, struct introduction *other,
+                        int **processes)
+{
+    struct introduction own = {.context = context_new(), .size = local->size};
+
+    TRY(bridge->error);
+    TRY(bridge_swap(bridge, BYTES_OF(own), BYTES_OF(*other)));
+    other->context = MIN(own.context, other->context);
+    *processes = memory_resize(NULL, other->size, sizeof **processes);
+
+    int *members = memory_resize(NULL, own.size, sizeof *members);
+
+    for (int rank = 0; rank < own.size; rank++)
+        members[rank] = rank_map_process(local, rank);
+
+    int error =
+        bridge_swap(bridge, buffer_of_processes(members, own.size), buffer_of_processes(*processes, other->size));
+
+    free(members);
+    return error;
+}
+
+/* Every rank learns of the other group, or fails with its leader. The caller frees `processes` either way. */
+static int groups_meet(struct team *team, int leader, const struct bridge *bridge, struct introduction *other,
+                       int **processes)
+{
+    struct coll_args args = {.kind = COLL_BCAST, .root = leader, .recv.data = BYTES_OF(*other)};
+
+    if (team->rank == leader)
+        other->error = leaders_meet(&team->local, bridge, other, processes);
+    TRY(coll_run(team, &args));
+    if (other->error && team->rank != leader)
+        error_explain("the leader, rank %d, did not reach the other group. Check the arguments that it gave.", leader);
+    TRY(other->error);
+    *processes = memory_resize(*processes, other->size, sizeof **processes);
+    args.recv.data = buffer_of_processes(*processes, other->size);
+    return coll_run(team, &args);
+}
+
+int comm_join(struct comm *parent, int leader, const struct bridge *bridge, struct comm **result)
+{
+    struct introduction other = {0};
+    int *processes = NULL;
+    int error = groups_meet(&parent->team, leader, bridge, &other, &processes);
+
+    if (error) {
+        free(processes);
+        return error;
+    }
+
+    struct group *remote = group_listed(other.size, processes);
+
+    if (group_overlap(remote, parent->local))
+        error = FAIL(ERR_COMM, "the two groups have a process in common. Join groups that are disjoint.");
+    else
+        *result = comm_new(other.context, parent->local, remote, parent->errhandler);
+    group_release(remote);
+    return error;
+}
+
+int comm_merge(struct comm *parent, bool high, struct comm **result)
+{
+    struct offer offers[SIDES];
+
+    TRY(offers_exchange(parent, high, offers));
+
+    /* Where both sides ask for the same place, the first process of each decides. */
+    bool second = offers[LOCAL].high != offers[REMOTE].high
+                      ? offers[LOCAL].high
+                      : rank_map_process(&parent->team.local, 0) > rank_map_process(&parent->team.remote, 0);
+    struct group *both =
+        second ? group_union(parent->remote, parent->local) : group_union(parent->local, parent->remote);
+
+    *result = comm_new(offers_context(offers), both, both, parent->errhandler);
+    group_release(both);
+    return OK;
+}
