@@ -1,0 +1,28 @@
+/* The PMI-1 wire protocol (Flux RFC 13), as far as both ends share it: one line of key=value words a message.
+ *
+ * Godwit's mpiexec adds two things, which together spare a rank every round trip that fetches nothing:
+ * - A request with "quiet=1" gets no reply. A rank sends a quiet init or finalize whenever MPI opens or closes.
+ * - The variable PMI_GODWIT holds "INODE PROGRAM UNIVERSE MAPPING". INODE is that of the socket in PMI_FD, which
+ *   proves that the variable was not inherited from an outer job. The rest answer the usual opening questions. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum { PMI_NAME_LIMIT = 256, PMI_KEY_LIMIT = 64, PMI_VALUE_LIMIT = 1024, PMI_LINE_LIMIT = 2048 };
+
+#define PMI_GODWIT_STORE "godwit"
+
+/* Copies the value of `key` out of a line. False if it is absent or does not fit. */
+bool pmi_field(const char *line, const char *key, char *value, size_t capacity);
+
+/* The value of `key` as a number, or `otherwise`. */
+int pmi_number(const char *line, const char *key, int otherwise);
+
+/* Fills `nodes` from a PMI_process_mapping, which repeats until every rank has a node. False if it is malformed. */
+bool pmi_mapping_parse(const char *mapping, int ranks, int nodes[]);
+
+/* The exit status for an abort's code: its low byte, but never success for a code that is not 0. */
+static inline int pmi_abort_status(int code)
+{
+    return code && !(code & 0xff) ? 1 : code & 0xff;
+}
