@@ -1,0 +1,8 @@
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
+add_executable(mpiexec ${mpiexec_sources} prefix.c)
+target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
+add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
+                   ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)

@@ -1,0 +1,11 @@
+/* Reaches every process below this one, whichever group or session it has moved to.
+ * The caller is a child subreaper, so orphans stay below it too. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* False if /proc shows no descendant. */
+bool descendants_signal(int signal_number);
+
+/* Kills and reaps them all, but for any that it may not signal. */
+void descendants_kill(void);

@@ -1,0 +1,10 @@
+/* The environment of the ranks: mpiexec's own, then the command line's variables, then the ABI's. */
+#pragma once
+
+#include "cmd/mpiexec/options.h"
+
+/* Remembers mpiexec's environment as it is now, and checks --abi and every program's settings. */
+int environment_prepare(void);
+
+/* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
+void environment_enter(const struct program *program);

@@ -1,0 +1,194 @@
+/* mpiexec and the keeper guard each other through one socket. When mpiexec's end closes, on purpose or because it
+ * died, the keeper kills everything below it. When the keeper is killed, its descendants fall to mpiexec, which does
+ * the same. Should both die at once, the kernel still kills the ranks themselves. */
+#include "cmd/mpiexec/keeper.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "cmd/mpiexec/descendants.h"
+#include "cmd/mpiexec/placement.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct order {
+    int signal_number, descendants;
+};
+
+union channel_message {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(CHANNEL_COUNT * sizeof(int))];
+};
+
+static int link_socket; /* each process's own end */
+static pid_t keeper_pid;
+static pid_t *rank_pids; /* in the keeper; 0 when not running */
+
+static _Noreturn void keeper_finish(void)
+{
+    descendants_kill();
+    _exit(0);
+}
+
+static void event_send(struct keeper_event *event)
+{
+    union channel_message control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){event, sizeof *event}, .msg_iovlen = 1};
+    size_t channels = event->kind == RANK_STARTED ? (size_t)spawn_channel_count() : 0, bytes = channels * sizeof(int);
+
+    if (channels) {
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        control.header.cmsg_len = CMSG_LEN(bytes);
+        memcpy(CMSG_DATA(&control.header), event->channels, bytes);
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(bytes);
+    }
+    if (sendmsg(link_socket, &message, MSG_NOSIGNAL) < 0)
+        keeper_finish();
+    for (size_t i = 0; i < channels; i++)
+        close(event->channels[i]);
+}
+
+static void order_obey(void)
+{
+    struct order order;
+
+    if (recv(link_socket, &order, sizeof order, 0) != sizeof order)
+        keeper_finish();
+    if (order.descendants && descendants_signal(order.signal_number))
+        return;
+    for (int rank = 0; rank < placement.ranks; rank++)
+        if (rank_pids[rank])
+            kill(rank_pids[rank], order.signal_number);
+}
+
+/* False when no child is left. */
+static bool children_reap(void)
+{
+    int status;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        for (int rank = 0; rank < placement.ranks; rank++)
+            if (rank_pids[rank] == pid) {
+                rank_pids[rank] = 0;
+                event_send(&(struct keeper_event){.kind = RANK_ENDED, .rank = rank, .status = status});
+            }
+    return pid == 0;
+}
+
+static void ranks_start(void)
+{
+    rank_pids = memory_zeroed((size_t)placement.ranks, sizeof *rank_pids);
+    for (int rank = 0; rank < placement.ranks; rank++) {
+        struct keeper_event event = {.rank = rank};
+
+        event.spawn = spawn_rank(rank, event.channels);
+        event.kind = event.spawn.pid < 0 ? RANK_NOT_STARTED : RANK_STARTED;
+        event_send(&event);
+        if (event.kind == RANK_NOT_STARTED)
+            return;
+        rank_pids[rank] = event.spawn.pid;
+    }
+}
+
+static _Noreturn void keeper_run(void)
+{
+    struct signalfd_siginfo taken;
+    sigset_t signals;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    struct pollfd watched[] = {{.fd = link_socket, .events = POLLIN},
+                               {.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN}};
+
+    /* With its own name and session it survives a SIGKILL to all that is called mpiexec, or to the process group. */
+    prctl(PR_SET_NAME, "godwit-keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    ranks_start();
+    setsid();
+    /* Whoever feeds the job must notice when rank 0 stops reading. */
+    close(STDIN_FILENO);
+    while (children_reap()) {
+        poll(watched, COUNT_OF(watched), -1);
+        if (watched[0].revents)
+            order_obey();
+        if (watched[1].revents && read(watched[1].fd, &taken, sizeof taken) < 0)
+            keeper_finish();
+    }
+    _exit(0);
+}
+
+int keeper_start(int *events)
+{
+    int ends[2];
+
+    /* An inherited SIG_IGN would make the kernel discard exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) || (keeper_pid = fork()) < 0)
+        return FAIL(ERR_OTHER, "cannot start a process: %s. Check ulimit -u and ulimit -n.", strerror(errno));
+    link_socket = *events = ends[!keeper_pid];
+    close(ends[!!keeper_pid]);
+    if (!keeper_pid)
+        keeper_run();
+    close(STDIN_FILENO);
+    return OK;
+}
+
+bool keeper_receive(struct keeper_event *event)
+{
+    union channel_message control;
+    struct msghdr message = {.msg_iov = &(struct iovec){event, sizeof *event},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t count;
+
+    /* A keeper that ends with an order unread causes one ECONNRESET, ahead of the events that are still queued. */
+    while ((count = recvmsg(link_socket, &message, MSG_DONTWAIT)) < 0 && errno == ECONNRESET)
+        continue;
+    if (count < 0 && errno == EAGAIN)
+        return false;
+    if (count <= 0) {
+        *event = (struct keeper_event){.kind = KEEPER_ENDED};
+        keeper_kill();
+        waitpid(keeper_pid, &event->status, 0);
+        if (event->status)
+            descendants_kill();
+        return true;
+    }
+    if (event->kind != RANK_STARTED)
+        return true;
+
+    memset(event->channels, -1, sizeof event->channels);
+    if (message.msg_controllen)
+        memcpy(event->channels, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+    for (int i = 0; i < spawn_channel_count(); i++)
+        if (fcntl(event->channels[i], F_SETFL, O_NONBLOCK)) {
+            event->kind = RANK_NOT_STARTED;
+            event->spawn = (struct spawn_result){.pid = -1, .step = SPAWN_CREATE, .cause = EMFILE};
+        }
+    return true;
+}
+
+void keeper_signal(int signal_number, bool descendants)
+{
+    send(link_socket, &(struct order){signal_number, descendants}, sizeof(struct order), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void keeper_kill(void)
+{
+    shutdown(link_socket, SHUT_WR);
+}

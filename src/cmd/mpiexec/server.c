@@ -1,0 +1,214 @@
+#include "cmd/mpiexec/server.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "boot/store.h"
+#include "cmd/mpiexec/loop.h"
+#include "cmd/mpiexec/placement.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct client *clients;
+static struct store store;
+static int barrier_count;
+
+void server_open(void)
+{
+    clients = memory_zeroed((size_t)placement.ranks, sizeof *clients);
+    for (int rank = 0; rank < placement.ranks; rank++)
+        clients[rank].socket = clients[rank].process_fd = -1;
+    store_put(&store, "PMI_process_mapping", placement.mapping);
+}
+
+void server_add(int rank, pid_t pid, int socket)
+{
+    clients[rank].socket = socket;
+    clients[rank].rank_pid = pid;
+}
+
+static void descriptor_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void client_lose(struct client *client)
+{
+    descriptor_close(&client->process_fd);
+    if (client->state == CLIENT_OPEN && !client->lost_time)
+        client->lost_time = clock_now();
+}
+
+/* A client waits for each reply, so its socket has room. One that does not wait has broken the protocol. */
+static PRINTF(2, 3) void client_reply(struct client *client, const char *format, ...)
+{
+    char line[PMI_LINE_LIMIT];
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    if (send(client->socket, line, (size_t)length, MSG_NOSIGNAL) < 0 && errno == EAGAIN)
+        client->state = CLIENT_GARBLED;
+}
+
+/* A script keeps the socket open after its MPI program dies, so such a program is watched by itself. */
+static void client_open(struct client *client, pid_t sender)
+{
+    descriptor_close(&client->process_fd);
+    client->state = CLIENT_OPEN;
+    client->opener_pid = sender;
+    if (sender == client->rank_pid)
+        return;
+    client->process_fd = (int)syscall(SYS_pidfd_open, sender, 0);
+    if (client->process_fd < 0 && errno == ESRCH)
+        client_lose(client);
+}
+
+static void client_close(struct client *client)
+{
+    descriptor_close(&client->process_fd);
+    client->state = CLIENT_CLOSED;
+    client->lost_time = 0;
+}
+
+static void barrier_enter(struct client *client)
+{
+    barrier_count += !client->in_barrier;
+    client->in_barrier = true;
+    if (barrier_count < placement.ranks)
+        return;
+    barrier_count = 0;
+    for (int rank = 0; rank < placement.ranks; rank++) {
+        clients[rank].in_barrier = false;
+        client_reply(&clients[rank], "cmd=barrier_out rc=0\n");
+    }
+}
+
+static void request_handle(struct client *client, const char *line, pid_t sender)
+{
+    char command[PMI_KEY_LIMIT] = "", key[PMI_KEY_LIMIT + 1], value[PMI_VALUE_LIMIT + 1];
+    bool answers = !pmi_number(line, "quiet", 0), has_key = pmi_field(line, "key", key, sizeof key);
+
+    pmi_field(line, "cmd", command, sizeof command);
+    if (!strcmp(command, "init")) {
+        /* A script's next program must not hide the death of the one before. */
+        if (client->state == CLIENT_OPEN && sender != client->opener_pid) {
+            client_lose(client);
+            descriptor_close(&client->socket);
+            return;
+        }
+        client_open(client, sender);
+        if (answers)
+            client_reply(client, "cmd=response_to_init rc=%d pmi_version=1 pmi_subversion=1\n",
+                         pmi_number(line, "pmi_version", 0) == 1 ? 0 : -1);
+    } else if (!strcmp(command, "finalize")) {
+        client_close(client);
+        if (answers)
+            client_reply(client, "cmd=finalize_ack rc=0\n");
+    } else if (!strcmp(command, "put") && has_key && pmi_field(line, "value", value, sizeof value)) {
+        store_put(&store, key, value);
+        if (answers)
+            client_reply(client, "cmd=put_result rc=0\n");
+    } else if (!strcmp(command, "get") && has_key) {
+        const char *found = store_get(&store, key);
+
+        client_reply(client, "cmd=get_result %s%s\n",
+                     found ? "rc=0 value=" : "rc=-1 msg=not_found:", found ? found : key);
+    } else if (!strcmp(command, "barrier_in")) {
+        barrier_enter(client);
+    } else if (!strcmp(command, "abort")) {
+        client->state = CLIENT_ABORTED;
+        client->abort_code = pmi_number(line, "exitcode", 1);
+    } else if (!strcmp(command, "get_maxes")) {
+        client_reply(client, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n", PMI_NAME_LIMIT,
+                     PMI_KEY_LIMIT, PMI_VALUE_LIMIT);
+    } else if (!strcmp(command, "get_my_kvsname")) {
+        client_reply(client, "cmd=my_kvsname rc=0 kvsname=" PMI_GODWIT_STORE "\n");
+    } else if (!strcmp(command, "get_appnum")) {
+        client_reply(client, "cmd=appnum rc=0 appnum=%d\n",
+                     (int)(placement.places[client - clients].program - options.programs));
+    } else if (!strcmp(command, "get_universe_size")) {
+        client_reply(client, "cmd=universe_size rc=0 size=%d\n", placement.universe_size);
+    } else {
+        client->state = CLIENT_GARBLED;
+    }
+}
+
+static bool client_is_heard(const struct client *client)
+{
+    return client->socket >= 0 && client->state != CLIENT_ABORTED && client->state != CLIENT_GARBLED;
+}
+
+/* False when nothing more is waiting. The kernel names the sender, in mpiexec's own PID namespace. */
+static bool client_read(struct client *client)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(struct ucred))];
+    } control;
+    struct iovec room = {client->line + client->length, sizeof client->line - client->length};
+    struct msghdr message = {
+        .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct ucred sender = {.pid = client->rank_pid};
+
+    if (!client_is_heard(client))
+        return false;
+    ssize_t count = recvmsg(client->socket, &message, 0);
+    if (count <= 0) {
+        if (!count || errno != EAGAIN) {
+            client_lose(client);
+            descriptor_close(&client->socket);
+        }
+        return false;
+    }
+    if (message.msg_controllen && control.header.cmsg_type == SCM_CREDENTIALS)
+        memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
+    client->length += (size_t)count;
+    for (char *end; client_is_heard(client) && (end = memchr(client->line, '\n', client->length));) {
+        *end++ = '\0';
+        request_handle(client, client->line, sender.pid);
+        client->length -= (size_t)(end - client->line);
+        memmove(client->line, end, client->length);
+    }
+    if (client->length == sizeof client->line)
+        client->state = CLIENT_GARBLED;
+    return true;
+}
+
+void server_collect(int rank)
+{
+    while (client_read(&clients[rank]))
+        continue;
+}
+
+static void socket_ready(void *client)
+{
+    client_read(client);
+}
+
+/* The process's last words may yet close MPI, and its successor may already have opened it. */
+static void process_ended(void *subject)
+{
+    struct client *client = subject;
+
+    server_collect((int)(client - clients));
+    if (poll(&(struct pollfd){.fd = client->process_fd, .events = POLLIN}, 1, 0) > 0)
+        client_lose(client);
+}
+
+void server_watch(void)
+{
+    for (struct client *client = clients; client < clients + placement.ranks; client++)
+        if (client_is_heard(client)) {
+            loop_watch(client->socket, POLLIN, socket_ready, client);
+            loop_watch(client->process_fd, POLLIN, process_ended, client);
+        }
+}

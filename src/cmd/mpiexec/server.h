@@ -1,0 +1,32 @@
+/* The PMI-1 server. It answers the ranks and records what each has said; the supervisor judges. */
+#pragma once
+
+#include "boot/pmi.h"
+
+#include <sys/types.h>
+
+struct client {
+    enum { CLIENT_NEW, CLIENT_OPEN, CLIENT_CLOSED, CLIENT_ABORTED, CLIENT_GARBLED } state;
+    int abort_code;
+    bool in_barrier;
+    int64_t lost_time; /* when the process that opened MPI vanished without closing it, or 0 */
+
+    int socket, process_fd;
+    pid_t rank_pid, opener_pid; /* these differ if the rank is a script that runs the MPI program */
+    size_t length;
+    char line[PMI_LINE_LIMIT];
+};
+
+/* By rank. */
+extern struct client *clients;
+
+void server_open(void);
+
+/* Takes over the socket of a rank that has started. */
+void server_add(int rank, pid_t pid, int socket);
+
+/* Handles all that a rank has sent so far. */
+void server_collect(int rank);
+
+/* Tells the loop what it waits for. */
+void server_watch(void);

@@ -1,0 +1,168 @@
+/* A rank stays in mpiexec's process group, and rank 0 simply inherits standard input. So a terminal treats the job like
+ * any other command: Ctrl-C, Ctrl-Z, background jobs and password prompts need no relay, and input that no rank reads
+ * stays unread. */
+#include "cmd/mpiexec/spawn.h"
+
+#include "base/error.h"
+#include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/output.h"
+#include "cmd/mpiexec/placement.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Shell scripts use the descriptors up to 9 for their own redirections. */
+enum { LOWEST_PMI_FD = 10, SPARE_DESCRIPTORS = 16 };
+
+static struct rlimit inherited_limit;
+
+int spawn_channel_count(void)
+{
+    return output_is_merged() ? CHANNEL_ERRORS : CHANNEL_COUNT;
+}
+
+int spawn_prepare(void)
+{
+    int needed = placement.ranks * spawn_channel_count() + SPARE_DESCRIPTORS;
+
+    getrlimit(RLIMIT_NOFILE, &inherited_limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited_limit.rlim_max, inherited_limit.rlim_max});
+    if ((rlim_t)needed > inherited_limit.rlim_max)
+        return FAIL(ERR_OTHER,
+                    "%d ranks need %d open files, and the limit is %d. Raise it (ulimit -Hn), or ask for fewer.",
+                    placement.ranks, needed, (int)inherited_limit.rlim_max);
+    return OK;
+}
+
+/* Output that is bound for a terminal goes through one, so that the rank's C library writes each line at once. */
+static bool terminal_open(int destination, int ends[2])
+{
+    struct termios modes;
+    struct winsize window;
+
+    if (tcgetattr(destination, &modes) || ioctl(destination, TIOCGWINSZ, &window))
+        return false;
+    cfmakeraw(&modes);
+    if (openpty(&ends[0], &ends[1], NULL, &modes, &window))
+        return false;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return true;
+}
+
+/* The first end is mpiexec's, and the second the rank's. */
+static bool channel_open(int channel, int ends[2])
+{
+    if (channel != CHANNEL_PMI)
+        return terminal_open(channel == CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, ends) ||
+               !pipe2(ends, O_CLOEXEC);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return false;
+    setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+    int low = ends[1];
+    ends[1] = fcntl(low, F_DUPFD, LOWEST_PMI_FD);
+    close(low);
+    return ends[1] >= 0;
+}
+
+static PRINTF(2, 3) void variable_set(const char *name, const char *format, ...)
+{
+    char value[128];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    setenv(name, value, true);
+}
+
+static void variables_set(int rank, int pmi_socket)
+{
+    const struct program *program = placement.places[rank].program;
+    struct stat status = {0};
+
+    if (!rank || program != placement.places[rank - 1].program)
+        environment_enter(program);
+    fstat(pmi_socket, &status);
+    variable_set("PMI_FD", "%d", pmi_socket);
+    variable_set("PMI_RANK", "%d", rank);
+    variable_set("PMI_SIZE", "%d", placement.ranks);
+    variable_set("MPI_LOCALRANKID", "%d", rank);
+    variable_set("MPI_LOCALNRANKS", "%d", placement.ranks);
+    variable_set("PMI_GODWIT", "%llu %d %d %s", (unsigned long long)status.st_ino, (int)(program - options.programs),
+                 placement.universe_size, placement.mapping);
+}
+
+/* Runs in the child of a vfork, so it may only make system calls. It returns the step that failed. */
+static enum spawn_step child_execute(int rank, int output, int errors)
+{
+    const struct place *place = &placement.places[rank];
+    char **arguments = place->program->arguments;
+    sigset_t none;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0 ||
+        (rank && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0))
+        return SPAWN_CREATE;
+    if (place->cpus && sched_setaffinity(0, place->cpus_bytes, place->cpus))
+        return SPAWN_BIND;
+    if (place->program->folder && chdir(place->program->folder))
+        return SPAWN_ENTER;
+    setrlimit(RLIMIT_NOFILE, &inherited_limit);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(arguments[0], arguments);
+    /* A bare name that is not on PATH may be in the working folder. */
+    execv(arguments[0], arguments);
+    return SPAWN_EXECUTE;
+}
+
+static struct spawn_result child_start(int rank, int output, int errors)
+{
+    /* The child shares this memory until it executes, which is how it reports a failure. */
+    static volatile struct spawn_result result;
+
+    result.cause = 0;
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+    if (pid <= 0) {
+        result.step = pid ? SPAWN_CREATE : child_execute(rank, output, errors);
+        result.cause = errno;
+        if (!pid)
+            _exit(STATUS_NOT_FOUND);
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+    result.pid = result.cause ? -1 : pid;
+    return result;
+}
+
+struct spawn_result spawn_rank(int rank, int channels[CHANNEL_COUNT])
+{
+    int ends[CHANNEL_COUNT][2] = {0}, count = spawn_channel_count(), opened = 0;
+
+    while (opened < count && channel_open(opened, ends[opened]))
+        opened++;
+    struct spawn_result result = {.pid = -1, .step = SPAWN_CREATE, .cause = errno};
+    if (opened == count) {
+        variables_set(rank, ends[CHANNEL_PMI][1]);
+        result = child_start(rank, ends[CHANNEL_OUTPUT][1], ends[count - 1][1]);
+    }
+    for (int i = 0; i < opened; i++) {
+        channels[i] = ends[i][0];
+        close(ends[i][1]);
+        if (result.pid < 0)
+            close(ends[i][0]);
+    }
+    return result;
+}
