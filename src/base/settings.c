@@ -29,6 +29,8 @@ const struct setting setting_table[] = {
      "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
     {"GODWIT_STATS", SETTING_TEXT, &settings.stats, "", "a folder", 0, 0,
      "Where each rank writes its counters, as rank-N.json, at finalize."},
+    {"GODWIT_CC", SETTING_TEXT, &settings.c_compiler, "cc", "a command", 0, 0, "The compiler that mpicc runs."},
+    {"GODWIT_CXX", SETTING_TEXT, &settings.cxx_compiler, "c++", "a command", 0, 0, "The compiler that mpicxx runs."},
     {0},
 };
 

@@ -15,6 +15,7 @@ struct settings {
     int64_t eager_limit, unexpected_limit;
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
+    const char *c_compiler, *cxx_compiler;
 };
 
 extern struct settings settings;

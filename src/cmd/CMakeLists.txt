@@ -6,3 +6,14 @@ add_executable(mpiexec ${mpiexec_sources} prefix.c)
 target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
 add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
                    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)
+
+function(add_wrapper name setting)
+    add_executable(${name} wrapper.c prefix.c)
+    target_compile_definitions(${name} PRIVATE COMPILER_SETTING=${setting} SANITIZERS="${GODWIT_SANITIZE}")
+    target_link_libraries(${name} PRIVATE godwit_core)
+endfunction()
+add_wrapper(mpicc c_compiler)
+add_wrapper(mpicxx cxx_compiler)
+
+add_executable(godwit-info info.c prefix.c)
+target_link_libraries(godwit-info PRIVATE godwit_core)
