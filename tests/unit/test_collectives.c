@@ -1,0 +1,362 @@
+/* Every collective algorithm against the naive model, on simulated ranks. */
+#include "../collective_model.h"
+#include "base/error.h"
+#include "base/settings.h"
+#include "coll/algorithm.h"
+#include "datatype/recipe.h"
+#include "simulator.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { MOST_RANKS = 17, PIPELINED = 17000 /* items that make three segments */ };
+
+static struct datatype *types[LAYOUTS];
+static struct op *ops[OPERATIONS];
+static uint64_t state;
+
+static void user_operator(struct op *op, const void *in, struct buffer inout)
+{
+    enum item_layout layout = PLAIN;
+
+    while (types[layout] != inout.type)
+        layout++;
+    items_combine(op->commutative ? USER_SUM : USER_COMPOSE, layout, in, inout.base, inout.count);
+}
+
+static struct datatype *derived(enum combiner combiner, struct datatype *old, int count, const int64_t *numbers)
+{
+    struct recipe *recipe = recipe_new(combiner, count, 1);
+    struct datatype *type;
+
+    memcpy(recipe->numbers, numbers, (size_t)count * sizeof *numbers);
+    recipe->types[0] = old;
+    assert_int_equal(datatype_create(recipe, &type), OK);
+    return type;
+}
+
+static int set_up(void **unused)
+{
+    static struct op sum = {.object.references = 1, .commutative = true, .call = user_operator};
+    static struct op compose = {.object.references = 1, .call = user_operator};
+
+    (void)unused;
+    state = random_seed(1);
+    datatype_open();
+    types[PLAIN] = table_find(&datatype_table, TYPE_UINT64_T);
+    types[PAIRED] = derived(COMBINER_CONTIGUOUS, types[PLAIN], 1, (int64_t[]){2});
+    types[GAPPED] = derived(COMBINER_HINDEXED_BLOCK, types[PLAIN], 3, (int64_t[]){1, 1, -8});
+    types[GAPPED] = derived(COMBINER_RESIZED, types[GAPPED], 2, (int64_t[]){-16, 16});
+    types[BACKWARD] = derived(COMBINER_RESIZED, types[PLAIN], 2, (int64_t[]){0, -8});
+    ops[BUILTIN_SUM] = table_find(&op_table, OP_SUM);
+    ops[USER_SUM] = &sum;
+    ops[USER_COMPOSE] = &compose;
+    return 0;
+}
+
+static int force_text(const char *text)
+{
+    settings.algorithms = text;
+    return coll_open();
+}
+
+static void force(const struct algorithm *algorithm)
+{
+    static char text[64];
+
+    snprintf(text, sizeof text, "%s:%s", coll_names[algorithm->kind], algorithm->name);
+    assert_int_equal(force_text(text), OK);
+}
+
+static struct blocks blocks_of(const struct call *call, const struct side *side, bool has_arrays)
+{
+    struct blocks blocks = {0};
+
+    if (!side->words)
+        return blocks;
+    blocks.data = (struct buffer){side->base, side->counts[0], types[side->layout]};
+    if (has_arrays) {
+        blocks.counts = (struct numbers){side->counts, true};
+        blocks.displacements = (struct numbers){side->displacements, true};
+    }
+    if (call->variant == TYPED) {
+        blocks.types = calloc((size_t)side->blocks, sizeof(struct datatype *));
+        for (int i = 0; i < side->blocks; i++)
+            blocks.types[i] = types[block_layout(call, side, i)];
+    }
+    return blocks;
+}
+
+static void rank_open(struct simulated *rank, int process, struct range local, struct range remote, bool crowded)
+{
+    rank->team = (struct team){.rank = process - local.first,
+                               .local = {local.size, local.first, 1, NULL},
+                               .remote = {remote.size, remote.first, 1, NULL},
+                               .inter = local.first != remote.first,
+                               .crowded = crowded};
+    sched_init(&rank->sched, &rank->team);
+}
+
+static void part_build(struct sched *s, const struct call *call, const struct part *part)
+{
+    bool varies = call->variant != EQUAL && !kind_reduces(call->kind);
+    struct coll_args args = {
+        .kind = (enum coll_kind)call->kind,
+        .in_place = part->in_place,
+        .root_has_counts = varies && kind_has_root(call->kind),
+        .op = kind_reduces(call->kind) ? ops[call->operation] : NULL,
+        .send = blocks_of(call, &part->send, varies && call_is_personal(call)),
+        .recv = blocks_of(call, &part->recv, varies && call->kind != SCATTER),
+    };
+    int64_t shares[s->size];
+
+    if (kind_has_root(call->kind) && range_holds(part->remote, call->root))
+        args.root = call->root - part->remote.first;
+    else if (kind_has_root(call->kind))
+        args.root = call->root == part->process ? ROOT_HERE : ROOT_BESIDE;
+    if (call->kind == REDUCE_SCATTER) {
+        for (int i = 0; i < s->size; i++)
+            shares[i] = call_share(call, part, i) / layouts[part->recv.layout].items;
+        args.recv.data.count = shares[s->rank];
+        args.recv.counts = (struct numbers){call->variant == VARYING ? shares : NULL, true};
+    }
+    coll_build(s, &args);
+    free(args.send.types);
+    free(args.recv.types);
+}
+
+static void call_check(const struct call *call, bool crowded)
+{
+    struct simulated *ranks = calloc((size_t)call->processes, sizeof *ranks);
+    struct part *parts = calloc((size_t)call->processes, sizeof *parts);
+    uint64_t everyone = call->processes < 64 ? (UINT64_C(1) << call->processes) - 1 : UINT64_MAX;
+
+    for (int i = 0; i < call->processes; i++) {
+        part_open(&parts[i], call, i);
+        part_fill(&parts[i], call, 0);
+        rank_open(&ranks[i], i, parts[i].local, parts[i].remote, crowded);
+        part_build(&ranks[i].sched, call, &parts[i]);
+    }
+    const char *fault = simulate(ranks, call->processes);
+    for (int i = 0; i < call->processes; i++) {
+        if (!fault && !part_is_right(&parts[i]))
+            fault = "a wrong result";
+        if (!fault && call->kind == BARRIER && ranks[i].hearing_of != everyone)
+            fault = "a rank could leave the barrier early";
+        sched_clear(&ranks[i].sched);
+        part_close(&parts[i]);
+    }
+    free(ranks);
+    free(parts);
+    if (fault) {
+        call_print(call);
+        fail_msg("%s, with %s forced", fault, settings.algorithms ? settings.algorithms : "nothing");
+    }
+}
+
+/* Every variant, operator and choice of place. */
+static void each_form_check(enum kind kind, int processes, int root, int count)
+{
+    for (int form = 0; form < kind_variants(kind) * (kind_reduces(kind) ? OPERATIONS : 1) * 2; form++) {
+        struct call call = call_draw(&state, kind, processes, 0);
+
+        call.root = root;
+        call.count = count;
+        call.in_place = form % 2 && kind > BCAST;
+        call.variant = (enum variant)(form / 2 % kind_variants(kind));
+        call.operation = (enum operation)(form / 2 / kind_variants(kind));
+        call_check(&call, random_below(&state, 2));
+    }
+}
+
+static void drawn_check(enum kind kind, int processes, int split, int count, bool crowded)
+{
+    struct call call = call_draw(&state, kind, processes, split);
+
+    call.root = random_below(&state, processes);
+    call.count = count;
+    call_check(&call, crowded);
+}
+
+static void every_algorithm_size_and_root(void **unused)
+{
+    (void)unused;
+    for (const struct algorithm *algorithm = algorithm_table; algorithm->name; algorithm++) {
+        enum kind kind = (enum kind)algorithm->kind;
+
+        force(algorithm);
+        for (int size = 1; size <= MOST_RANKS; size++) {
+            int counts[] = {1, 2, size > 1 ? size - 1 : 3, 2 * size + 2};
+
+            for (int i = 0; i < (kind_has_root(kind) ? MAX(size, 4) : 4); i++)
+                each_form_check(kind, size, i % size, counts[(i + size) % 4]);
+            drawn_check(kind, size, 0, 0, false);
+        }
+    }
+}
+
+static void pipelines_of_several_segments(void **unused)
+{
+    (void)unused;
+    for (const struct algorithm *algorithm = algorithm_table; algorithm->name; algorithm++) {
+        if (strcmp(algorithm->name, "chain") != 0 && strcmp(algorithm->name, "binary") != 0)
+            continue;
+        force(algorithm);
+        for (int size = 1; size <= 6; size++)
+            each_form_check((enum kind)algorithm->kind, size, size / 2, PIPELINED + size % 2);
+    }
+}
+
+/* Ranks that chose differently would deadlock or disagree on a length. */
+static void ranks_choose_alike(void **unused)
+{
+    static const int sizes[] = {2, 3, 5, 8, 18};
+
+    (void)unused;
+    force_text(NULL);
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        bool per_rank = kind_variants(kind) > 1;
+
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            for (int count = 2; count * (per_rank ? sizes[i] * sizes[i] : sizes[i]) <= 1 << 18; count *= 4)
+                for (int crowded = 0; crowded < 2; crowded++)
+                    drawn_check(kind, sizes[i], 0, count, crowded);
+    }
+}
+
+static void intercommunicators(void **unused)
+{
+    (void)unused;
+    force_text(NULL);
+    for (enum kind kind = 0; kind < SCAN; kind++) {
+        for (int processes = 2; processes <= 9; processes++) {
+            for (int split = 1; split < processes; split++) {
+                for (int root = 0; root < processes; root++) {
+                    struct call call = call_draw(&state, kind, processes, split);
+
+                    call.root = root;
+                    call.count = random_below(&state, 5);
+                    call_check(&call, root % 2);
+                }
+            }
+        }
+        drawn_check(kind, 5, 2, PIPELINED, false);
+    }
+}
+
+static void a_thousand_ranks(void **unused)
+{
+    (void)unused;
+    force_text(NULL);
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        /* The schedules of these two grow with the square of the ranks. */
+        struct call call = call_draw(&state, kind, kind == ALLGATHER || kind == ALLTOALL ? 150 : 1001, 0);
+
+        call.variant = EQUAL;
+        call.root = 77;
+        call.count = 1;
+        call_check(&call, false);
+    }
+    /* Several rounds of the flat exchange. */
+    force_text("alltoall:flat");
+    each_form_check(ALLTOALL, 70, 0, 2);
+}
+
+/* The terms differ so much in size that any other order of additions rounds differently. */
+static void floating_sums_have_the_same_bits(void **unused)
+{
+    enum { COUNT = 37 };
+    static double terms[MOST_RANKS][COUNT], sums[MOST_RANKS][COUNT];
+    static struct simulated ranks[MOST_RANKS];
+    struct datatype *type = table_find(&datatype_table, TYPE_DOUBLE);
+
+    (void)unused;
+    for (int i = 0; i < MOST_RANKS * COUNT; i++)
+        terms[i / COUNT][i % COUNT] = (double)(int64_t)random_next(&state) / (1 + random_below(&state, 1000));
+    for (const struct algorithm *algorithm = algorithm_table; algorithm->name; algorithm++) {
+        force(algorithm);
+        for (int size = 2; size <= MOST_RANKS && algorithm->kind == COLL_ALLREDUCE; size++) {
+            for (int i = 0; i < size; i++) {
+                rank_open(&ranks[i], i, (struct range){0, size}, (struct range){0, size}, false);
+                coll_build(&ranks[i].sched, &(struct coll_args){.kind = COLL_ALLREDUCE,
+                                                                .op = ops[BUILTIN_SUM],
+                                                                .send.data = {terms[i], COUNT, type},
+                                                                .recv.data = {sums[i], COUNT, type}});
+            }
+            assert_null(simulate(ranks, size));
+            for (int i = 0; i < size; i++) {
+                assert_memory_equal(sums[i], sums[0], sizeof sums[0]);
+                sched_clear(&ranks[i].sched);
+            }
+        }
+    }
+}
+
+/* Only the steps are built, so the buffers need not exist. */
+static void long_allreduce_makes_no_extra_pass(void **unused)
+{
+    const int64_t count = (INT64_C(1) << 33) + 1;
+    struct coll_args args = {.kind = COLL_ALLREDUCE,
+                             .op = ops[BUILTIN_SUM],
+                             .send.data = {address_add(NULL, 8), count, types[PLAIN]},
+                             .recv.data = {address_add(NULL, 16 * count), count, types[PLAIN]}};
+    struct simulated rank;
+    int64_t written = 0;
+
+    (void)unused;
+    force_text(NULL);
+    rank_open(&rank, 1, (struct range){0, 2}, (struct range){0, 2}, false);
+    coll_build(&rank.sched, &args);
+    for (const struct step *step = rank.sched.steps; step < rank.sched.steps + rank.sched.step_count; step++)
+        written += step->kind == STEP_SEND ? 0 : step->data.count;
+    assert_int_equal(written, count);
+    assert_int_equal(rank.sched.scratch_bytes, 0);
+    sched_clear(&rank.sched);
+}
+
+static int root_sends(const char *forced)
+{
+    struct simulated rank;
+    char byte = 0;
+
+    assert_int_equal(force_text(forced), OK);
+    rank_open(&rank, 0, (struct range){0, 8}, (struct range){0, 8}, false);
+    bcast_from_first(&rank.sched, buffer_of_bytes(&byte, 1));
+    int steps = rank.sched.step_count;
+    sched_clear(&rank.sched);
+    return steps;
+}
+
+static void the_setting_forces_or_explains(void **unused)
+{
+    (void)unused;
+    assert_int_equal(root_sends("allreduce:ring,bcast:linear"), 7);
+    assert_int_equal(root_sends("bcast:chain,scan:flat"), 1);
+    assert_int_equal(root_sends(NULL), 3);
+
+    static const char *const bad_algorithms[] = {"bcast:bin", "bcast", "bcast:", "scan:flat,bcast:ring,scan:flat"};
+    for (size_t i = 0; i < COUNT_OF(bad_algorithms); i++) {
+        assert_int_equal(force_text(bad_algorithms[i]), ERR_ARG);
+        assert_non_null(strstr(error_explanation(), "bcast:linear, bcast:binomial, bcast:binary, bcast:chain."));
+    }
+    assert_int_equal(force_text("broadcast:chain"), ERR_ARG);
+    assert_non_null(strstr(error_explanation(), "reduce_scatter, scan, exscan."));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_algorithm_size_and_root),
+        cmocka_unit_test(pipelines_of_several_segments),
+        cmocka_unit_test(ranks_choose_alike),
+        cmocka_unit_test(intercommunicators),
+        cmocka_unit_test(a_thousand_ranks),
+        cmocka_unit_test(floating_sums_have_the_same_bits),
+        cmocka_unit_test(long_allreduce_makes_no_extra_pass),
+        cmocka_unit_test(the_setting_forces_or_explains),
+    };
+
+    return cmocka_run_group_tests(tests, set_up, NULL);
+}
