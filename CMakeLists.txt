@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Godwit VERSION 0.1.0 LANGUAGES C)
 
+option(BUILD_TESTING "Build the tests" ON)
 option(GODWIT_WERROR "Treat warnings as errors" OFF)
 option(GODWIT_LTO "Optimise across files, which the send path relies on for its speed" ON)
 set(GODWIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
@@ -25,8 +26,10 @@ find_package(PkgConfig REQUIRED)
 
 # The build folder is itself a prefix: bin/, include/ and lib/.
 add_subdirectory(src)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib
+        DESTINATION . USE_SOURCE_PERMISSIONS)
 
-include(CTest)
 if(BUILD_TESTING)
+    enable_testing()
     add_subdirectory(tests)
 endif()

@@ -1,0 +1,52 @@
+# Short names for the CMake commands. OPTIONS goes to CMake, as in `make OPTIONS=-DGODWIT_LTO=OFF`.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libcmocka-dev python3-pytest
+SOURCES = $(shell find src tests examples -name '*.[ch]')
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all deps run test install format lint clean
+
+# Configures and builds, with the tests ON or OFF.
+define build
+cmake -S . -B "$(BUILD)" --log-level=WARNING -DBUILD_TESTING=$(1) $(OPTIONS)
++cmake --build "$(BUILD)" --parallel $(JOBS)
+endef
+
+all:
+	$(call build,OFF)
+
+deps:
+	@tools/install-packages $(PACKAGES)
+
+run: deps all
+	"$(BUILD)/bin/mpicc" -O2 examples/heat.c -lm -o "$(BUILD)/heat"
+	"$(BUILD)/bin/mpiexec" -n $$(nproc) "$(BUILD)/heat"
+
+# TESTS goes to CTest, as in `make test TESTS='-R p2p'`.
+test: deps
+	$(call build,ON)
+	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(TESTS)
+
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+format:
+	clang-format -i $(SOURCES)
+	ruff format .
+
+# clang-tidy needs the generated headers and the tests' compile commands, hence the build.
+lint:
+	@clang-format --dry-run --Werror $(SOURCES)
+	ruff format --check .
+	ruff check .
+	mypy
+	python3 tools/check_layers.py src
+	$(call build,ON)
+	python3 tools/tidy.py "$(BUILD)"
+
+clean:
+	rm -rf "$(BUILD)"
