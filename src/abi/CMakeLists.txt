@@ -1,0 +1,33 @@
+file(GLOB chapters CONFIGURE_DEPENDS ../api/*.c)
+set(generator ${PROJECT_SOURCE_DIR}/tools/generate.py)
+
+# Builds godwit_ABI as FOLDER/libNAME.so.VERSION, with its mpi.h in INCLUDE; both are relative to the prefix.
+# Any further arguments are other names for the library.
+function(add_abi abi folder name version include)
+    set(target godwit_${abi})
+    set(generated ${CMAKE_CURRENT_BINARY_DIR}/${abi})
+    set(header ${PROJECT_BINARY_DIR}/${include}/mpi.h)
+    file(GLOB own_sources CONFIGURE_DEPENDS ${abi}/*.c)
+    add_custom_command(
+        OUTPUT ${generated}/entries.c ${generated}/bodies.h ${header}
+        COMMAND Python3::Interpreter ${generator} ${abi} ${header} ${generated}
+        DEPENDS ${generator} ../api/api.table constants.table mpi.h.in ${abi}/types.h.in ${chapters}
+        VERBATIM)
+
+    add_library(${target} SHARED ${generated}/entries.c handles.c ${own_sources} ${chapters})
+    target_include_directories(${target} PUBLIC ${PROJECT_BINARY_DIR}/${include} PRIVATE ${abi} ${generated})
+    target_link_libraries(${target} PRIVATE godwit_core)
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+    target_link_options(${target} PRIVATE LINKER:--as-needed)
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+
+    # libgodwit-ABI.so is what `mpiexec --abi` preloads: no other MPI has a file of that name.
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    foreach(link libgodwit-${abi}.so ${ARGN})
+        file(CREATE_LINK lib${name}.so.${version} ${PROJECT_BINARY_DIR}/${folder}/${link} SYMBOLIC)
+    endforeach()
+endfunction()
+
+add_abi(standard lib mpi_abi 1 include)
+add_abi(mpich lib/godwit/mpich mpi 12 lib/godwit/mpich/include libmpich.so.12)

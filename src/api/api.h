@@ -30,3 +30,9 @@ int api_error_code(int error);
 
 /* The value of the attribute MPI_LASTUSEDCODE. */
 int api_last_used_code(void);
+
+/* The code's string: what its class means, or what the user gave it. NULL if there is no such code. */
+const char *api_code_text(int code);
+
+/* Fills a buffer of `capacity` bytes, at least 1, with as much of the text as fits, and gives the length written. */
+int api_copy_text(char *buffer, size_t capacity, const char *text);

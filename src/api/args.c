@@ -22,3 +22,12 @@ void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype 
     else
         error_explain("the buffer is NULL but should hold %lld bytes. Pass its address.", (long long)bytes);
 }
+
+int api_copy_text(char *buffer, size_t capacity, const char *text)
+{
+    size_t length = strnlen(text, capacity - 1);
+
+    memcpy(buffer, text, length);
+    buffer[length] = '\0';
+    return (int)length;
+}

@@ -5,3 +5,8 @@
 
 /* A number below 256 that no two predefined datatypes share. The pairs differ from the rest in the top bit. */
 #define ABI_TYPE_SLOT(handle) (((uint32_t)(handle)&0x7f) | ((uint32_t)(handle) >> 24 & 0x80))
+
+#define ABI_NAME "MPICH"
+
+/* What MPI_Abi_get_version gives outside the standard ABI. */
+enum { ABI_VERSION = -1, ABI_SUBVERSION = -1 };

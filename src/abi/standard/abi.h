@@ -5,3 +5,6 @@
 
 /* A number below 256 that no two predefined datatypes share. */
 #define ABI_TYPE_SLOT(handle) ((uintptr_t)(handle)&0xff)
+
+#define ABI_NAME "standard"
+enum { ABI_VERSION = MPI_ABI_VERSION, ABI_SUBVERSION = MPI_ABI_SUBVERSION };

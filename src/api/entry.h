@@ -1,0 +1,49 @@
+/* What the generated entry points are made of. */
+#pragma once
+
+#include "api/api.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The MPI_ name is weak, so that a profiling library can take it over. Godwit calls neither name itself. */
+#define ENTRY_ALIAS(name) extern EXPORTED __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+
+/* Errors that have no class: a callback's own code, and a call outside MPI_Init and MPI_Finalize. */
+enum { ERR_OF_USER = ERROR_CLASS_END, ERR_NOT_OPEN };
+
+enum api_phase { API_UNOPENED, API_OPEN, API_CLOSED };
+
+/* Atomic for the calls that read it without the lock. */
+extern __attribute__((visibility("hidden"))) _Atomic enum api_phase api_phase;
+
+INLINE bool api_is_open(void)
+{
+    return atomic_load_explicit(&api_phase, memory_order_relaxed) == API_OPEN;
+}
+
+/* Invokes the error handler, lets go of the lock, and returns the code for the caller. */
+COLD int entry_raise(int error, const char *call, MPI_Comm handle);
+
+INLINE int entry_leave(int error, const char *call, MPI_Comm handle)
+{
+    if (UNLIKELY(error))
+        return entry_raise(error, call, handle);
+    lock_leave();
+    return MPI_SUCCESS;
+}
+
+INLINE int entry_leave_unlocked(int error, const char *call, MPI_Comm handle)
+{
+    if (LIKELY(!error))
+        return MPI_SUCCESS;
+    lock_enter();
+    return entry_raise(error, call, handle);
+}
+
+INLINE int entry_narrow(MPI_Count result)
+{
+    return result >= INT_MIN && result <= INT_MAX ? (int)result : MPI_UNDEFINED;
+}

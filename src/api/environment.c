@@ -1,0 +1,261 @@
+/* Starting and ending MPI, and questions about the library and the machine. */
+#include "api/environment.h"
+
+#include "api/args.h"
+#include "api/attribute.h"
+#include "api/entry.h"
+#include "base/clock.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "p2p/engine.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+_Atomic enum api_phase api_phase;
+static int thread_level;
+static pthread_t main_thread;
+
+/* NULL if it is no level. */
+static const char *level_name(int level)
+{
+    return level == MPI_THREAD_SINGLE       ? "MPI_THREAD_SINGLE"
+           : level == MPI_THREAD_FUNNELED   ? "MPI_THREAD_FUNNELED"
+           : level == MPI_THREAD_SERIALIZED ? "MPI_THREAD_SERIALIZED"
+           : level == MPI_THREAD_MULTIPLE   ? "MPI_THREAD_MULTIPLE"
+                                            : NULL;
+}
+
+static void set_number(struct info *info, const char *key, int number)
+{
+    char text[16];
+
+    snprintf(text, sizeof text, "%d", number);
+    info_set(info, key, text);
+}
+
+static void describe_command(struct info *info, int argc, char *argv[])
+{
+    /* The words, each ended by a zero, as far as an info value can hold them. */
+    char line[MPI_MAX_INFO_VAL + 1] = "";
+    ssize_t length = 0;
+
+    for (int i = 0; i < argc && length < MPI_MAX_INFO_VAL; i++)
+        length += api_copy_text(line + length, sizeof line - (size_t)length, argv[i]) + 1;
+    if (!argc) {
+        int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+
+        if (file < 0)
+            return;
+        length = read(file, line, sizeof line - 1);
+        close(file);
+    }
+    info_set(info, "command", line);
+
+    ssize_t first = (ssize_t)strlen(line) + 1;
+
+    for (ssize_t i = first; i < length - 1; i++)
+        if (!line[i])
+            line[i] = ' ';
+    if (first < length)
+        info_set(info, "argv", line + first);
+}
+
+void environment_describe(struct info *info, int argc, char *argv[])
+{
+    char folder[MPI_MAX_INFO_VAL + 1];
+    struct utsname system;
+
+    describe_command(info, argc, argv);
+    uname(&system);
+    info_set(info, "host", system.nodename);
+    info_set(info, "arch", system.machine);
+    if (getcwd(folder, sizeof folder))
+        info_set(info, "wdir", folder);
+    if (api_is_open()) {
+        set_number(info, "maxprocs", job.size);
+        info_set(info, "thread_level", level_name(thread_level));
+    }
+}
+
+/* Every level costs the same, so a program gets the one that it asks for. */
+int api_init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    if (api_phase != API_UNOPENED)
+        return FAIL(ERR_OTHER, "MPI can be initialized only once. Ask MPI_Initialized first.");
+    if (!level_name(required))
+        return FAIL(ERR_ARG, "%d is no thread level. Pass one of the MPI_THREAD_ constants.", required);
+    TRY(arg_pointer(provided, "provided"));
+
+    datatype_open();
+    TRY(engine_open());
+    TRY(coll_open());
+    TRY(comm_open());
+    *provided = thread_level = required;
+    main_thread = pthread_self();
+    api_phase = API_OPEN;
+
+    bool given = argc && *argc > 0 && argv && *argv;
+
+    environment_describe(&info_environment, given ? *argc : 0, given ? *argv : NULL);
+    return OK;
+}
+
+int api_init(int *argc, char ***argv)
+{
+    int provided;
+
+    return api_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
+int api_finalize(void)
+{
+    TRY(attributes_at_finalize());
+    TRY(coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER}));
+    comm_close();
+    engine_close();
+    api_phase = API_CLOSED;
+    return OK;
+}
+
+static int answer(int *result, const char *name, int value)
+{
+    TRY(arg_pointer(result, name));
+    *result = value;
+    return OK;
+}
+
+int api_initialized(int *flag)
+{
+    return answer(flag, "flag", api_phase != API_UNOPENED);
+}
+
+int api_finalized(int *flag)
+{
+    return answer(flag, "flag", api_phase == API_CLOSED);
+}
+
+int api_query_thread(int *provided)
+{
+    return answer(provided, "provided", thread_level);
+}
+
+int api_is_thread_main(int *flag)
+{
+    return answer(flag, "flag", pthread_equal(pthread_self(), main_thread) != 0);
+}
+
+/* It takes no lock, so that it works in a signal handler that interrupted MPI. The whole job ends, whatever `comm`. */
+int api_abort(MPI_Comm comm, int errorcode)
+{
+    (void)comm;
+    boot_abort(errorcode);
+}
+
+int api_get_version(int *version, int *subversion)
+{
+    TRY(answer(version, "version", MPI_VERSION));
+    return answer(subversion, "subversion", MPI_SUBVERSION);
+}
+
+int api_abi_get_version(int *version, int *subversion)
+{
+    TRY(answer(version, "abi_major", ABI_VERSION));
+    return answer(subversion, "abi_minor", ABI_SUBVERSION);
+}
+
+int api_abi_get_info(MPI_Info *handle)
+{
+    struct info *info;
+
+    TRY(api_info_create(handle));
+    TRY(arg_info(*handle, &info));
+    set_number(info, "mpi_aint_size", sizeof(MPI_Aint));
+    set_number(info, "mpi_count_size", sizeof(MPI_Count));
+    set_number(info, "mpi_offset_size", sizeof(MPI_Offset));
+    return OK;
+}
+
+int api_get_library_version(char *version, int *resultlen)
+{
+    static const char text[] = "Godwit " GODWIT_VERSION " (MPI 5.0, " ABI_NAME " ABI)";
+
+    TRY(arg_pointer(version, "version"));
+    return answer(resultlen, "resultlen", api_copy_text(version, MPI_MAX_LIBRARY_VERSION_STRING, text));
+}
+
+int api_get_processor_name(char *name, int *resultlen)
+{
+    struct utsname system;
+
+    TRY(arg_pointer(name, "name"));
+    uname(&system);
+    return answer(resultlen, "resultlen", api_copy_text(name, MPI_MAX_PROCESSOR_NAME, system.nodename));
+}
+
+double api_wtime(void)
+{
+    return (double)clock_now() / SECOND;
+}
+
+double api_wtick(void)
+{
+    struct timespec tick;
+
+    clock_getres(CLOCK_MONOTONIC, &tick);
+    return (double)tick.tv_sec + (double)tick.tv_nsec / SECOND;
+}
+
+int api_alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
+{
+    struct info *hints;
+    size_t alignment = CACHE_LINE;
+    void *block;
+
+    if (size < 0)
+        return FAIL(ERR_ARG, "the size %ld is negative. Pass 0 or more.", (long)size);
+    TRY(arg_info(handle, &hints));
+    TRY(arg_pointer(baseptr, "baseptr"));
+
+    const char *asked = info_get(hints, "mpi_minimum_memory_alignment");
+
+    if (asked) {
+        char *end;
+        long number = strtol(asked, &end, 10);
+
+        if (*end || number <= 0 || number & (number - 1))
+            return FAIL(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\". Give a power of two.", asked);
+        alignment = MAX(alignment, (size_t)number);
+    }
+    if (posix_memalign(&block, alignment, (size_t)size))
+        return FAIL(ERR_NO_MEM, "there is no memory for %ld bytes. Ask for less.", (long)size);
+    memcpy(baseptr, &block, sizeof block);
+    return OK;
+}
+
+int api_free_mem(void *base)
+{
+    free(base);
+    return OK;
+}
+
+/* The standard gives this call no effect: it is there for profiling libraries to intercept. */
+int api_pcontrol(const int level)
+{
+    (void)level;
+    return MPI_SUCCESS;
+}
+
+MPI_Aint api_aint_add(MPI_Aint base, MPI_Aint disp)
+{
+    return (MPI_Aint)((uintptr_t)base + (uintptr_t)disp);
+}
+
+MPI_Aint api_aint_diff(MPI_Aint addr1, MPI_Aint addr2)
+{
+    return (MPI_Aint)((uintptr_t)addr1 - (uintptr_t)addr2);
+}

@@ -1,0 +1,230 @@
+#!/usr/bin/env python3
+"""Writes one ABI's mpi.h, the prototypes of the bodies and the entry points, from api.table and constants.table."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import Template
+
+SOURCE = Path(__file__).resolve().parent.parent / "src"
+NOTICE = "/* Written by tools/generate.py. */"
+MARKS = {"forms", "large", "anytime", "unlocked"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    const: str
+    classic: str  # the base type in the classic call, or "none"
+    large: str  # the base type in the _c twin; empty if the parameter is not one that calls for a twin
+    stars: str
+    name: str
+    brackets: str
+
+    def declare(self, large: bool) -> str:
+        base = self.large if large and self.large else self.classic
+        return f"{self.const}{base} {self.stars}{self.name}{self.brackets}"
+
+    @property
+    def is_numbers(self) -> bool:
+        return bool(self.large and self.const and self.brackets)
+
+    @property
+    def is_callback(self) -> bool:
+        return self.large.endswith("_function_c")
+
+    def declare_in_body(self) -> str:
+        if self.is_numbers:
+            return f"struct numbers {self.name}"
+        return f"void (*{self.name})(void)" if self.is_callback else self.declare(large=True)
+
+    def argument(self, large: bool) -> str:
+        """What an entry point passes to the body."""
+        if self.classic == "none" and not large:
+            return "0"
+        if self.is_numbers:
+            return f"(struct numbers){{{self.name}, sizeof *{self.name} == sizeof(int64_t)}}"
+        if self.is_callback:
+            return f"(void (*)(void)){self.name}"
+        return f"{self.name} ? &wide_{self.name} : NULL" if self.is_narrowed(large) else self.name
+
+    def is_narrowed(self, large: bool) -> bool:
+        """Whether it is a result that the body gives in a wider type than the caller's."""
+        return bool(self.large and self.stars) and not (large or self.is_callback or self.classic == "none")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One function of mpi.h."""
+
+    name: str
+    body: str
+    parameters: tuple[Parameter, ...]
+    marks: frozenset[str]
+    value: str  # the type that it returns, if that is not an error code
+    variadic: bool
+    large: bool = False
+    form: str = "BLOCKING"
+
+    def signature(self, prefix: str) -> str:
+        declared = [each.declare(self.large) for each in self.parameters if self.large or each.classic != "none"]
+        declared += ["MPI_Info info"] * (self.form == "PERSISTENT")
+        declared += ["MPI_Request *request"] * (self.form != "BLOCKING") + ["..."] * self.variadic
+        return f"{self.value or 'int'} {prefix}_{self.name}({', '.join(declared) or 'void'})"
+
+    def body_signature(self) -> str:
+        declared = [each.declare_in_body() for each in self.parameters]
+        declared += ["bool large"] * ("large" in self.marks) + ["struct form form"] * ("forms" in self.marks)
+        return f"{self.value or 'int'} {self.body}({', '.join(declared) or 'void'})"
+
+    def call(self) -> str:
+        arguments = [each.argument(self.large) for each in self.parameters]
+        if "large" in self.marks:
+            arguments.append(str(self.large).lower())
+        if "forms" in self.marks:
+            info = "info" if self.form == "PERSISTENT" else "MPI_INFO_NULL"
+            request = "NULL" if self.form == "BLOCKING" else "request"
+            arguments.append(f"(struct form){{FORM_{self.form}, {info}, {request}}}")
+        return f"{self.body}({', '.join(arguments)})"
+
+    def communicator(self) -> str:
+        """Where its errors are raised. The calls that free a communicator name their argument `handle`."""
+        for each in self.parameters:
+            if each.classic == "MPI_Comm" and not each.stars:
+                return each.name
+            if each.classic == "MPI_Comm" and each.name == "handle":
+                return "handle ? *handle : MPI_COMM_NULL"
+        return "MPI_COMM_NULL"
+
+    def statements(self) -> Iterator[str]:
+        if self.value:
+            yield f"return {self.call()};"
+            return
+        narrowed = [each for each in self.parameters if each.is_narrowed(self.large)]
+        for each in narrowed:
+            yield f"{each.large} wide_{each.name} = {each.name} ? *{each.name} : 0;"
+        if "unlocked" not in self.marks:
+            yield "lock_enter();"
+        guard = "" if "anytime" in self.marks else "UNLIKELY(!api_is_open()) ? ERR_NOT_OPEN : "
+        yield f"int failure = {guard}{self.call()};"
+        for each in narrowed:
+            wide = f"wide_{each.name}"
+            yield f"if ({each.name})"
+            yield f"    *{each.name} = {f'entry_narrow({wide})' if each.classic == 'int' else wide};"
+        leave = "entry_leave_unlocked" if "unlocked" in self.marks else "entry_leave"
+        yield f'return {leave}(failure, "MPI_{self.name}", {self.communicator()});'
+
+    def definition(self) -> str:
+        statements = "".join(f"    {line}\n" for line in self.statements())
+        return f"EXPORTED {self.signature('PMPI')}\n{{\n{statements}}}\nENTRY_ALIAS(MPI_{self.name});\n"
+
+
+def table_lines(path: Path) -> list[str]:
+    """The lines of a table, without comments, and with indented lines joined to the one above."""
+    text = re.sub(r"\n +", " ", re.sub(r"#.*", "", path.read_text()))
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def repeat(line: str) -> Iterator[str]:
+    choices = re.search(r"\{(.*?)\}", line)
+    if not choices:
+        yield line
+        return
+    for choice in choices[1].split(","):
+        yield re.sub(r"\bMPI_Type\b", "MPI_Datatype", line.replace(choices[0], "@").replace("@", choice))
+
+
+def parse_parameters(text: str, shorthands: dict[str, tuple[Parameter, ...]]) -> Iterator[Parameter]:
+    for item in text.split(", ") if text else []:
+        if item in shorthands:
+            yield from shorthands[item]
+        elif parts := re.fullmatch(r"(const )?(?:(\w+)(?:\|(\w+))? )?(\**)(\w+)([][\d]*)", item):
+            const, classic, large, stars, name, brackets = parts.groups("")
+            yield Parameter(const, classic or "int", large, stars, name, brackets)
+        else:
+            raise SystemExit(f"api.table: cannot read the parameter '{item}'")
+
+
+def family(entry: Entry) -> Iterator[Entry]:
+    """A function of the table with its other forms and their twins."""
+    forms = [entry]
+    if "forms" in entry.marks:
+        forms.append(replace(entry, name=f"I{entry.name.lower()}", form="NONBLOCKING"))
+        forms.append(replace(entry, name=f"{entry.name}_init", form="PERSISTENT"))
+    for form in forms:
+        yield form
+        if any(each.large for each in entry.parameters):
+            yield replace(form, name=f"{form.name}_c", large=True)
+
+
+def read_entries() -> list[Entry]:
+    shorthands: dict[str, tuple[Parameter, ...]] = {}
+    entries: dict[str, Entry] = {}
+    for line in (each for row in table_lines(SOURCE / "api/api.table") for each in repeat(row)):
+        if parts := re.fullmatch(r"([a-z]\w*) = (.*)", line):
+            shorthands[parts[1]] = tuple(parse_parameters(parts[2], shorthands))
+        elif parts := re.fullmatch(r"(\w+) = (\w+)", line):
+            entries[parts[1]] = replace(entries[parts[2]], name=parts[1], large=parts[1].endswith("_x"))
+        elif (parts := re.fullmatch(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?(.*)", line)) and MARKS.issuperset(
+            parts[5].split()
+        ):
+            name, listed, dots, value, marks = parts.groups("")
+            parameters = tuple(parse_parameters(listed, shorthands))
+            first = Entry(name, f"api_{name.lower()}", parameters, frozenset(marks.split()), value, bool(dots))
+            entries.update((each.name, each) for each in family(first))
+        else:
+            raise SystemExit(f"api.table: cannot read the line '{line}'")
+    return list(entries.values())
+
+
+def constants(abi: str) -> Iterator[str]:
+    heading, *rows = table_lines(SOURCE / "abi/constants.table")
+    column = heading.split().index(abi)
+    cast = ""
+    for row in rows:
+        if row.startswith("["):
+            cast = "" if row == "[int]" else f"({row[1:-1]})"
+            yield ""
+        elif (value := row.split()[column]) != "-":
+            yield f"#define MPI_{row.split()[0]} " + (value if value.isalnum() and not cast else f"({cast}{value})")
+
+
+def defined_bodies() -> set[str]:
+    """The api_ names in the chapters' code. One that is only called fails to link, so no more care is needed."""
+    code = "".join(path.read_text() for path in (SOURCE / "api").glob("*.c"))
+    return set(re.findall(r"\bapi_\w+", re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)))
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves an unchanged file alone, so that editing one chapter does not rebuild the others."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("abi", help="a folder of src/abi")
+    parser.add_argument("header", type=Path, help="where mpi.h goes")
+    parser.add_argument("folder", type=Path, help="where bodies.h and entries.c go")
+    options = parser.parse_args()
+
+    entries = read_entries()
+    header = Template((SOURCE / "abi/mpi.h.in").read_text()).substitute(
+        types=(SOURCE / "abi" / options.abi / "types.h.in").read_text(),
+        constants="\n".join(constants(options.abi)),
+        prototypes="\n".join(f"{entry.signature(prefix)};" for prefix in ("MPI", "PMPI") for entry in entries),
+    )
+    write(options.header, header)
+
+    bodies = dict.fromkeys(f"{entry.body_signature()};" for entry in entries)
+    write(options.folder / "bodies.h", "\n".join([NOTICE, "#pragma once\n", *bodies, ""]))
+
+    defined = defined_bodies()
+    definitions = [entry.definition() for entry in entries if entry.body in defined]
+    write(options.folder / "entries.c", "\n".join([NOTICE, '#include "api/entry.h"\n', *definitions]))
+
+
+if __name__ == "__main__":
+    main()
