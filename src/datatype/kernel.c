@@ -77,7 +77,7 @@ typedef _Float16 LOOSE f16; typedef COMPLEX_OF(_Float16) complex_f16;
 /* `out` may be an operand, so the compiler has to be told that no element depends on another. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" /* sanitizers keep loops scalar */
-#define AS_VECTOR _Pragma("clang loop vectorize(assume_safety) vectorize_width(LANES ? LANES : 2) unroll(disable)")
+#define AS_VECTOR _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 #define AS_WRITTEN _Pragma("clang loop vectorize(disable) unroll(disable)")
 #else
 #define AS_VECTOR _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
