@@ -219,7 +219,8 @@ def main() -> None:
     write(options.header, header)
 
     bodies = dict.fromkeys(f"{entry.body_signature()};" for entry in entries)
-    write(options.folder / "bodies.h", "\n".join([NOTICE, "#pragma once\n", *bodies, ""]))
+    # A body may name its parameters as it likes, which clang-tidy would hold against these lines.
+    write(options.folder / "bodies.h", "\n".join([NOTICE, "#pragma once", "// NOLINTBEGIN", *bodies, "// NOLINTEND\n"]))
 
     defined = defined_bodies()
     definitions = [entry.definition() for entry in entries if entry.body in defined]

@@ -31,7 +31,7 @@ enum handle_kind {
     INLINE uintptr_t abi_##name##_id(type handle) \
     { \
         static const type predefined[] = {__VA_ARGS__}; \
-        for (size_t id = 0; id < COUNT_OF(predefined); id++) \
+        for (size_t id = 0; id < sizeof predefined / sizeof(type); id++) \
             if (handle == predefined[id]) \
                 return id; \
         return HANDLE_ID(kind, handle); \
@@ -39,7 +39,7 @@ enum handle_kind {
     INLINE type abi_##name##_handle(uint32_t id) \
     { \
         static const type predefined[] = {__VA_ARGS__}; \
-        return id < COUNT_OF(predefined) ? predefined[id] : HANDLE_OF(type, kind, id); \
+        return id < sizeof predefined / sizeof(type) ? predefined[id] : HANDLE_OF(type, kind, id); \
     }
 
 #define PREDEFINED_HANDLE(name, ...) MPI_##name,
@@ -62,21 +62,23 @@ INLINE MPI_Request abi_request_handle(uint32_t id)
     return HANDLE_OF(MPI_Request, HANDLE_REQUEST, id);
 }
 
-#define PREDEFINED_COUNT(...) +1
-enum { ABI_TYPE_COUNT = 0 BUILTIN_TYPES(PREDEFINED_COUNT) };
-
 extern __attribute__((visibility("hidden"))) const uint8_t abi_type_in_slot[256];
-extern __attribute__((visibility("hidden"))) const MPI_Datatype abi_type_handles[ABI_TYPE_COUNT];
+extern __attribute__((visibility("hidden"))) const MPI_Datatype abi_type_handles[BUILTIN_TYPE_END];
 
 /* The slot names the only predefined datatype that the handle could be. */
+INLINE bool abi_datatype_is_predefined(MPI_Datatype handle)
+{
+    return abi_type_handles[abi_type_in_slot[ABI_TYPE_SLOT(handle)]] == handle;
+}
+
 INLINE uintptr_t abi_datatype_id(MPI_Datatype handle)
 {
-    uintptr_t id = abi_type_in_slot[ABI_TYPE_SLOT(handle)];
-
-    return LIKELY(abi_type_handles[id] == handle) ? id : HANDLE_ID(HANDLE_DATATYPE, handle);
+    if (LIKELY(abi_datatype_is_predefined(handle)))
+        return abi_type_in_slot[ABI_TYPE_SLOT(handle)];
+    return HANDLE_ID(HANDLE_DATATYPE, handle);
 }
 
 INLINE MPI_Datatype abi_datatype_handle(uint32_t id)
 {
-    return id < ABI_TYPE_COUNT ? abi_type_handles[id] : HANDLE_OF(MPI_Datatype, HANDLE_DATATYPE, id);
+    return id < BUILTIN_TYPE_END ? abi_type_handles[id] : HANDLE_OF(MPI_Datatype, HANDLE_DATATYPE, id);
 }

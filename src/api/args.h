@@ -48,6 +48,10 @@ INLINE int arg_datatype(MPI_Datatype handle, struct datatype **type)
 
 INLINE int arg_committed(MPI_Datatype handle, struct datatype **type)
 {
+    if (LIKELY(abi_datatype_is_predefined(handle))) {
+        *type = datatype_table.items[abi_datatype_id(handle)];
+        return OK;
+    }
     TRY(arg_datatype(handle, type));
     return LIKELY((*type)->committed) ? OK : FAIL(ERR_TYPE, "the datatype is not committed. Call MPI_Type_commit.");
 }
@@ -76,6 +80,10 @@ INLINE int arg_op(MPI_Op handle, struct op **op)
 
 INLINE int arg_comm(MPI_Comm handle, struct comm **comm)
 {
+    if (LIKELY(handle == MPI_COMM_WORLD)) {
+        *comm = comm_world;
+        return OK;
+    }
     *comm = arg_object(&comm_table, abi_comm_id(handle));
     return ARG_FOUND(*comm, ERR_COMM, "communicator", handle, MPI_COMM_NULL);
 }

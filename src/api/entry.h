@@ -9,7 +9,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 /* The MPI_ name is weak, so that a profiling library can take it over. Godwit calls neither name itself. */
-#define ENTRY_ALIAS(name) extern EXPORTED __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+#define ENTRY_ALIAS(name) extern EXPORTED __typeof__(P##name)(name) __attribute__((weak, alias("P" #name)))
 
 /* Errors that have no class: a callback's own code, and a call outside MPI_Init and MPI_Finalize. */
 enum { ERR_OF_USER = ERROR_CLASS_END, ERR_NOT_OPEN };

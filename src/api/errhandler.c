@@ -45,7 +45,7 @@ static void invoke(struct comm *comm, int code, const char *call)
 {
     const struct errhandler *handler = comm ? comm->errhandler : &errhandler_fatal;
 
-    if (handler->function) {
+    if (comm && handler->function) {
         MPI_Comm_errhandler_function *function = (MPI_Comm_errhandler_function *)handler->function;
         MPI_Comm handle = abi_comm_handle(comm->team.object.id);
 
