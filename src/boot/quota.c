@@ -33,7 +33,7 @@ static int group_find(const char *cgroup_path, char group[PATH_MAX])
         char *controllers = strsep(&rest, ":");
         if (!rest || (*controllers && !list_has_cpu(controllers)))
             continue;
-        version = strncmp(line, "0", 2) ? 1 : 2;
+        version = strcmp(line, "0") ? 1 : 2;
         snprintf(group, PATH_MAX, "%s", strsep(&rest, "\n"));
     }
     fclose(file);

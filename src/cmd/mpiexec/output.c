@@ -202,20 +202,30 @@ static bool sink_admits(const struct sink *sink, const struct stream *stream)
     return !owner->held.length && (owner->fd < 0 || loop_due(sink->owned_until));
 }
 
-/* The owner goes first, and then everyone once, so that no rank can starve another. */
+/* A stream that is still open gets one turn, so that its next unfinished line cannot shut the others out. */
+static void sink_serve(struct sink *sink, struct stream *stream)
+{
+    for (size_t length; (length = stream_ready(stream)) && sink_admits(sink, stream);) {
+        sink_take(sink, stream, length);
+        if (stream->fd >= 0)
+            return;
+    }
+}
+
 static void sink_fill(struct sink *sink)
 {
-    struct stream *first = sink->owner ? sink->owner : sink->streams;
+    struct stream *first = sink->owner;
 
-    for (int i = 0; i <= placement.ranks; i++) {
-        struct stream *stream = &sink->streams[(first - sink->streams + i) % (placement.ranks + 1)];
-
-        for (size_t length; (length = stream_ready(stream)) && sink_admits(sink, stream);) {
-            sink_take(sink, stream, length);
-            if (stream->fd >= 0)
-                break;
-        }
+    for (int rank = 0; finishing && rank < placement.ranks; rank++)
+        stream_drain(&sink->streams[rank]);
+    if (first) {
+        /* Reading it now keeps time spent on a slow reader from counting as its silence. */
+        stream_read(first);
+        sink_serve(sink, first);
     }
+    for (int i = 0; i <= placement.ranks; i++)
+        if (&sink->streams[i] != first)
+            sink_serve(sink, &sink->streams[i]);
 }
 
 /* Returns whether the queue is now empty. A pipe that poll calls writable takes PIPE_BUF bytes without blocking. */
@@ -244,14 +254,9 @@ static bool sink_write(struct sink *sink)
 /* One round only, since the ranks may write as fast as this forwards, and mpiexec has other duties. */
 static bool sink_advance(struct sink *sink)
 {
-    if (sink_write(sink)) {
-        /* Reading the owner first keeps time spent on a slow reader from counting as its silence. */
-        if (sink->owner)
-            stream_read(sink->owner);
-        for (int rank = 0; finishing && rank < placement.ranks; rank++)
-            stream_drain(&sink->streams[rank]);
+    if (sink_write(sink))
         sink_fill(sink);
-    }
+
     bool left = sink->fd >= 0 && sink->queue.length;
     if (left)
         loop_watch(sink->fd, POLLOUT, NULL, NULL);

@@ -4,7 +4,8 @@
  * ranks never compete. They cover all cores, so a rank's threads can use them, and the kernel can keep two small jobs
  * apart. With more ranks than cores nothing is bound, since the kernel then balances better than a fixed plan.
  *
- * Loading the topology is a large part of a short job's time, so it is skipped when it cannot matter. */
+ * Loading the topology is a large part of a short job's time, so it is skipped when it cannot matter: when nothing
+ * is bound, and when a flat machine has a rank for every CPU. */
 #include "cmd/mpiexec/placement.h"
 
 #include "base/error.h"
@@ -33,6 +34,7 @@ static const struct {
 };
 
 struct placement placement;
+static cpu_set_t usable[CPU_LIMIT / CPU_SETSIZE];
 static hwloc_topology_t topology;
 
 static int level_parse(const char *name, int *level)
@@ -48,11 +50,40 @@ static int level_parse(const char *name, int *level)
                 name);
 }
 
-static int usable_cpus(void)
+static bool file_says(const char *path, const char *expected)
 {
-    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
+    char text[16] = "";
+    FILE *file = fopen(path, "re");
 
-    return sched_getaffinity(0, sizeof cpus, cpus) ? 1 : CPU_COUNT_S(sizeof cpus, cpus);
+    if (!file)
+        return false;
+    bool says = fgets(text, sizeof text, file) && !strcmp(text, expected);
+    fclose(file);
+    return says;
+}
+
+/* Every CPU is a whole core, and no CPU is far from another. */
+static bool machine_is_flat(void)
+{
+    return file_says("/sys/devices/system/cpu/smt/active", "0\n") &&
+           file_says("/sys/devices/system/node/online", "0\n");
+}
+
+static void place_allocate(struct place *place, int last_cpu)
+{
+    place->cpus_bytes = CPU_ALLOC_SIZE((size_t)last_cpu + 1);
+    place->cpus = memory_zeroed(1, place->cpus_bytes);
+}
+
+static void cpus_deal(void)
+{
+    for (int cpu = 0, rank = 0; rank < placement.ranks; cpu++)
+        if (CPU_ISSET_S(cpu, sizeof usable, usable)) {
+            struct place *place = &placement.places[rank++];
+
+            place_allocate(place, cpu);
+            CPU_SET_S(cpu, place->cpus_bytes, place->cpus);
+        }
 }
 
 static int topology_load(void)
@@ -61,15 +92,13 @@ static int topology_load(void)
         return OK;
     /* Plug-ins serve devices and load slowly, and the x86 back end would visit every CPU to run CPUID. */
     setenv("HWLOC_PLUGINS_PATH", "", true);
-    setenv("HWLOC_COMPONENTS", "-x86", false);
+    if (hwloc_topology_init(&topology))
+        return FAIL(ERR_OTHER, "hwloc cannot start: %s. Use -n and --bind-to none.", strerror(errno));
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 
     hwloc_cpuset_t inherited = hwloc_bitmap_alloc();
-    bool failed =
-        hwloc_topology_init(&topology) ||
-        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
-                                               HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS) ||
-        hwloc_topology_load(topology) || hwloc_get_cpubind(topology, inherited, HWLOC_CPUBIND_THREAD) ||
-        hwloc_topology_restrict(topology, inherited, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
+    bool failed = hwloc_topology_load(topology) || hwloc_get_cpubind(topology, inherited, HWLOC_CPUBIND_THREAD) ||
+                  hwloc_topology_restrict(topology, inherited, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
     hwloc_bitmap_free(inherited);
     if (failed)
         return FAIL(ERR_OTHER, "hwloc cannot read this machine's topology: %s. Use -n and --bind-to none.",
@@ -152,8 +181,7 @@ static int ranks_bind(int level)
             binding_report(rank, sets[rank]);
         /* A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE may describe another machine. */
         if (sets[rank] && hwloc_topology_is_thissystem(topology)) {
-            place->cpus_bytes = CPU_ALLOC_SIZE((size_t)hwloc_bitmap_last(sets[rank]) + 1);
-            place->cpus = memory_zeroed(1, place->cpus_bytes);
+            place_allocate(place, hwloc_bitmap_last(sets[rank]));
             hwloc_cpuset_to_glibc_sched_affinity(topology, sets[rank], place->cpus, place->cpus_bytes);
         }
         hwloc_bitmap_free(sets[rank]);
@@ -164,7 +192,7 @@ static int ranks_bind(int level)
 
 int placement_make(void)
 {
-    int level = BIND_SHARE, cpus = usable_cpus();
+    int level = BIND_SHARE, cpus = sched_getaffinity(0, sizeof usable, usable) ? 1 : CPU_COUNT_S(sizeof usable, usable);
 
     if (options.bind_to)
         TRY(level_parse(options.bind_to, &level));
@@ -187,6 +215,10 @@ int placement_make(void)
     bool binds = level >= 0 || (level == BIND_SHARE && placement.ranks > 1 && placement.ranks <= cpus);
     if (!binds && !options.report_bindings)
         return OK;
+    if (level == BIND_SHARE && placement.ranks == cpus && !options.report_bindings && machine_is_flat()) {
+        cpus_deal();
+        return OK;
+    }
     TRY(topology_load());
     return ranks_bind(level);
 }
