@@ -1,0 +1,47 @@
+/* Meets the other ranks through the boot layer alone, and prints what it learned. */
+#include "base/error.h"
+#include "boot/boot.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int meet(void)
+{
+    char value[BOOT_VALUE_LIMIT];
+    int length = BOOT_VALUE_LIMIT - 1;
+
+    TRY(boot_open());
+    snprintf(value, sizeof value, "%0*d", length, job.rank);
+    TRY(boot_put("card", value));
+    TRY(boot_fence());
+    for (int rank = 0; rank < job.size; rank++) {
+        TRY(boot_get(rank, "card", value));
+        if ((int)strlen(value) != length || strtol(value, NULL, 10) != rank)
+            return FAIL(ERR_OTHER, "rank %d's card reads %s", rank, value);
+    }
+    if (boot_get(0, "absent", value) == OK)
+        return FAIL(ERR_OTHER, "a key that nobody put reads %s", value);
+    boot_close();
+    return OK;
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1)
+        boot_abort((int)strtol(arguments[1], NULL, 10));
+    if (meet())
+        error_fatal("%s", error_explanation());
+    /* This child runs the exit handlers, which must leave the launcher alone. */
+    if (!fork())
+        return 0;
+    wait(NULL);
+    printf("rank %d/%d program %d local %d/%d nodes %d:", job.rank, job.size, job.program, job.local_rank,
+           job.local_size, job.node_count);
+    for (int rank = 0; rank < job.size; rank++)
+        printf(" %d", boot_node(rank));
+    puts("");
+    return 0;
+}

@@ -1,0 +1,124 @@
+/* The parsers of the boot layer: PMI lines, process mappings, and the kernel's cgroup files. */
+#include "boot/pmi.h"
+#include "boot/quota.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+static void fields_are_found_by_their_whole_key(void **state)
+{
+    const char *line = " subkey=1\tkey=a=b  empty= rc=-12 big=99999999999 bare";
+    char value[4];
+
+    (void)state;
+    assert_true(pmi_field(line, "key", value, sizeof value));
+    assert_string_equal(value, "a=b");
+    assert_false(pmi_field(line, "key", value, 3));
+    assert_false(pmi_field(line, "ke", value, sizeof value));
+    assert_false(pmi_field(line, "bare", value, sizeof value));
+    assert_int_equal(pmi_number(line, "rc", 7), -12);
+    assert_int_equal(pmi_number(line, "empty", 7), 7);
+    assert_int_equal(pmi_number(line, "big", 7), 7);
+}
+
+static void mappings_repeat_and_bad_ones_are_refused(void **state)
+{
+    static const char *const bad[] = {"",
+                                      "))",
+                                      "(vector,)",
+                                      "(vector,(0,1,1)",
+                                      "(vector,(0,1))",
+                                      "(vector,(0,0,4))",
+                                      "(vector,(-1,1,1))",
+                                      "(vector,(0,1,1))x",
+                                      "(vector,(0,99999999999,1))"};
+    int nodes[8], blocks[] = {0, 0, 1, 1, 2, 2, 2, 0};
+
+    (void)state;
+    assert_true(pmi_mapping_parse("(vector,(0,2,2),(5,3,0),(2,1,3))", 8, nodes));
+    assert_memory_equal(nodes, blocks, sizeof nodes);
+    assert_true(pmi_mapping_parse("(vector,(0,1000000,1000000))", 8, nodes));
+    assert_int_equal(nodes[7], 0);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(pmi_mapping_parse(bad[i], 8, nodes));
+}
+
+static void file_write(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int quota_of(const char *cgroup, const char *mountinfo)
+{
+    file_write("cgroup", cgroup);
+    file_write("mountinfo", mountinfo);
+    return quota_find("cgroup", "mountinfo");
+}
+
+static void the_tightest_quota_counts(void **state)
+{
+    const char *host = "1 0 0:1 / / rw - ext4 /dev/root rw\n2 1 0:2 / top rw shared:9 - cgroup2 cgroup2 rw\n";
+    const char *container = "2 1 0:2 /pod other rw - cgroup2 cgroup2 rw\n3 1 0:2 /pod1 top rw - cgroup2 cgroup2 rw\n";
+    const char *hybrid =
+        "2 1 0:2 / none rw - cgroup cgroup rw,cpuset\n3 1 0:3 / top rw - cgroup cgroup rw,cpu,cpuacct\n";
+
+    (void)state;
+    assert_int_equal(mkdir("top", 0700) || mkdir("top/a", 0700) || mkdir("top/a/b", 0700), 0);
+    file_write("top/a/b/cpu.max", "max 100000\n");
+    assert_int_equal(quota_of("0::/a/b\n", host), INT_MAX);
+    file_write("top/cpu.max", "800000 100000\n");
+    file_write("top/a/cpu.max", "250000 100000\n");
+    assert_int_equal(quota_of("0::/a/b\n", host), 3);
+    assert_int_equal(quota_of("0::/\n", host), 8);
+    assert_int_equal(quota_of("0::/pod1/a\n", container), 3);
+    assert_int_equal(quota_of("0::/elsewhere\n", container), INT_MAX);
+
+    file_write("top/a/b/cpu.cfs_quota_us", "-1\n");
+    file_write("top/a/cpu.cfs_quota_us", "100000\n");
+    file_write("top/a/cpu.cfs_period_us", "50000\n");
+    assert_int_equal(quota_of("3:cpuset:/\n2:cpu,cpuacct:/a/b\n0::/\n", hybrid), 2);
+    assert_int_equal(quota_find("absent", "absent"), INT_MAX);
+}
+
+static char scratch[] = "/tmp/godwit-test-XXXXXX";
+
+static int scratch_enter(void **state)
+{
+    (void)state;
+    return !mkdtemp(scratch) || chdir(scratch);
+}
+
+static int entry_remove(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static int scratch_remove(void **state)
+{
+    (void)state;
+    return nftw(scratch, entry_remove, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fields_are_found_by_their_whole_key),
+        cmocka_unit_test(mappings_repeat_and_bad_ones_are_refused),
+        cmocka_unit_test_setup_teardown(the_tightest_quota_counts, scratch_enter, scratch_remove),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
