@@ -90,7 +90,7 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *handle)
 {
     static const struct {
         int typeclass, least_size;
-        MPI_Datatype by_doublings[5];
+        MPI_Datatype by_doublings[6]; /* ends with a zero */
     } classes[] = {
         {MPI_TYPECLASS_INTEGER, 1, {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16}},
         {MPI_TYPECLASS_REAL, 2, {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16}},
@@ -99,9 +99,8 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *handle)
 
     TRY(arg_pointer(handle, "datatype"));
     for (size_t i = 0; i < COUNT_OF(classes); i++)
-        for (size_t doublings = 0; doublings < COUNT_OF(classes[i].by_doublings); doublings++)
-            if (classes[i].typeclass == typeclass && classes[i].least_size << doublings == size &&
-                classes[i].by_doublings[doublings]) {
+        for (size_t doublings = 0; classes[i].by_doublings[doublings]; doublings++)
+            if (classes[i].typeclass == typeclass && classes[i].least_size << doublings == size) {
                 *handle = classes[i].by_doublings[doublings];
                 return OK;
             }

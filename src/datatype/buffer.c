@@ -64,7 +64,7 @@ static void gather_words(char *to, const char *from, int64_t stride, size_t coun
 {
     for (; count; count -= 4, to += 32, from = address_add(from, 4 * stride)) {
 #pragma GCC unroll 2
-        for (int i = 0; i < 4; i += 2) {
+        for (int64_t i = 0; i < 4; i += 2) {
             uint64_t low, high;
 
             memcpy(&low, address_add(from, i * stride), 8);
@@ -174,9 +174,9 @@ static void move_layout(enum direction way, const struct layout *layout, char *b
     while (bytes) {
         size_t parts = 1, moved = MIN(bytes, layout->starts[index + 1] - layout->starts[index] - skip);
 
-        if (layout->pieces) {
+        if (!layout->offsets) {
             move_piece(way, &layout->pieces[index], base, skip, packed, moved);
-        } else if (moved == run) {
+        } else if (run && moved == run) {
             parts = bytes / run;
             moved = parts * run;
             move_listed(way, base, layout->offsets + index, packed, parts, run);
@@ -195,7 +195,7 @@ static void move_piece(enum direction way, const struct piece *piece, char *base
                        size_t bytes)
 {
     const struct layout *inner = piece->inner;
-    size_t each = piece->bytes, index = offset < each ? 0 : offset / each, skip = offset - index * each;
+    size_t each = piece->bytes, index = offset ? offset / each : 0, skip = offset - index * each;
 
     while (bytes) {
         char *memory = address_add(base, piece->offset + index * piece->stride);

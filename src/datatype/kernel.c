@@ -40,7 +40,7 @@ enum format {
     X(MAX, format, format, 1, a > b ? a : b)
 #define INTEGER_KERNELS(X, bits) \
     X(SUM, u##bits, u##bits, 1, a + b) \
-    X(PROD, u##bits, u##bits, 1, 1u * a * b) \
+    X(PROD, u##bits, u##bits, 1, 1U * a * b) \
     X(BAND, u##bits, u##bits, 1, a & b) \
     X(BOR, u##bits, u##bits, 1, a | b) \
     X(BXOR, u##bits, u##bits, 1, a ^ b) \

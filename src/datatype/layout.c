@@ -53,6 +53,7 @@ static struct piece piece_part(const struct piece *piece, int64_t index)
         .offset = layout->offsets[index], .count = 1, .bytes = layout->starts[index + 1] - layout->starts[index]};
 }
 
+/* The piece is not empty. */
 static void sequence_append(struct sequence *sequence, struct piece piece)
 {
     int64_t parts = piece.inner ? piece.inner->count : 1;
@@ -61,13 +62,15 @@ static void sequence_append(struct sequence *sequence, struct piece piece)
         sequence_push(sequence, piece);
         return;
     }
-    for (int64_t copy = 0; copy < piece.count; copy++)
-        for (int64_t i = 0; i < parts; i++) {
-            struct piece part = piece_part(&piece, i);
 
-            part.offset += piece.offset + copy * piece.stride;
-            sequence_push(sequence, part);
-        }
+    int64_t done = 0;
+
+    do {
+        struct piece part = piece_part(&piece, done % parts);
+
+        part.offset += piece.offset + done / parts * piece.stride;
+        sequence_push(sequence, part);
+    } while (++done < piece.count * parts);
     piece_release(piece);
 }
 
@@ -151,7 +154,7 @@ struct piece piece_join(const struct piece *pieces, int64_t count)
 {
     struct sequence sequence = {0};
 
-    if (!count)
+    if (count < 1)
         return (struct piece){0};
     if (pieces_are_regular(pieces, count))
         return pieces_fold(pieces, count);

@@ -33,7 +33,7 @@ static int64_t measure_convert(const struct datatype *type, int64_t amount, enum
 
         for (; amount >= signature_length(type, block) * measure_of(types[block], from); block++) {
             amount -= signature_length(type, block) * measure_of(types[block], from);
-            total += signature_length(type, block) * measure_of(types[block], to);
+            total += (__int128)signature_length(type, block) * measure_of(types[block], to);
         }
         type = types[block];
     }

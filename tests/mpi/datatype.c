@@ -46,7 +46,7 @@ static void check_selection(MPI_Datatype type, int extent, struct list indices)
     MPI_Pack(array + ORIGIN, 2, type, packed, sizeof packed, &position, WORLD);
     CHECK_EQUAL(position, 2 * sizeof(int) * indices.length);
     for (int i = 0; i < 2 * indices.length; i++)
-        CHECK_EQUAL(packed[i], indices.values[i % indices.length] + i / indices.length * extent);
+        CHECK_EQUAL(packed[i], indices.values[i % indices.length] + (i < indices.length ? 0 : extent));
 }
 
 /* Frees the type, whose old types are all MPI_INT. */

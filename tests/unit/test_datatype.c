@@ -35,7 +35,7 @@ static int between(int least, int most)
 
 static struct datatype *builtin(enum builtin_type id)
 {
-    return table_find(&datatype_table, id);
+    return datatype_table.items[id];
 }
 
 static struct recipe *recipe_of(enum combiner combiner, const int64_t *numbers, size_t count, struct datatype *old)
@@ -470,10 +470,11 @@ static void overflow_is_refused(void **state)
         RECIPE(RESIZED, gappy, huge, huge),
         RECIPE(SUBARRAY, gappy, 2, 1LL << 31, 1LL << 31, 1, 1, 0, 0, ORDER_C),
         RECIPE(DARRAY, datatype_int, 2, 0, 1, INT64_MAX, DISTRIBUTE_CYCLIC, 5, 2, ORDER_C),
+        NULL,
     };
 
     (void)state;
-    for (size_t i = 0; i < COUNT_OF(recipes); i++)
+    for (size_t i = 0; recipes[i]; i++)
         assert_int_equal(datatype_create(recipes[i], &type), ERR_VALUE_TOO_LARGE);
 
     /* A distance that places nothing does not count. */
