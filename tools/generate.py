@@ -166,6 +166,8 @@ def read_entries() -> list[Entry]:
             shorthands[parts[1]] = tuple(parse_parameters(parts[2], shorthands))
         elif parts := re.fullmatch(r"(\w+) = (\w+)", line):
             entries[parts[1]] = replace(entries[parts[2]], name=parts[1], large=parts[1].endswith("_x"))
+            if f"{parts[2]}_c" in entries and not parts[1].endswith("_x"):
+                entries[f"{parts[1]}_c"] = replace(entries[f"{parts[2]}_c"], name=f"{parts[1]}_c")
         elif (parts := re.fullmatch(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?(.*)", line)) and MARKS.issuperset(
             parts[5].split()
         ):

@@ -62,7 +62,8 @@ struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *typ
     struct scratch *scratch = malloc(sizeof *scratch + bytes);
 
     if (!scratch) {
-        s->error = FAIL(ERR_NO_MEM, "no memory for the %zu bytes that this collective needs. Use smaller calls.", bytes);
+        s->error =
+            FAIL(ERR_NO_MEM, "no memory for the %zu bytes that this collective needs. Use smaller calls.", bytes);
         return (struct buffer){NULL, count, type};
     }
     scratch->next = s->scratch;
@@ -112,8 +113,9 @@ void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buf
     if (!buffer_bytes(out))
         return;
     if (kernel) {
-        append(s, (struct step){
-                      .kind = STEP_COMBINE, .data = out, .other = left, .right = right.base, .op = op, .kernel = kernel});
+        append(s,
+               (struct step){
+                   .kind = STEP_COMBINE, .data = out, .other = left, .right = right.base, .op = op, .kernel = kernel});
         return;
     }
 

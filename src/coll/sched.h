@@ -13,12 +13,12 @@ enum step_kind { STEP_SEND, STEP_RECV, STEP_RECV_COMBINE, STEP_WAIT, STEP_COPY, 
 
 struct step {
     enum step_kind kind;
-    int peer;           /* a rank of the team's local group, or of the remote one if `across` */
+    int peer; /* a rank of the team's local group, or of the remote one if `across` */
     bool across;
-    bool peer_is_left;  /* RECV_COMBINE: the message is the left operand, and `other` the right */
-    struct buffer data; /* what is sent or written */
+    bool peer_is_left;   /* RECV_COMBINE: the message is the left operand, and `other` the right */
+    struct buffer data;  /* what is sent or written */
     struct buffer other; /* COPY: the source; RECV_COMBINE: the local operand; COMBINE: the left operand */
-    const void *right;  /* COMBINE with a kernel; without one, the right operand is `data` itself */
+    const void *right;   /* COMBINE with a kernel; without one, the right operand is `data` itself */
     struct op *op;
     op_kernel *kernel;
     int (*call)(void *argument);

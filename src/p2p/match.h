@@ -13,8 +13,8 @@ enum { PATTERNS = 4 };
 struct match_entry {
     struct list order;
     struct envelope envelope;
-    uint8_t hashed;                /* a bit for each table that holds it */
-    uint64_t serial;               /* orders hashed receives of different patterns */
+    uint8_t hashed;                 /* a bit for each table that holds it */
+    uint64_t serial;                /* orders hashed receives of different patterns */
     struct list same_key[PATTERNS]; /* a ring, oldest first, with no head node */
 };
 

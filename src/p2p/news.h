@@ -18,3 +18,13 @@ INLINE void news_announce(void)
     if (UNLIKELY(news.awaited))
         news_publish();
 }
+
+/* Call it before letting go of the lock. Any change after that ends the edition that it returns. */
+static inline unsigned news_subscribe(void)
+{
+    news.awaited = true;
+    return LOAD(news.edition);
+}
+
+/* Without the lock, sleeps until that edition has ended. */
+void news_sleep(unsigned edition);

@@ -7,6 +7,9 @@
 #include "p2p/news.h"
 #include "p2p/team.h"
 
+/* The source in the status of a receive from no process. */
+enum { NOBODY = -2 };
+
 struct status {
     int source, tag;
     size_t bytes; /* received */
@@ -33,8 +36,8 @@ enum request_state { REQUEST_UNUSED, REQUEST_INACTIVE, REQUEST_ACTIVE, REQUEST_D
 
 enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS };
 
-/* Where an active send or receive stands. */
-enum request_stage { STAGE_QUEUED, STAGE_OFFERED, STAGE_MOVING };
+/* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
+enum request_stage { STAGE_QUEUED, STAGE_OFFERED, STAGE_CANCELLING, STAGE_MOVING };
 
 /* Makes a receive combine what arrives with `own`, in place of storing it. */
 struct combining {
@@ -46,7 +49,7 @@ struct combining {
 struct request {
     uint32_t id;
     uint8_t state, stage, mode;
-    bool persistent;
+    bool persistent, sending;
     const struct request_kind *kind;
     struct team *team;  /* referenced, like the buffer's type */
     struct buffer data; /* no bytes, for kinds that move none themselves */
@@ -63,6 +66,7 @@ struct request {
     uint32_t peer_id;
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;
+    int64_t undecided_since;
 };
 
 extern struct table request_table;
@@ -70,6 +74,9 @@ extern struct request *request_pool;
 
 /* Stands for every send that completed in the call that began it. It is always done. */
 extern struct request request_sent;
+
+/* Counts them all, so that a wait on many need not look through them until one has finished. */
+extern uint64_t requests_finished;
 
 void request_open(void);
 void request_pool_grow(void);
@@ -130,8 +137,18 @@ INLINE void request_finish(struct request *request)
         request->finished(request);
     else
         request->state = REQUEST_DONE;
+    requests_finished++;
     news_announce();
 }
 
+/* A request to or from no process: one that is done, or a persistent one that is done as soon as started. */
+struct request *request_for_nobody(struct team *team, bool persistent);
+
 void request_finish_empty(struct request *request);
 void request_finish_cancelled(struct request *request);
+
+/* Of a send or a receive. Other ranks may be waiting on what follows such a message. */
+static inline bool request_is_collective_step(const struct request *request)
+{
+    return request->entry.envelope.context % CHANNELS != CHANNEL_USER;
+}

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 
-/* From ranks to processes. A process is a number in the table of process.h, where this job's ranks come first. */
+/* From ranks to processes. A process is a number in the table of link.h, where this job's ranks come first. */
 struct rank_map {
     int size;
     int first, stride; /* rank r is process first + r * stride, unless `processes` lists them */

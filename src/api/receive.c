@@ -1,0 +1,153 @@
+/* Receives, probes and matched probes. */
+#include "api/message.h"
+#include "p2p/wait.h"
+
+int api_recv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    struct receiving receive;
+
+    TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
+    return request_complete(receiving_begin(&receive), status);
+}
+
+int api_irecv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    struct receiving receive;
+
+    TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
+    TRY(arg_pointer(request, "request"));
+    *request = request_handle(receiving_begin(&receive));
+    progress_publish();
+    return OK;
+}
+
+int api_recv_init(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                  MPI_Request *request)
+{
+    struct receiving receive;
+
+    TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
+    TRY(arg_pointer(request, "request"));
+
+    struct team *team = &receive.comm->team;
+
+    *request = request_handle(receive.from_nobody ? request_for_nobody(team, true)
+                                                  : request_persist(receive_new(team, receive.wanted, receive.data)));
+    return OK;
+}
+
+/* Messages that a matched probe has taken. The first number stands for MPI_MESSAGE_NO_PROC. */
+static struct table matched;
+
+static MPI_Message message_take(struct message *message, struct team *team)
+{
+    if (!matched.size)
+        table_add(&matched, NULL);
+    match_remove(&unexpected, &message->entry);
+    message->team = team;
+    team_retain(team);
+    return abi_message_handle(table_add(&matched, message));
+}
+
+/* It blocks if there is no `flag`, and takes the message if there is a `handle`. */
+static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *handle, MPI_Status *status)
+{
+    struct receiving receive;
+    struct message *message = NULL;
+    struct status found = {.source = NOBODY, .tag = ANY};
+
+    TRY(arg_wanted(source, tag, comm, &receive));
+    if (!receive.from_nobody) {
+        if (!flag)
+            WAIT_UNTIL(unexpected_find(receive.wanted));
+        else if (!unexpected_find(receive.wanted))
+            wait_glance();
+        message = unexpected_find(receive.wanted);
+    }
+    if (flag)
+        *flag = message || receive.from_nobody;
+    if (flag && !*flag)
+        return OK;
+    if (message)
+        found = (struct status){.source = message->entry.envelope.source,
+                                .tag = message->entry.envelope.tag,
+                                .bytes = message->head.length};
+    status_export(&found, status);
+    if (handle)
+        *handle = message ? message_take(message, &receive.comm->team) : MPI_MESSAGE_NO_PROC;
+    return OK;
+}
+
+int api_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    return probe(source, tag, comm, NULL, NULL, status);
+}
+
+int api_iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    TRY(arg_pointer(flag, "flag"));
+    return probe(source, tag, comm, flag, NULL, status);
+}
+
+int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+{
+    TRY(arg_pointer(message, "message"));
+    return probe(source, tag, comm, NULL, message, status);
+}
+
+int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
+{
+    TRY(arg_pointer(flag, "flag"));
+    TRY(arg_pointer(message, "message"));
+    *message = MPI_MESSAGE_NULL;
+    return probe(source, tag, comm, flag, message, status);
+}
+
+static int receive_matched(void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *handle, struct request **request)
+{
+    struct buffer data;
+
+    TRY(arg_pointer(handle, "message"));
+
+    struct message *message = table_find(&matched, abi_message_id(*handle));
+
+    if (*handle != MPI_MESSAGE_NO_PROC)
+        TRY(ARG_FOUND(message, ERR_REQUEST, "message", *handle, MPI_MESSAGE_NULL));
+
+    int error = arg_buffer(buf, count, type, &data);
+
+    if (error) {
+        if (message)
+            api_blame(comm_of(message->team));
+        return error;
+    }
+    if (message) {
+        table_remove(&matched, (uint32_t)abi_message_id(*handle));
+        *request = receive_new(message->team, message->entry.envelope, data);
+        team_release(message->team);
+        receive_message(*request, message);
+        progress_publish();
+    } else {
+        *request = request_for_nobody(&comm_self->team, false);
+    }
+    *handle = MPI_MESSAGE_NULL;
+    return OK;
+}
+
+int api_mrecv(void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *message, MPI_Status *status)
+{
+    struct request *receive;
+
+    TRY(receive_matched(buf, count, type, message, &receive));
+    return request_complete(receive, status);
+}
+
+int api_imrecv(void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *message, MPI_Request *request)
+{
+    struct request *receive;
+
+    TRY(arg_pointer(request, "request"));
+    TRY(receive_matched(buf, count, type, message, &receive));
+    *request = request_handle(receive);
+    return OK;
+}

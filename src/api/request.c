@@ -1,0 +1,153 @@
+/* Starting, cancelling and freeing requests, and the fields of a status. */
+#include "api/request.h"
+
+#include "p2p/wait.h"
+
+int request_fail(const struct request *request)
+{
+    api_blame(comm_of(request->team));
+    return status_fail(&request->status);
+}
+
+int request_complete(struct request *request, MPI_Status *status)
+{
+    int error = OK;
+
+    if (request->state == REQUEST_ACTIVE)
+        WAIT_UNTIL(request->state != REQUEST_ACTIVE);
+    else
+        progress_publish();
+    request_retire(request, status, &error);
+    return error;
+}
+
+static int refuse(const struct request *request, const char *explanation)
+{
+    if (request->team)
+        api_blame(comm_of(request->team));
+    return FAIL(ERR_REQUEST, "%s", explanation);
+}
+
+int api_start(MPI_Request *handle)
+{
+    struct request *request;
+
+    TRY(arg_pointer(handle, "request"));
+    TRY(arg_request(*handle, &request));
+    if (!request->persistent)
+        return refuse(request, "the request is not persistent. Make it with an _init call.");
+    if (request->state != REQUEST_INACTIVE)
+        return refuse(request, "the request is still active. Wait for it before starting it again.");
+    request->state = REQUEST_ACTIVE;
+
+    int error = request->kind->start(request);
+
+    if (UNLIKELY(error)) {
+        request->state = REQUEST_INACTIVE;
+        api_blame(comm_of(request->team));
+    }
+    return error;
+}
+
+int api_startall(int count, MPI_Request handles[])
+{
+    TRY(arg_count(count));
+    TRY(arg_array(handles, count, "array_of_requests"));
+    for (int i = 0; i < count; i++)
+        TRY(api_start(&handles[i]));
+    return OK;
+}
+
+int api_cancel(MPI_Request *handle)
+{
+    struct request *request;
+
+    TRY(arg_pointer(handle, "request"));
+    TRY(arg_request(*handle, &request));
+    if (request->kind->collective)
+        return refuse(request, "a collective cannot be cancelled. Wait for it.");
+    if (request->state == REQUEST_INACTIVE)
+        return refuse(request, "the request is inactive, so there is nothing to cancel. Start it first.");
+    if (request->state == REQUEST_ACTIVE && request->kind->cancel)
+        request->kind->cancel(request);
+    progress_publish();
+    return OK;
+}
+
+int api_request_free(MPI_Request *handle)
+{
+    struct request *request;
+
+    TRY(arg_pointer(handle, "request"));
+    TRY(arg_request(*handle, &request));
+    if (request->kind->collective && request->state != REQUEST_INACTIVE)
+        return refuse(request, "an active collective cannot be freed. Wait for it.");
+    request_abandon(request);
+    *handle = MPI_REQUEST_NULL;
+    return OK;
+}
+
+static int arg_status(const MPI_Status *status)
+{
+    return abi_status_ignored(status) ? FAIL(ERR_ARG, "the status is NULL or MPI_STATUS_IGNORE. Pass a real one.") : OK;
+}
+
+int api_test_cancelled(const MPI_Status *status, int *flag)
+{
+    TRY(arg_status(status));
+    TRY(arg_pointer(flag, "flag"));
+    *flag = abi_status_cancelled(status);
+    return OK;
+}
+
+int api_status_set_cancelled(MPI_Status *status, int flag)
+{
+    TRY(arg_status(status));
+    abi_status_store(status, abi_status_bytes(status), flag);
+    return OK;
+}
+
+static int field_get(const MPI_Status *status, size_t offset, int *value)
+{
+    TRY(arg_status(status));
+    TRY(arg_pointer(value, "for the result"));
+    memcpy(value, (const char *)status + offset, sizeof *value);
+    return OK;
+}
+
+static int field_set(MPI_Status *status, size_t offset, int value)
+{
+    TRY(arg_status(status));
+    memcpy((char *)status + offset, &value, sizeof value);
+    return OK;
+}
+
+int api_status_get_source(const MPI_Status *status, int *source)
+{
+    return field_get(status, offsetof(MPI_Status, MPI_SOURCE), source);
+}
+
+int api_status_get_tag(const MPI_Status *status, int *tag)
+{
+    return field_get(status, offsetof(MPI_Status, MPI_TAG), tag);
+}
+
+int api_status_get_error(const MPI_Status *status, int *error)
+{
+    return field_get(status, offsetof(MPI_Status, MPI_ERROR), error);
+}
+
+int api_status_set_source(MPI_Status *status, int source)
+{
+    return field_set(status, offsetof(MPI_Status, MPI_SOURCE), source);
+}
+
+int api_status_set_tag(MPI_Status *status, int tag)
+{
+    return field_set(status, offsetof(MPI_Status, MPI_TAG), tag);
+}
+
+int api_status_set_error(MPI_Status *status, int error)
+{
+    return field_set(status, offsetof(MPI_Status, MPI_ERROR), error);
+}

@@ -1,0 +1,230 @@
+/* A run walks a schedule's steps until a round has messages outstanding. A blocking call then waits for them; in a
+ * request, the last one to finish queues the run as a task, which any turn of the engine picks up. */
+#include "coll/run.h"
+
+#include "base/memory.h"
+#include "p2p/p2p.h"
+
+/* Blocking collectives follow one another in the same order everywhere, so one tag serves them all, and stays in the
+ * header cache. The others may overlap. Persistent ones have a range apart, as they can outlive any number of starts.
+ */
+enum { TAG_BLOCKING = 0, TAG_RANGE = 1 << 29, TAGS_NONBLOCKING = TAG_RANGE, TAGS_PERSISTENT = 2 * TAG_RANGE };
+
+struct run {
+    const struct sched *sched;
+    const struct step *next;
+    int tag;
+    int outstanding; /* messages of this round, and one more while steps are being started */
+    struct status status;
+    struct combining combining; /* a round has at most one receive that combines */
+    struct request *request;    /* NULL in a blocking call */
+    struct task task;
+};
+
+/* What a request owns. */
+struct standing_run {
+    struct run run;
+    struct sched sched;
+};
+
+static void note_error(struct run *run, int error, size_t sent, size_t room)
+{
+    if (!run->status.error)
+        run->status = (struct status){.source = ANY, .tag = ANY, .bytes = room, .sent = sent, .error = error};
+}
+
+static void message_finished(struct request *message)
+{
+    struct run *run = message->owner;
+
+    if (UNLIKELY(message->status.error))
+        note_error(run, message->status.error, message->status.sent, message->status.bytes);
+    request_free(message);
+    if (--run->outstanding == 0 && run->request)
+        task_queue(&run->task);
+}
+
+INLINE struct request *adopt(struct run *run, struct request *message)
+{
+    message->owner = run;
+    message->finished = message_finished;
+    run->outstanding++;
+    return message;
+}
+
+INLINE enum channel channel_of(const struct step *step)
+{
+    return UNLIKELY(step->across) ? CHANNEL_ACROSS : CHANNEL_COLLECTIVE;
+}
+
+INLINE void start_send(struct run *run, const struct step *step)
+{
+    struct team *team = run->sched->team;
+    struct address to = address_in(team, channel_of(step), step->peer, run->tag);
+    struct link *link = link_to(to.process);
+
+    if (UNLIKELY(!send_at_once(link, to.envelope, step->data)))
+        send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
+    else if (run->request)
+        route_urge(&link->route);
+}
+
+INLINE void start_receive(struct run *run, const struct step *step)
+{
+    struct team *team = run->sched->team;
+    struct request *receive =
+        receive_new(team, envelope_wanted(team, channel_of(step), step->peer, run->tag), step->data);
+
+    if (step->kind == STEP_RECV_COMBINE) {
+        run->combining = (struct combining){step->kernel, step->other.base, step->peer_is_left};
+        receive->combining = &run->combining;
+    }
+    receive_start(adopt(run, receive));
+}
+
+static void copy(struct run *run, const struct step *step)
+{
+    size_t room = buffer_bytes(step->data), bytes = buffer_bytes(step->other);
+
+    if (bytes > room)
+        note_error(run, ERR_TRUNCATE, bytes, room);
+    buffer_copy(step->data, step->other, MIN(bytes, room));
+}
+
+static void combine(const struct step *step)
+{
+    if (step->kernel) {
+        step->kernel(step->other.base, step->right, step->data.base, (size_t)step->data.count);
+        return;
+    }
+    if (step->op->call) {
+        /* A user's operator may take its time, so other threads and the peers must not count on this one. */
+        news_announce();
+        progress_publish();
+    }
+    op_apply(step->op, step->other.base, step->data);
+}
+
+static void call(struct run *run, const struct step *step)
+{
+    int error = step->call(step->argument);
+
+    if (error)
+        note_error(run, error, 0, 0);
+}
+
+enum halt { HALT_AT_END, HALT_FOR_MESSAGES, HALT_FOR_APPLICATION };
+
+/* On HALT_FOR_APPLICATION the run keeps its extra count, so that no message queues it a second time. */
+INLINE enum halt advance(struct run *run)
+{
+    const struct step *end = run->sched->steps + run->sched->step_count;
+
+    for (; run->next != end; run->next++) {
+        const struct step *step = run->next;
+
+        if (step->kind == STEP_SEND) {
+            start_send(run, step);
+        } else if (step->kind == STEP_RECV || step->kind == STEP_RECV_COMBINE) {
+            start_receive(run, step);
+        } else if (step->kind == STEP_WAIT) {
+            if (run->outstanding > 1) {
+                run->next++;
+                break;
+            }
+        } else if (step->kind == STEP_COPY) {
+            copy(run, step);
+        } else if (step->kind == STEP_CALL) {
+            call(run, step);
+        } else if (step->op->call && progress.on_helper) {
+            return HALT_FOR_APPLICATION;
+        } else {
+            combine(step);
+        }
+    }
+    return --run->outstanding ? HALT_FOR_MESSAGES : HALT_AT_END;
+}
+
+int sched_run(struct sched *s)
+{
+    struct run run;
+
+    TRY(s->error);
+    run.sched = s;
+    run.next = s->steps;
+    run.tag = TAG_BLOCKING;
+    run.status.error = OK;
+    run.request = NULL;
+    do {
+        run.outstanding = 1;
+        advance(&run);
+        WAIT_UNTIL(!run.outstanding);
+    } while (run.next != s->steps + s->step_count);
+    progress_publish();
+    return UNLIKELY(run.status.error) ? status_fail(&run.status) : OK;
+}
+
+static void resume(struct task *task)
+{
+    struct run *run = CONTAINER_OF(task, struct run, task);
+
+    run->outstanding = MAX(run->outstanding, 1);
+    switch (advance(run)) {
+    case HALT_FOR_APPLICATION:
+        task_queue_for_application(task);
+        break;
+    case HALT_AT_END:
+        run->request->status = run->status;
+        request_finish(run->request);
+        break;
+    case HALT_FOR_MESSAGES:
+        break;
+    }
+}
+
+static int start(struct request *request)
+{
+    struct run *run = request->owner;
+
+    run->next = run->sched->steps;
+    run->status = STATUS_EMPTY;
+    if (progress.offloaded)
+        task_queue(&run->task);
+    else
+        resume(&run->task);
+    progress_publish();
+    return OK;
+}
+
+static void release(struct request *request)
+{
+    struct standing_run *standing = request->owner;
+
+    sched_clear(&standing->sched);
+    free(standing);
+}
+
+int sched_request(struct sched *s, bool persistent, struct request **request)
+{
+    static const struct request_kind kind = {.start = start, .release = release, .collective = true};
+    struct team *team = s->team;
+    int tag = persistent ? TAGS_PERSISTENT + (int)(team->made++ % TAG_RANGE)
+                         : TAGS_NONBLOCKING + (int)(team->started++ % TAG_RANGE);
+    int error = s->error;
+
+    if (error) {
+        sched_clear(s);
+        return error;
+    }
+
+    struct standing_run *standing = NEW(struct standing_run);
+
+    *request = request_new(&kind, team, buffer_of_bytes(NULL, 0));
+    (*request)->owner = standing;
+    standing->sched = *s;
+    standing->run = (struct run){.sched = &standing->sched, .tag = tag, .request = *request, .task = {.run = resume}};
+    sched_init(s, team);
+    if (persistent)
+        request_persist(*request);
+    return persistent ? OK : start(*request);
+}

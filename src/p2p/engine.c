@@ -1,0 +1,44 @@
+#include "p2p/engine.h"
+
+#include "base/error.h"
+#include "boot/boot.h"
+#include "p2p/helper.h"
+#include "p2p/outbox.h"
+#include "p2p/receive.h"
+
+static int openings;
+
+int engine_open(void)
+{
+    if (openings++)
+        return OK;
+    TRY(settings_load());
+    TRY(boot_open());
+    error_identify(job.rank);
+    if (job.rank == 0)
+        settings_warn_of_unknown();
+    if (settings.single_copy == SETTING_ON && job.local_size > 1)
+        transport_admit_copies();
+    TRY(transport_open(receive_frame));
+    progress.crowded = segment_crowded();
+    processes_add(job.size);
+    request_open();
+    return helper_start();
+}
+
+void engine_close(void)
+{
+    if (--openings)
+        return;
+    helper_stop();
+    /* A receive whose request was freed may not have had its message yet. */
+    while (progress_poll())
+        ;
+    if (settings.stats)
+        stats_write(settings.stats, job.rank);
+    outbox_clear();
+    unexpected_clear();
+    processes_clear();
+    transport_close();
+    boot_close();
+}

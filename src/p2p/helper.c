@@ -1,0 +1,135 @@
+/* Under independent progress the helper sleeps until a peer that is held up rings it. Under offload it polls. */
+#include "p2p/helper.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/stats.h"
+#include "boot/boot.h"
+#include "p2p/progress.h"
+#include "p2p/spare_core.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+/* In the middle of a transfer the next piece is about to come, and staying costs less than being rung again. */
+enum { LINGER = 30 * MICROSECOND };
+
+static pthread_t thread;
+static bool running;
+static atomic_bool stopping;
+
+/* Advances what it can, but leaves as soon as the application wants the engine or will do the work itself. */
+static void visit(uint64_t *visits)
+{
+    int64_t advanced_at = 0;
+
+    lock_enter_as_helper();
+    ++*visits;
+    progress.on_helper = true;
+    for (bool first = true; !LOAD(progress.waiters) && (first || !lock_awaited()); first = false) {
+        if (progress_poll())
+            advanced_at = clock_now();
+        else if (!progress.transfers || progress.crowded || progress.offloaded || clock_now() - advanced_at > LINGER)
+            break;
+    }
+    progress.on_helper = false;
+    progress_publish();
+    lock_leave();
+}
+
+static void *help_when_rung(void *unused)
+{
+    for (presence_helper_sleep(); !atomic_load(&stopping); presence_helper_sleep()) {
+        visit(&stats.progress_wakeups);
+        /* What it has just sent may give another absent rank the next step of a collective. */
+        presence_ring_absent();
+        presence_helper_idle();
+        if (atomic_load(&stopping))
+            presence_ring_own_helper();
+    }
+    return unused;
+}
+
+static void *help_by_polling(void *unused)
+{
+    while (!atomic_load(&stopping)) {
+        if (!LOAD(progress.waiters) && !lock_awaited() && presence_has_work()) {
+            visit(&stats.offload_passes);
+            presence_ring_absent();
+        }
+        /* Several ranks' threads may have been given one core. */
+        sched_yield();
+    }
+    return unused;
+}
+
+static int offload_cpu(void)
+{
+    int cpu = settings.offload_cpu == SETTING_AUTO ? spare_core() : (int)settings.offload_cpu;
+
+    if (cpu < 0 && !atomic_flag_test_and_set(&segment->offload_refusal_told))
+        error_report("no core is spare for GODWIT_PROGRESS=offload, so progress is independent. Run fewer ranks, or "
+                     "name a core in GODWIT_OFFLOAD_CPU.");
+    return cpu;
+}
+
+/* `cpu` is negative for a helper that runs wherever its rank does. */
+static int launch(int cpu)
+{
+    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE] = {0};
+    pthread_attr_t attributes;
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    if (cpu >= 0) {
+        CPU_SET_S((size_t)cpu, sizeof cpus, cpus);
+        pthread_attr_setaffinity_np(&attributes, sizeof cpus, cpus);
+    }
+
+    int failure = pthread_create(&thread, &attributes, cpu >= 0 ? help_by_polling : help_when_rung, NULL);
+
+    pthread_attr_destroy(&attributes);
+    if (failure && cpu >= 0)
+        return FAIL(ERR_OTHER,
+                    "cannot start a thread on CPU %d: %s. Name one that the job may use in GODWIT_OFFLOAD_CPU.", cpu,
+                    strerror(failure));
+    if (failure)
+        return FAIL(ERR_OTHER, "cannot start the helper thread: %s. Raise ulimit -u, or set GODWIT_PROGRESS=manual.",
+                    strerror(failure));
+    running = true;
+    return OK;
+}
+
+int helper_start(void)
+{
+    int cpu = settings.progress == PROGRESS_OFFLOAD ? offload_cpu() : -1;
+
+    atomic_store(&stopping, false);
+    progress.offloaded = cpu >= 0;
+    presence_attend(progress.offloaded);
+    /* A thread that comes this often would pay more for heavy fences than the application saves. */
+    if (progress.offloaded)
+        return launch(cpu);
+    lock_favour_caller();
+    if (settings.progress == PROGRESS_MANUAL)
+        return OK;
+    presence_helper_idle();
+    return launch(cpu);
+}
+
+void helper_stop(void)
+{
+    if (!running)
+        return;
+    atomic_store(&stopping, true);
+    presence_ring_own_helper();
+    lock_leave();
+    pthread_join(thread, NULL);
+    lock_enter();
+    running = false;
+}

@@ -1,0 +1,43 @@
+#include "p2p/link.h"
+
+#include "base/memory.h"
+#include "boot/boot.h"
+
+struct process_table process_table;
+
+int processes_add(int count)
+{
+    /* Fresh zeroed memory takes no pages until a link is stored in it, unlike memory cleared after a resize. */
+    struct link **links = memory_zeroed((size_t)process_table.count + (size_t)count, sizeof(struct link *));
+    int first = process_table.count;
+
+    for (int process = 0; process < first; process++)
+        if (process_table.links[process])
+            links[process] = process_table.links[process];
+    free(process_table.links);
+    process_table = (struct process_table){links, first + count};
+    return first;
+}
+
+void processes_clear(void)
+{
+    for (int process = 0; process < process_table.count; process++)
+        free(process_table.links[process]);
+    free(process_table.links);
+    process_table = (struct process_table){0};
+}
+
+OUT_OF_LINE struct link *link_open(int process)
+{
+    struct link *link = NEW(struct link);
+
+    link->process = process;
+    route_open(&link->route, process);
+    list_init(&link->notes);
+    list_init(&link->backlog);
+    list_init(&link->streams);
+    list_init(&link->busy);
+    list_init(&link->throttling);
+    stats.connections += process != job.rank;
+    return process_table.links[process] = link;
+}

@@ -1,0 +1,51 @@
+/* A link is this process's side of its traffic with one other, itself included. It is made on first use. */
+#pragma once
+
+#include "base/list.h"
+#include "p2p/header_cache.h"
+#include "transport/transport.h"
+
+struct link {
+    struct route route;
+    /* How many more bytes may leave eagerly before the sender polls, and so hears of a THROTTLE. It is zero
+     * whenever nothing may leave at once, so that a short send has only this to check. */
+    int64_t allowance;
+    struct header_cache sent, received;
+
+    /* What waits for room, in the order in which it gets it. */
+    struct list notes;   /* control frames */
+    struct list backlog; /* sends whose envelope has yet to leave */
+    struct list streams; /* sends whose offer was accepted */
+    struct list busy;    /* on the list of links that have any of those */
+
+    int process;
+    bool throttled;
+    struct list throttling; /* on the list of links whose peer was told to hold back */
+};
+
+/* The process table. A process is its number here: this job's ranks come first, and later jobs are appended. */
+extern struct process_table {
+    struct link **links;
+    int count;
+} process_table;
+
+/* Returns the number of the first. */
+int processes_add(int count);
+void processes_clear(void);
+
+struct link *link_open(int process);
+
+INLINE struct link *link_to(int process)
+{
+    struct link *link = process_table.links[process];
+
+    return LIKELY(link) ? link : link_open(process);
+}
+
+INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes)
+{
+    route_commit(&link->route, frame);
+    stats.packets_sent++;
+    stats.header_bytes_sent += head_bytes;
+    stats.payload_bytes_sent += body_bytes;
+}

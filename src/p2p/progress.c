@@ -1,0 +1,52 @@
+#include "p2p/progress.h"
+
+#include "p2p/outbox.h"
+#include "p2p/transfer.h"
+
+struct progress progress = {.posted = {.order = LIST_INIT(progress.posted.order)}};
+
+static struct list tasks = LIST_INIT(tasks), application_tasks = LIST_INIT(application_tasks);
+
+void task_queue(struct task *task)
+{
+    list_append(&tasks, &task->node);
+    progress_note_chore();
+}
+
+void task_queue_for_application(struct task *task)
+{
+    list_append(&application_tasks, &task->node);
+    progress_note_chore();
+}
+
+static bool run_tasks(struct list *queue)
+{
+    bool any = !list_empty(queue);
+
+    while (!list_empty(queue)) {
+        struct task *task = CONTAINER_OF(queue->next, struct task, node);
+
+        list_remove(&task->node);
+        task->run(task);
+    }
+    return any;
+}
+
+OUT_OF_LINE bool progress_do_chores(void)
+{
+    bool advanced = transfers_decide();
+
+    advanced |= outbox_flush();
+    advanced |= run_tasks(&tasks);
+    if (!progress.on_helper)
+        advanced |= run_tasks(&application_tasks);
+    progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks) || !list_empty(&application_tasks);
+    if (!outbox_busy())
+        presence_set_blocked(false);
+    return advanced;
+}
+
+OUT_OF_LINE unsigned progress_publish_chores(void)
+{
+    return outbox_await_room() || transfers_undecided() || !list_empty(&tasks) ? WORK_READY : 0;
+}

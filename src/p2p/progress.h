@@ -1,0 +1,52 @@
+/* One turn of the engine: take in frames, then do the chores. Waits, tests and the helper all call it. */
+#pragma once
+
+#include "p2p/match.h"
+#include "p2p/news.h"
+#include "transport/presence.h"
+
+extern struct progress {
+    /* Something may wait for more than a frame: a busy link, an undecided transfer or a task. */
+    bool chores;
+    bool on_helper; /* Godwit's own thread holds the lock */
+    bool offloaded; /* it polls on a core of its own */
+    bool crowded;
+    atomic_int waiters; /* application threads inside a wait; changed under the lock */
+    size_t transfers;   /* offers made or matched, and not yet finished */
+    struct match_queue posted;
+} progress;
+
+/* Work for the next turn. It runs outside any frame's handler, so it may send, receive and let go of the lock. */
+struct task {
+    struct list node;
+    void (*run)(struct task *task);
+};
+
+void task_queue(struct task *task);
+void task_queue_for_application(struct task *task);
+
+static inline void progress_note_chore(void)
+{
+    progress.chores = true;
+    news_announce();
+}
+
+bool progress_do_chores(void);
+unsigned progress_publish_chores(void);
+
+/* False if nothing advanced. */
+INLINE bool progress_poll(void)
+{
+    bool advanced = transport_poll();
+
+    return UNLIKELY(progress.chores) ? progress_do_chores() || advanced : advanced;
+}
+
+/* Leaves word of this process's work, for peers to see while it is away or asleep. Every call that begins or advances
+ * an operation ends with this. */
+INLINE void progress_publish(void)
+{
+    unsigned work = !match_empty(&progress.posted) || progress.transfers ? WORK_EXPECTED : 0;
+
+    presence_set_work(UNLIKELY(progress.chores) ? work | progress_publish_chores() : work);
+}

@@ -1,0 +1,143 @@
+#include "p2p/receive.h"
+
+#include "base/error.h"
+#include "p2p/outbox.h"
+#include "p2p/transfer.h"
+
+static int restart(struct request *receive)
+{
+    receive_start(receive);
+    progress_publish();
+    return OK;
+}
+
+static void cancel(struct request *receive)
+{
+    if (receive->stage != STAGE_QUEUED)
+        return;
+    match_remove(&progress.posted, &receive->entry);
+    request_finish_cancelled(receive);
+}
+
+const struct request_kind receive_kind = {.start = restart, .cancel = cancel};
+
+static void combine(const struct request *receive, size_t offset, const void *body, size_t bytes)
+{
+    const struct combining *how = receive->combining;
+    const char *own = address_add(how->own, (int64_t)offset);
+
+    how->kernel(how->message_is_left ? body : own, how->message_is_left ? own : body,
+                address_add(receive->data.base, (int64_t)offset),
+                bytes >> __builtin_ctzll((uint64_t)receive->data.type->size));
+}
+
+INLINE void store(struct request *receive, size_t offset, const void *body, size_t bytes)
+{
+    if (receive->combining)
+        combine(receive, offset, body, bytes);
+    else
+        payload_store(receive->data, offset, body, bytes);
+}
+
+void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
+{
+    store(receive, offset, body, bytes);
+}
+
+/* Returns how much of the message fits. */
+INLINE size_t set_status(struct request *receive, struct envelope envelope, size_t sent)
+{
+    size_t bytes = MIN(sent, buffer_bytes(receive->data));
+
+    receive->status =
+        (struct status){envelope.source, envelope.tag, bytes, sent, bytes < sent ? ERR_TRUNCATE : OK, false};
+    return bytes;
+}
+
+INLINE void take_whole(struct request *receive, struct envelope envelope, const void *body, size_t sent)
+{
+    store(receive, 0, body, set_status(receive, envelope, sent));
+    request_finish(receive);
+}
+
+static void take_offer(struct request *receive, struct link *link, const struct control *offer, const void *body,
+                       size_t bytes)
+{
+    if (bytes < offer->length) {
+        set_status(receive, offer->envelope, offer->length);
+        transfer_begin(receive, link, offer);
+        return;
+    }
+    outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id}, request_is_collective_step(receive));
+    take_whole(receive, offer->envelope, body, bytes);
+}
+
+OUT_OF_LINE void receive_message(struct request *receive, struct message *message)
+{
+    if (message->head.kind == FRAME_OFFER)
+        take_offer(receive, message->link, &message->head, message->data, message->held);
+    else
+        take_whole(receive, message->entry.envelope, message->data, message->held);
+    unexpected_free(message);
+}
+
+INLINE struct request *claim_receive(struct envelope envelope)
+{
+    struct match_entry *entry = match_receive(&progress.posted, envelope);
+
+    if (UNLIKELY(!entry))
+        return NULL;
+    match_remove(&progress.posted, entry);
+    return CONTAINER_OF(entry, struct request, entry);
+}
+
+static OUT_OF_LINE void take_control(struct link *link, const struct control *head, const void *body, size_t bytes)
+{
+    struct request *receive;
+
+    switch (head->kind) {
+    case FRAME_OFFER:
+        receive = claim_receive(head->envelope);
+        if (receive)
+            take_offer(receive, link, head, body, bytes);
+        else
+            unexpected_add(link, head->envelope, head, body, bytes);
+        break;
+    case FRAME_CANCEL:
+        unexpected_cancel(link, head->id);
+        break;
+    case FRAME_THROTTLE:
+    case FRAME_RESUME:
+        link->throttled = head->kind == FRAME_THROTTLE;
+        link->allowance = 0;
+        break;
+    default:
+        transfer_take_frame(head, body, bytes);
+    }
+}
+
+static OUT_OF_LINE void keep_eager(struct link *link, struct envelope envelope, const void *body, size_t bytes)
+{
+    unexpected_add(link, envelope, &(struct control){.kind = FRAME_EAGER, .length = bytes}, body, bytes);
+}
+
+bool receive_frame(int process, const uint8_t *head, const void *body, size_t bytes)
+{
+    struct link *link = link_to(process);
+
+    if (UNLIKELY(*head > FRAME_EAGER)) {
+        take_control(link, (const struct control *)head, body, bytes);
+        return true;
+    }
+
+    struct envelope envelope = header_read(&link->received, head);
+    struct request *receive = claim_receive(envelope);
+
+    if (UNLIKELY(!receive)) {
+        keep_eager(link, envelope, body, bytes);
+        return true;
+    }
+    take_whole(receive, envelope, body, bytes);
+    /* With no receive left, the next message would be copied twice; the caller is likely to post one soon. */
+    return !match_empty(&progress.posted);
+}

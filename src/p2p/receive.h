@@ -1,0 +1,54 @@
+/* Receiving: posting a request, and handing it the message that it matches. */
+#pragma once
+
+#include "p2p/payload.h"
+#include "p2p/progress.h"
+#include "p2p/request.h"
+#include "p2p/unexpected.h"
+
+extern const struct request_kind receive_kind;
+
+/* The transports' frame_handler. */
+bool receive_frame(int process, const uint8_t *head, const void *body, size_t bytes);
+
+/* Gives a request a message that is already out of the queue, and frees the message. */
+void receive_message(struct request *receive, struct message *message);
+
+/* Takes a piece of the message. Pieces of a combining receive are whole elements. */
+void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes);
+
+/* An active request that receive_start has yet to post. */
+INLINE struct request *receive_new(struct team *team, struct envelope wanted, struct buffer data)
+{
+    struct request *receive = request_new(&receive_kind, team, data);
+
+    receive->entry.envelope = wanted;
+    return receive;
+}
+
+/* The caller goes on to wait, or to publish its work. */
+INLINE void receive_start(struct request *receive)
+{
+    struct message *message = unexpected_find(receive->entry.envelope);
+
+    if (message) {
+        match_remove(&unexpected, &message->entry);
+        receive_message(receive, message);
+    } else {
+        receive->stage = STAGE_QUEUED;
+        match_add(&progress.posted, &receive->entry);
+    }
+}
+
+INLINE struct envelope envelope_wanted(const struct team *team, enum channel channel, int source, int tag)
+{
+    return (struct envelope){team->context + channel, source, tag};
+}
+
+INLINE struct request *receive_begin(struct team *team, struct envelope wanted, struct buffer data)
+{
+    struct request *receive = receive_new(team, wanted, data);
+
+    receive_start(receive);
+    return receive;
+}

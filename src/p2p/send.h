@@ -1,0 +1,46 @@
+/* Sending. A short message on a quiet link is written to the peer's ring inline, with no request. */
+#pragma once
+
+#include "p2p/outbox.h"
+
+/* Where a message goes, and what it will be matched by. */
+struct address {
+    int process;
+    struct envelope envelope;
+};
+
+INLINE struct address address_in(const struct team *team, enum channel channel, int dest, int tag)
+{
+    const struct rank_map *map = channel == CHANNEL_COLLECTIVE ? &team->local : &team->remote;
+
+    return (struct address){rank_map_process(map, dest), {team->context + channel, team->rank, tag}};
+}
+
+/* What an unexpected message takes at its receiver, beside its data. */
+enum { MESSAGE_OVERHEAD = 192 };
+
+/* A standard send, if it can complete here and now. */
+INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data)
+{
+    size_t bytes = buffer_bytes(data);
+
+    if (UNLIKELY(bytes > (size_t)settings.eager_limit || link->allowance <= 0))
+        return false;
+    link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
+    return outbox_put_eager(link, envelope, data, bytes);
+}
+
+/* An active request that send_start has yet to set going. */
+struct request *send_new(struct team *team, struct address to, struct buffer data, enum send_mode mode);
+int send_start(struct request *send);
+
+/* Both of those. */
+struct request *send_post(struct team *team, struct address to, struct buffer data, enum send_mode mode);
+
+/* It may return request_sent. */
+INLINE struct request *send_begin(struct team *team, struct address to, struct buffer data, enum send_mode mode)
+{
+    if (LIKELY(mode == SEND_STANDARD && send_at_once(link_to(to.process), to.envelope, data)))
+        return &request_sent;
+    return send_post(team, to, data, mode);
+}

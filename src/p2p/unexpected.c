@@ -1,0 +1,77 @@
+#include "p2p/unexpected.h"
+
+#include "base/memory.h"
+#include "p2p/outbox.h"
+
+struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
+
+static struct list throttled_peers = LIST_INIT(throttled_peers);
+static int64_t spent;
+
+void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
+                    size_t bytes)
+{
+    struct message *message = memory_resize(NULL, 1, sizeof *message + bytes);
+
+    message->entry.envelope = envelope;
+    message->link = link;
+    message->head = *head;
+    message->held = bytes;
+    payload_copy(message->data, body, bytes);
+    match_add(&unexpected, &message->entry);
+    news_announce();
+    stats.unexpected_messages++;
+
+    spent += (int64_t)(sizeof *message + bytes);
+    if (UNLIKELY(spent > settings.unexpected_limit) && list_empty(&link->throttling)) {
+        list_append(&throttled_peers, &link->throttling);
+        outbox_add_note(link, (struct control){.kind = FRAME_THROTTLE}, false);
+    }
+}
+
+void unexpected_free(struct message *message)
+{
+    spent -= (int64_t)(sizeof *message + message->held);
+    free(message);
+    if (LIKELY(list_empty(&throttled_peers)) || spent > settings.unexpected_limit / 2)
+        return;
+    LIST_EACH (node, &throttled_peers) {
+        list_detach(node);
+        outbox_add_note(CONTAINER_OF(node, struct link, throttling), (struct control){.kind = FRAME_RESUME}, false);
+    }
+}
+
+static struct message *message_of(struct list *node)
+{
+    return CONTAINER_OF(node, struct message, entry.order);
+}
+
+static bool withdraw(struct message *message, struct link *link, uint32_t id)
+{
+    if (message->link != link || message->head.kind != FRAME_OFFER || message->head.id != id)
+        return false;
+    match_remove(&unexpected, &message->entry);
+    unexpected_free(message);
+    outbox_add_note(link, (struct control){.kind = FRAME_CANCELLED, .id = id}, false);
+    return true;
+}
+
+void unexpected_cancel(struct link *link, uint32_t id)
+{
+    /* Programs cancel oldest first or newest first, so search from both ends. */
+    struct list *early = unexpected.order.next, *late = unexpected.order.previous;
+
+    for (; early != &unexpected.order; early = early->next, late = late->previous)
+        if (withdraw(message_of(early), link, id) || withdraw(message_of(late), link, id))
+            return;
+}
+
+void unexpected_clear(void)
+{
+    LIST_EACH (node, &unexpected.order) {
+        match_remove(&unexpected, &message_of(node)->entry);
+        free(message_of(node));
+    }
+    list_init(&throttled_peers);
+    spent = 0;
+}

@@ -1,0 +1,36 @@
+/* Messages that have arrived before their receive. They are kept within a budget: past it, each sender that adds
+ * to them is throttled, and sends only envelopes until half the budget is free. */
+#pragma once
+
+#include "p2p/link.h"
+#include "p2p/match.h"
+
+struct message {
+    struct match_entry entry;
+    struct link *link;
+    struct control head; /* an offer; or else only its kind, FRAME_EAGER, and its length */
+    size_t held;         /* bytes of data here: all or none */
+    struct team *team;   /* referenced, once a matched probe has taken it from the queue */
+    _Alignas(max_align_t) uint8_t data[];
+};
+
+extern struct match_queue unexpected;
+
+void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
+                    size_t bytes);
+
+/* The oldest that a receive would match, or NULL. */
+INLINE struct message *unexpected_find(struct envelope wanted)
+{
+    struct match_entry *entry = match_message(&unexpected, wanted);
+
+    return entry ? CONTAINER_OF(entry, struct message, entry) : NULL;
+}
+
+/* For a message that is already out of the queue. */
+void unexpected_free(struct message *message);
+
+/* Gives an offer back, unless it has been matched. */
+void unexpected_cancel(struct link *link, uint32_t id);
+
+void unexpected_clear(void);

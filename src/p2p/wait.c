@@ -1,0 +1,160 @@
+/* What a waiter does when polling has brought nothing. With several threads waiting, one watches the transports
+ * and the others follow the news. */
+#include "p2p/wait.h"
+
+#include "base/clock.h"
+#include "p2p/transfer.h"
+
+#include <sched.h>
+
+enum {
+    YIELD_AFTER = 30 * MICROSECOND,
+    /* Waking takes some 50 microseconds, which is about 1% of a wait this long. */
+    SLEEP_AFTER = 5 * MILLISECOND,
+    CROWDED_SLEEP_AFTER = MILLISECOND,
+    /* A peer that is away for less than this is not worth interrupting. Among a crowd it may just have lost its turn.
+     */
+    PROD_AFTER = 20 * MICROSECOND,
+    CROWDED_PROD_AFTER = 200 * MICROSECOND,
+    /* An absent rank can come by work at any time, and tell nobody; so even a sleeper looks again, ever more rarely. */
+    PROD_AT_LEAST_EVERY = 32 * MILLISECOND,
+    UNLOCKED_SPINS = 32,
+    TESTS_BETWEEN_REVIEWS = 16,
+};
+
+/* Some thread has let go of the lock and watches the transports. */
+static bool watched;
+
+static int64_t prod_delay(void)
+{
+    return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
+}
+
+static void prod(void)
+{
+    progress_publish();
+    transfers_press_cancels();
+    presence_ring_absent();
+}
+
+static void follow(void)
+{
+    unsigned edition = news_subscribe();
+
+    lock_leave();
+    for (int spin = 0; spin < UNLOCKED_SPINS && LOAD(news.edition) == edition; spin++)
+        sched_yield();
+    news_sleep(edition);
+    lock_enter();
+}
+
+static void spin_unlocked(unsigned edition)
+{
+    for (int spin = 0; spin < (progress.crowded ? 1 : UNLOCKED_SPINS); spin++) {
+        if (presence_has_mail() || LOAD(news.edition) != edition)
+            return;
+        cpu_relax();
+    }
+    sched_yield();
+}
+
+static void watch(struct wait *wait, int64_t now)
+{
+    unsigned edition = news_subscribe();
+
+    watched = true;
+    lock_leave();
+    if (!wait->ready_to_sleep)
+        spin_unlocked(edition);
+    else if (presence_sleep(wait->prod_at - now))
+        wait->ready_to_sleep = false;
+    lock_enter();
+    watched = false;
+}
+
+/* Lets other threads in, although this one has work to go on with. */
+static void give_way(void)
+{
+    lock_leave();
+    if (lock_awaited())
+        sched_yield();
+    lock_enter();
+}
+
+static void pass_time(struct wait *wait, int64_t now)
+{
+    int64_t quiet = now - wait->quiet_since;
+
+    if (watched) {
+        follow();
+    } else if (!wait->ready_to_sleep && quiet > (progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER)) {
+        /* The next turn is the last look. */
+        progress_publish();
+        presence_prepare_sleep();
+        wait->ready_to_sleep = true;
+    } else if (wait->ready_to_sleep || lock_contested()) {
+        watch(wait, now);
+    } else if (progress.crowded || quiet > YIELD_AFTER) {
+        sched_yield();
+    } else {
+        cpu_relax();
+        wait->turns = TURNS_BETWEEN_REVIEWS;
+    }
+}
+
+/* The caller has just found its condition false, under the lock. */
+OUT_OF_LINE void wait_review(struct wait *wait)
+{
+    int64_t now = clock_now();
+
+    if (!wait->quiet_since || wait->advanced) {
+        wait->prod_at = wait->quiet_since ? MIN(wait->prod_at, now + prod_delay()) : now + prod_delay();
+        wait->quiet_since = now;
+    }
+    if (now >= wait->prod_at) {
+        prod();
+        wait->prod_at = now + MIN(MAX((now - wait->quiet_since) / 8, prod_delay()), PROD_AT_LEAST_EVERY);
+    }
+    wait->turns = 0;
+    if (!wait->advanced) {
+        pass_time(wait, now);
+        return;
+    }
+    if (wait->ready_to_sleep)
+        presence_wake_self();
+    wait->ready_to_sleep = wait->advanced = false;
+    if (lock_contested())
+        give_way();
+}
+
+static OUT_OF_LINE int review_tests(bool advanced)
+{
+    static int64_t previous, prod_at;
+    int64_t now = clock_now();
+    bool spinning = now - previous < PROD_AFTER;
+
+    previous = now;
+    presence_note_test(now);
+    if (now >= prod_at) {
+        prod();
+        prod_at = now + prod_delay();
+    }
+    if (spinning && !advanced && (progress.crowded || lock_awaited())) {
+        lock_leave();
+        sched_yield();
+        lock_enter();
+        previous = clock_now();
+    }
+    return spinning && !progress.crowded ? TESTS_BETWEEN_REVIEWS : 0;
+}
+
+bool wait_glance(void)
+{
+    static int until_review;
+    bool advanced = progress_poll();
+
+    progress_publish();
+    if (UNLIKELY(advanced || --until_review < 0))
+        until_review = review_tests(advanced);
+    return advanced;
+}

@@ -1,0 +1,59 @@
+/* Waiting and testing. A wait spins, then yields, then sleeps; meanwhile it rings the helpers of absent peers. */
+#pragma once
+
+#include "base/lock.h"
+#include "p2p/progress.h"
+
+enum { TURNS_BETWEEN_REVIEWS = 128 };
+
+struct wait {
+    int turns; /* until the next review */
+    bool advanced;
+    bool ready_to_sleep;
+    int64_t quiet_since, prod_at; /* 0 until the first review, so that a short wait reads no clock */
+};
+
+void wait_review(struct wait *wait);
+
+INLINE struct wait wait_begin(void)
+{
+    STORE(progress.waiters, LOAD(progress.waiters) + 1);
+    presence_attend(true);
+    return (struct wait){.turns = UNLIKELY(progress.crowded || lock_contested()) ? 1 : TURNS_BETWEEN_REVIEWS};
+}
+
+INLINE void wait_turn(struct wait *wait)
+{
+    if (UNLIKELY(--wait->turns < 0))
+        wait_review(wait);
+    if (progress_poll())
+        wait->advanced = true;
+}
+
+INLINE void wait_end(const struct wait *wait)
+{
+    int waiters = LOAD(progress.waiters) - 1;
+
+    STORE(progress.waiters, waiters);
+    if (UNLIKELY(wait->ready_to_sleep))
+        presence_wake_self();
+    /* This thread may have been the one that watched for the others. */
+    news_announce();
+    progress_publish();
+    presence_attend(waiters || progress.offloaded);
+}
+
+/* The condition is evaluated under the lock, after every turn. */
+#define WAIT_UNTIL(condition) \
+    do { \
+        if (!(condition)) { \
+            struct wait wait_ = wait_begin(); \
+            do \
+                wait_turn(&wait_); \
+            while (!(condition)); \
+            wait_end(&wait_); \
+        } \
+    } while (0)
+
+/* The one turn of a test or a probe that does not block. False if nothing advanced. */
+bool wait_glance(void);

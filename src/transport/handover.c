@@ -1,0 +1,132 @@
+/* The file crosses a Unix socket in the abstract namespace, which leaves nothing behind but has no permissions:
+ * each end checks that the other is the same user. */
+#include "transport/handover.h"
+
+#include "base/error.h"
+#include "boot/boot.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+struct parcel {
+    struct msghdr message;
+    struct iovec text;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static void parcel_init(struct parcel *parcel)
+{
+    *parcel = (struct parcel){.text = {&parcel->byte, 1}};
+    parcel->message = (struct msghdr){.msg_iov = &parcel->text,
+                                      .msg_iovlen = 1,
+                                      .msg_control = parcel->control,
+                                      .msg_controllen = sizeof parcel->control};
+}
+
+static bool same_user(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+static int failed(const char *action)
+{
+    return FAIL(ERR_OTHER,
+                "cannot %s the node's shared memory: %s. The ranks of a node must run as one user, in one network "
+                "namespace.",
+                action, strerror(errno));
+}
+
+static bool send_file(int connection, int file)
+{
+    struct parcel parcel;
+
+    parcel_init(&parcel);
+
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.message);
+
+    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &file, sizeof file);
+    return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == 1;
+}
+
+static int give(int listener, const char *key, int file)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof address;
+
+    /* Binding to no name makes the kernel choose a free one, of hexadecimal digits. */
+    if (bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &size) != 0 || listen(listener, job.local_size) != 0)
+        return failed("offer");
+    TRY(boot_put(key, address.sun_path + 1));
+    TRY(boot_fence());
+    for (int served = 1; served < job.local_size;) {
+        int connection = (int)TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+
+        if (connection < 0)
+            return failed("offer");
+
+        bool wanted = same_user(connection), sent = wanted && send_file(connection, file);
+        int error = wanted && !sent ? failed("pass on") : OK;
+
+        close(connection);
+        TRY(error);
+        served += sent;
+    }
+    return OK;
+}
+
+static int take(int connection, const char *key, int *file)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char name[BOOT_VALUE_LIMIT];
+    struct parcel parcel;
+    int giver = 0;
+
+    while (boot_node(giver) != boot_node(job.rank))
+        giver++;
+    TRY(boot_fence());
+    TRY(boot_get(giver, key, name));
+
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+
+    memcpy(address.sun_path + 1, name, length);
+    if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, size)) != 0)
+        return failed("reach");
+    parcel_init(&parcel);
+    errno = EACCES;
+    if (!same_user(connection) || TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) != 1 ||
+        !CMSG_FIRSTHDR(&parcel.message))
+        return failed("receive");
+    memcpy(file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof *file);
+    return OK;
+}
+
+int handover_file(int *file)
+{
+    if (job.local_size == 1)
+        return job.size == 1 ? OK : boot_fence();
+
+    /* A key is written once, and the engine may be opened again. */
+    static int opening;
+    char key[32];
+    int end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (end < 0)
+        return failed("make a socket for");
+    snprintf(key, sizeof key, "segment%d", opening++);
+
+    int error = job.local_rank == 0 ? give(end, key, *file) : take(end, key, file);
+
+    close(end);
+    return error;
+}

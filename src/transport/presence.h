@@ -1,0 +1,68 @@
+/* Who on the node is waiting, asleep or away, and how each is woken.
+ *
+ * Sleep. A waiter sets `asleep`, runs a heavy fence, polls once more and sleeps on that word. Whoever gives it
+ * something to do, a frame or room in a ring, then looks at the word with no fence of its own. Where membarrier is
+ * refused, both sides use ordinary fences. tests/model/sleep.pml checks this.
+ *
+ * Absence. A rank outside MPI pays nothing to be helped: it only leaves word of the work that it has. A rank that
+ * is held up looks over the node, and rings the helper of each absent rank that could advance something now. */
+#pragma once
+
+#include "transport/transport.h"
+
+enum work {
+    WORK_EXPECTED = 1, /* operations that an urgent frame could advance */
+    WORK_READY = 2,    /* something that could advance with no frame at all */
+};
+
+/* A thread of this process is waiting in MPI, and so acts on frames by itself. */
+INLINE void presence_attend(bool attending)
+{
+    STORE(own_mailbox->attending, attending);
+}
+
+/* A rank that tests in a loop is as good as waiting, for a short while after each test. */
+static inline void presence_note_test(int64_t now)
+{
+    STORE(own_mailbox->tested_at, now);
+}
+
+bool route_attended(const struct route *route);
+
+/* `blocked`: some route had no room. Say so before calling route_await_room. */
+INLINE void presence_set_blocked(bool blocked)
+{
+    STORE(own_mailbox->blocked, blocked);
+}
+
+INLINE void presence_set_work(unsigned work)
+{
+    STORE(own_mailbox->work, work);
+}
+
+/* Asks the peer to poll, whatever work it has. */
+void route_knock(struct route *route);
+
+void presence_ask_for_room(struct mailbox *reader);
+void presence_answer_knocks(void);
+
+/* From here on an arrival ends a sleep. Poll once more before sleeping. */
+void presence_prepare_sleep(void);
+/* False if the time ran out and nothing came, in which case it may be called again. */
+bool presence_sleep(int64_t limit);
+void presence_wake_self(void);
+
+/* The rest need no lock. */
+
+/* A poll would find something. */
+bool presence_has_mail(void);
+
+/* A poll would advance some operation of this process. */
+bool presence_has_work(void);
+
+void presence_ring_absent(void);
+
+/* A helper is rung only while it is idle, by a peer or by its own process. */
+void presence_helper_idle(void);
+void presence_helper_sleep(void);
+void presence_ring_own_helper(void);

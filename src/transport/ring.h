@@ -1,0 +1,72 @@
+/* A ring carries frames to one reader, in order, from one writer or from many.
+ *
+ * Each frame takes one cell, a cache line that holds its stamp, its head and, if it fits, its body. The reader
+ * polls the stamp of the next cell, so a short frame crosses between cores in a single line. A longer body goes
+ * to the ring's body area, aligned; both ends work out its place from the lengths, so no offset is sent.
+ *
+ *   cells   [ stamp | lengths | head, body ][ stamp | lengths | head ][ ...
+ *   bodies                                  [ body ............ ][ ...
+ *
+ * A writer reads `consumed` only when it has used up the room that it last saw there. */
+#pragma once
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+enum { RING_CELLS = 256, RING_BYTES = 256 << 10, CELL_ROOM = 57 };
+
+/* Cores fetch cache lines in pairs, so words with different writers stay this far apart. */
+enum { SHARING_DISTANCE = 2 * CACHE_LINE };
+
+struct cell {
+    _Atomic uint16_t stamp; /* the count of frames up to this one; written last */
+    uint16_t body_bytes;
+    uint16_t sender; /* its mailbox's index; set in the shared ring only */
+    uint8_t head_bytes;
+    uint8_t content[CELL_ROOM];
+};
+
+_Static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is a cache line");
+
+/* Where the body is not in the cell, this byte of the content says whether it lies at the start of the area, with
+ * the rest of the last lap skipped. */
+enum { CELL_REWOUND = CELL_ROOM - 1 };
+
+/* Counts since the ring began, which wrap. */
+struct ring_position {
+    _Alignas(uint64_t) uint32_t cells;
+    uint32_t bytes;
+};
+
+struct ring {
+    _Alignas(SHARING_DISTANCE) atomic_uint consumed_cells;
+    atomic_uint consumed_bytes;
+    _Alignas(SHARING_DISTANCE) _Atomic struct ring_position reserved; /* only where writers are many */
+    atomic_uint urgent; /* the count of frames up to the last one that asks the reader to act */
+    _Alignas(SHARING_DISTANCE) struct cell cells[RING_CELLS];
+    uint8_t bodies[RING_BYTES];
+};
+
+INLINE bool cell_holds_body(size_t head_bytes, size_t body_bytes)
+{
+    return head_bytes + body_bytes <= CELL_ROOM;
+}
+
+/* The first position, from `bytes` on, that is the start of the body area. */
+INLINE uint32_t ring_rewind(uint32_t bytes)
+{
+    return (uint32_t)round_up(bytes, RING_BYTES);
+}
+
+/* These two only look, so any process may call them at any time. */
+static inline bool ring_has_frame(struct ring *ring)
+{
+    uint32_t next = LOAD(ring->consumed_cells);
+
+    return LOAD(ring->cells[next % RING_CELLS].stamp) == (uint16_t)(next + 1);
+}
+
+static inline bool ring_has_urgent_frame(struct ring *ring)
+{
+    return LOAD(ring->urgent) - LOAD(ring->consumed_cells) - 1 < RING_CELLS;
+}

@@ -1,0 +1,128 @@
+#include "transport/segment.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "boot/boot.h"
+#include "transport/handover.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+struct segment *segment;
+struct mailbox *own_mailbox;
+
+static uint64_t token;
+
+static size_t segment_bytes(void)
+{
+    return sizeof *segment + (size_t)job.local_size * sizeof *own_mailbox;
+}
+
+static int create(int *file)
+{
+    *file = memfd_create("godwit", MFD_CLOEXEC);
+    if (*file < 0 || ftruncate(*file, (off_t)segment_bytes()) != 0)
+        return FAIL(ERR_OTHER, "cannot make %zu bytes of shared memory: %s. Check ulimit -n and ulimit -f.",
+                    segment_bytes(), strerror(errno));
+    return OK;
+}
+
+static int map(int file)
+{
+    void *base = mmap(NULL, segment_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+    if (base == MAP_FAILED)
+        return FAIL(ERR_NO_MEM, "cannot map %zu bytes of shared memory: %s. Check ulimit -v.", segment_bytes(),
+                    strerror(errno));
+    /* A child must not keep the segment alive, and a core dump would fill in all its holes. */
+    madvise(base, segment_bytes(), MADV_DONTFORK);
+    madvise(base, segment_bytes(), MADV_DONTDUMP);
+    segment = base;
+    own_mailbox = &segment->mailboxes[job.local_rank];
+    return OK;
+}
+
+static void introduce_self(void)
+{
+    uint64_t cpus[COUNT_OF(segment->cpus)] = {0};
+
+    if (getrandom(&token, sizeof token, GRND_NONBLOCK) == sizeof token)
+        own_mailbox->token_address = (uintptr_t)&token;
+    own_mailbox->token = token;
+    own_mailbox->process = job.rank;
+    own_mailbox->pid = getpid();
+    sched_getaffinity(0, sizeof cpus, (cpu_set_t *)cpus);
+    for (size_t word = 0; word < COUNT_OF(cpus); word++)
+        if (cpus[word])
+            atomic_fetch_or(&segment->cpus[word], cpus[word]);
+    if (!fence_register(FENCE_PROCESSES))
+        STORE(segment->fenced, 1);
+    if (job.local_rank == 0)
+        segment->cpu_quota = boot_cpu_quota();
+}
+
+static void await_others(void)
+{
+    unsigned joined = atomic_fetch_add(&segment->joined, 1) + 1, all = (unsigned)job.local_size;
+
+    if (joined == all)
+        futex_wake(&segment->joined);
+    for (; joined < all; joined = ACQUIRE(segment->joined))
+        futex_wait(&segment->joined, joined, FOREVER);
+}
+
+int segment_open(void)
+{
+    int file = -1;
+
+    if (job.local_rank == 0)
+        TRY(create(&file));
+    TRY(handover_file(&file));
+
+    int error = map(file);
+
+    close(file);
+    TRY(error);
+    introduce_self();
+    await_others();
+    return OK;
+}
+
+void segment_close(void)
+{
+    munmap(segment, segment_bytes());
+    segment = NULL;
+    own_mailbox = NULL;
+}
+
+static int compare_process(const void *process, const void *mailbox)
+{
+    return *(const int *)process - ((const struct mailbox *)mailbox)->process;
+}
+
+struct mailbox *segment_mailbox(int process)
+{
+    /* Ranks are usually placed in blocks. Trying that first spares the page faults of a search. */
+    int guess = job.local_rank + (process - job.rank);
+
+    if (guess >= 0 && guess < job.local_size && segment->mailboxes[guess].process == process)
+        return &segment->mailboxes[guess];
+    return bsearch(&process, segment->mailboxes, (size_t)job.local_size, sizeof *own_mailbox, compare_process);
+}
+
+int segment_cpu_count(void)
+{
+    int cpus = 0;
+
+    for (size_t word = 0; word < COUNT_OF(segment->cpus); word++)
+        cpus += __builtin_popcountll(LOAD(segment->cpus[word]));
+    return cpus;
+}
+
+bool segment_crowded(void)
+{
+    return job.local_size > MIN(segment_cpu_count(), segment->cpu_quota);
+}

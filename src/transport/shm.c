@@ -1,0 +1,256 @@
+/* Frames through the rings of the node's segment. */
+#include "transport/transport.h"
+
+#include "base/error.h"
+#include "boot/boot.h"
+#include "transport/presence.h"
+
+/* A writer earns its own ring by this many frames, each kibibyte counting as one more. */
+enum { TRAFFIC_FOR_OWN_RING = 48 };
+
+/* While the reader keeps up, bodies much shorter than this stay in this much of the area, which stays cached. */
+enum { WARM_BYTES = 32 << 10 };
+
+/* The reading end of a ring. */
+struct inlet {
+    struct cell *cell; /* the next */
+    struct ring_position next;
+    struct ring *ring;
+    int process; /* unless the ring is shared */
+};
+
+static struct inlet inlets[1 + OWN_RINGS], *inlets_end;
+static frame_handler *deliver;
+
+static void inlet_open(int index, int process)
+{
+    struct ring *ring = &own_mailbox->rings[index];
+
+    *inlets_end++ = (struct inlet){.cell = ring->cells, .ring = ring, .process = process};
+}
+
+int transport_open(frame_handler *handler)
+{
+    if (job.node_count > 1)
+        return FAIL(ERR_OTHER, "the job spans %d hosts, and Godwit joins ranks only by shared memory. Run it on one.",
+                    job.node_count);
+    TRY(segment_open());
+    deliver = handler;
+    inlets_end = inlets;
+    inlet_open(SHARED_RING, -1);
+    return OK;
+}
+
+void transport_close(void)
+{
+    segment_close();
+}
+
+INLINE bool inlet_ready(const struct inlet *inlet)
+{
+    return ACQUIRE(inlet->cell->stamp) == (uint16_t)(inlet->next.cells + 1);
+}
+
+INLINE bool inlet_take(struct inlet *inlet)
+{
+    struct ring *ring = inlet->ring;
+    const struct cell *cell = inlet->cell;
+    size_t head_bytes = cell->head_bytes, body_bytes = cell->body_bytes;
+    const uint8_t *body = cell->content + head_bytes;
+    int process = inlet->process;
+    bool more = true;
+
+    if (UNLIKELY(process < 0))
+        process = segment->mailboxes[cell->sender].process;
+    if (!cell_holds_body(head_bytes, body_bytes)) {
+        uint32_t at = cell->content[CELL_REWOUND] ? ring_rewind(inlet->next.bytes) : inlet->next.bytes;
+
+        body = ring->bodies + at % RING_BYTES;
+        inlet->next.bytes = at + (uint32_t)round_up(body_bytes, CACHE_LINE);
+    }
+    if (LIKELY(head_bytes))
+        more = deliver(process, cell->content, body, body_bytes);
+    else if (*body <= OWN_RINGS)
+        inlet_open(*body, process);
+
+    inlet->cell = &ring->cells[++inlet->next.cells % RING_CELLS];
+    RELEASE(ring->consumed_bytes, inlet->next.bytes);
+    RELEASE(ring->consumed_cells, inlet->next.cells);
+    return more;
+}
+
+static OUT_OF_LINE void inlet_drain(struct inlet *inlet)
+{
+    uint32_t cell_limit = inlet->next.cells + RING_CELLS, began = inlet->next.bytes;
+
+    while (inlet_take(inlet) && inlet_ready(inlet) && inlet->next.cells != cell_limit &&
+           inlet->next.bytes - began < RING_BYTES)
+        ;
+}
+
+bool transport_poll(void)
+{
+    bool arrived = false;
+
+    for (struct inlet *inlet = inlets; inlet != inlets_end; inlet++) {
+        if (inlet_ready(inlet)) {
+            inlet_drain(inlet);
+            arrived = true;
+        }
+    }
+    fence_light();
+    if (UNLIKELY(LOAD(own_mailbox->knocks))) {
+        presence_answer_knocks();
+        arrived = true;
+    }
+    return arrived;
+}
+
+void route_open(struct route *route, int process)
+{
+    static atomic_uint always = 1;
+    struct mailbox *mailbox = segment_mailbox(process);
+
+    *route = (struct route){.ring = &mailbox->rings[SHARED_RING],
+                            .attention = LOAD(segment->fenced) ? &always : &mailbox->asleep,
+                            .mailbox = mailbox};
+}
+
+static bool route_is_shared(const struct route *route)
+{
+    return route->ring == &route->mailbox->rings[SHARED_RING];
+}
+
+static void look_at_reader(struct route *route)
+{
+    route->consumed.cells = ACQUIRE(route->ring->consumed_cells);
+    route->consumed.bytes = ACQUIRE(route->ring->consumed_bytes);
+}
+
+static bool ends_in_free_room(const struct route *route, struct ring_position end)
+{
+    return end.cells - route->consumed.cells <= RING_CELLS && end.bytes - route->consumed.bytes <= RING_BYTES;
+}
+
+static bool should_rewind(struct route *route, uint32_t at, uint32_t span)
+{
+    uint32_t offset = at % RING_BYTES;
+
+    if (offset + span > RING_BYTES)
+        return true;
+    if (span > WARM_BYTES / 4 || offset % WARM_BYTES + span < WARM_BYTES)
+        return false;
+    look_at_reader(route);
+    return at - route->consumed.bytes <= WARM_BYTES / 4;
+}
+
+/* Where a frame that begins at `start` would end, if there is room for it. `span` is its part of the body area. */
+static bool find_room(struct route *route, struct ring_position start, uint32_t span, struct ring_position *end)
+{
+    bool rewind = span && should_rewind(route, start.bytes, span);
+
+    *end = (struct ring_position){start.cells + 1, (rewind ? ring_rewind(start.bytes) : start.bytes) + span};
+    if (ends_in_free_room(route, *end))
+        return true;
+    look_at_reader(route);
+    return ends_in_free_room(route, *end);
+}
+
+static bool claim_shared(struct route *route, uint32_t span, struct ring_position *start, struct ring_position *end)
+{
+    /* Others move the ring on, so what was seen of the reader earlier may be any number of wraps old. */
+    for (;;) {
+        look_at_reader(route);
+        *start = ACQUIRE(route->ring->reserved);
+
+        bool fits = find_room(route, *start, span, end);
+        struct ring_position latest = ACQUIRE(route->ring->reserved);
+
+        if (fits ? atomic_compare_exchange_weak(&route->ring->reserved, start, *end) : latest.cells == start->cells)
+            return fits;
+    }
+}
+
+static struct frame reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+{
+    struct ring_position start = route->next, end;
+    uint32_t span = cell_holds_body(head_bytes, body_bytes) ? 0 : (uint32_t)round_up(body_bytes, CACHE_LINE);
+    bool shared = route_is_shared(route);
+
+    if (shared ? !claim_shared(route, span, &start, &end) : !find_room(route, start, span, &end)) {
+        route->refused_span = span;
+        return (struct frame){NULL, NULL};
+    }
+    route->next = end;
+    route->cell_limit = shared ? end.cells : route->consumed.cells + RING_CELLS;
+
+    struct cell *cell = &route->ring->cells[start.cells % RING_CELLS];
+
+    cell->body_bytes = (uint16_t)body_bytes;
+    cell->sender = (uint16_t)job.local_rank;
+    cell->head_bytes = (uint8_t)head_bytes;
+    cell->content[CELL_REWOUND] = end.bytes - start.bytes != span;
+    return (struct frame){cell->content,
+                          span ? route->ring->bodies + (end.bytes - span) % RING_BYTES : cell->content + head_bytes};
+}
+
+/* The reader learns of the new ring from a frame with no head, the last through the shared ring, so order holds. */
+static void move_to_own_ring(struct route *route)
+{
+    struct frame notice = reserve(route, 0, 1);
+
+    if (!notice.head)
+        return;
+
+    unsigned index = 1 + atomic_fetch_add(&route->mailbox->rings_taken, 1);
+
+    *notice.body = (uint8_t)MIN(index, OWN_RINGS + 1);
+    route_commit(route, notice);
+    if (index <= OWN_RINGS) {
+        route->ring = &route->mailbox->rings[index];
+        route->next = route->consumed = (struct ring_position){0, 0};
+        route->cell_limit = RING_CELLS;
+    }
+}
+
+struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes)
+{
+    if (route_is_shared(route) && LOAD(route->mailbox->rings_taken) < OWN_RINGS) {
+        route->traffic += 1 + (uint32_t)(body_bytes >> 10);
+        if (route->traffic >= TRAFFIC_FOR_OWN_RING)
+            move_to_own_ring(route);
+    }
+    return reserve(route, head_bytes, body_bytes);
+}
+
+void route_urge(struct route *route)
+{
+    atomic_uint *urgent = &route->ring->urgent;
+    unsigned mine = route->next.cells;
+
+    if (!route_is_shared(route)) {
+        STORE(*urgent, mine);
+        return;
+    }
+    for (unsigned latest = LOAD(*urgent); latest - mine > RING_CELLS;)
+        if (atomic_compare_exchange_weak(urgent, &latest, mine))
+            break;
+}
+
+static bool has_room(struct route *route)
+{
+    struct ring_position start = route->next, end;
+
+    look_at_reader(route);
+    if (route_is_shared(route))
+        start = ACQUIRE(route->ring->reserved);
+    return find_room(route, start, route->refused_span, &end);
+}
+
+bool route_await_room(struct route *route)
+{
+    if (has_room(route))
+        return true;
+    presence_ask_for_room(route->mailbox);
+    return has_room(route);
+}

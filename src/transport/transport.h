@@ -1,0 +1,78 @@
+/* Transports move frames between processes, reliably and in order. A frame is a short head and a body, and they
+ * know the meaning of neither. A sender reserves a frame, writes into it and commits it; a refused reservation is
+ * the back-pressure. The commonest case, a short frame on a shared-memory ring of one's own, is inline. */
+#pragma once
+
+#include "transport/segment.h"
+
+enum { FRAME_HEAD_LIMIT = 48, FRAME_BODY_LIMIT = 32 << 10 };
+
+/* The way to one process. */
+struct route {
+    struct ring *ring;
+    struct ring_position next;
+    uint32_t cell_limit;           /* cells before this one are free and ours, with no need to look */
+    atomic_uint *attention;        /* set if a frame must be followed by a call of route_alert */
+    struct ring_position consumed; /* as last seen */
+    struct mailbox *mailbox;
+    uint32_t traffic;      /* through the shared ring, until that earns a ring of its own */
+    uint32_t refused_span; /* of the last frame that did not fit */
+    enum { REACH_UNKNOWN, REACH_WORKS, REACH_REFUSED } reach; /* of single copies */
+};
+
+struct frame {
+    uint8_t *head, *body; /* no head if there was no room */
+};
+
+/* Takes a frame, whose bytes last until it returns. It may send, but not poll. It returns false to say that
+ * more frames are better left where they are for now. */
+typedef bool frame_handler(int process, const uint8_t *head, const void *body, size_t body_bytes);
+
+int transport_open(frame_handler *handler);
+void transport_close(void);
+
+/* Hands over a bounded number of arrived frames; false if there was none. */
+bool transport_poll(void);
+
+void route_open(struct route *route, int process);
+struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
+void route_alert(struct route *route);
+
+/* The head is 1 to FRAME_HEAD_LIMIT bytes. Commit a frame before reserving another on the route. */
+INLINE struct frame route_reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+{
+    if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes) || route->next.cells == route->cell_limit))
+        return route_reserve_slowly(route, head_bytes, body_bytes);
+
+    struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
+
+    cell->body_bytes = (uint16_t)body_bytes;
+    cell->head_bytes = (uint8_t)head_bytes;
+    return (struct frame){cell->content, cell->content + head_bytes};
+}
+
+INLINE void route_commit(struct route *route, struct frame frame)
+{
+    RELEASE(CONTAINER_OF(frame.head, struct cell, content)->stamp, (uint16_t)route->next.cells);
+    fence_light();
+    if (UNLIKELY(LOAD(*route->attention)))
+        route_alert(route);
+}
+
+/* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
+void route_urge(struct route *route);
+
+/* True if the frame that was last refused would fit now. If not, the peer is asked to say when it has made room. */
+bool route_await_room(struct route *route);
+
+/* Single copies between this process and the peer's address space. After one fails, they are ruled out. */
+static inline bool route_may_copy(const struct route *route)
+{
+    return route->reach != REACH_REFUSED;
+}
+
+bool route_read(struct route *route, void *to, uint64_t from, size_t bytes);
+bool route_write(struct route *route, uint64_t to, const void *from, size_t bytes);
+
+/* Lets the job's other ranks make single copies where Yama confines them. */
+void transport_admit_copies(void);
