@@ -108,13 +108,6 @@ static int keyval_call_delete(const struct keyval *keyval, uint32_t owner, void 
     return code;
 }
 
-static int callback_error(const char *which, int code)
-{
-    int error = api_user_error(code);
-
-    return error ? FAIL(error, "an attribute's %s callback returned %d. Look there for the cause.", which, code) : OK;
-}
-
 /* Where the list points to the key's attribute, or its end. */
 static struct attribute **attribute_link(struct owner owner, const struct keyval *keyval)
 {
@@ -163,7 +156,7 @@ static int attribute_delete(struct owner owner, struct attribute *attribute, boo
 static int attributes_delete(struct owner owner)
 {
     while (*owner.list)
-        TRY(callback_error("delete", attribute_delete(owner, *owner.list, false)));
+        TRY(api_user_error(attribute_delete(owner, *owner.list, false)));
     return OK;
 }
 
@@ -191,7 +184,7 @@ static int attributes_copy(struct owner from, struct owner to)
     free(keyvals);
     while (code != MPI_SUCCESS && *to.list)
         attribute_delete(to, *to.list, true);
-    return callback_error("copy", code);
+    return api_user_error(code);
 }
 
 int attributes_copy_comm(struct comm *from, struct comm *to)
@@ -269,7 +262,7 @@ static int owner_set(struct owner owner, int number, void *value)
     if (code == MPI_SUCCESS)
         attribute_add(owner, keyval, value);
     keyval_release(keyval);
-    return callback_error("delete", code);
+    return api_user_error(code);
 }
 
 static int owner_unset(struct owner owner, int number)
@@ -280,7 +273,7 @@ static int owner_unset(struct owner owner, int number)
 
     struct attribute *attribute = *attribute_link(owner, keyval);
 
-    return attribute ? callback_error("delete", attribute_delete(owner, attribute, false)) : OK;
+    return attribute ? api_user_error(attribute_delete(owner, attribute, false)) : OK;
 }
 
 /* Every communicator has the predefined attributes, as libraries ask their own duplicate for them. False if the key
