@@ -19,6 +19,9 @@ function(add_abi abi folder name version include)
     target_link_libraries(${target} PRIVATE godwit_core)
     target_compile_options(${target} PRIVATE -fno-semantic-interposition)
     target_link_options(${target} PRIVATE LINKER:--as-needed)
+    if(NOT GODWIT_SANITIZE) # clang leaves a sanitizer's symbols to the program
+        target_link_options(${target} PRIVATE LINKER:-z,defs)
+    endif()
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 

@@ -3,6 +3,7 @@
 
 #include "api/args.h"
 #include "api/attribute.h"
+#include "api/buffered.h"
 #include "api/entry.h"
 #include "base/clock.h"
 #include "boot/boot.h"
@@ -115,6 +116,7 @@ int api_init(int *argc, char ***argv)
 int api_finalize(void)
 {
     TRY(attributes_at_finalize());
+    TRY(buffered_at_finalize());
     TRY(coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER}));
     comm_close();
     engine_close();
