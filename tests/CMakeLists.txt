@@ -37,5 +37,5 @@ foreach(source IN LISTS mpi_sources)
     endif()
 endforeach()
 
-add_subdirectory(abi)
 add_subdirectory(commands)
+add_subdirectory(abi)
