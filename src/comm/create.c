@@ -106,8 +106,10 @@ int comm_idup(struct comm *parent, struct comm **result, struct request **reques
 
     int error = sched_request(&s, false, request);
 
-    if (error)
+    if (error) {
+        team_release(&(*result)->team);
         comm_free(*result);
+    }
     return error;
 }
 
