@@ -1,0 +1,80 @@
+/*
+ * A sender that runs ahead of its receiver costs bounded memory, and still cannot block a message that is wanted.
+ *
+ * run: 2
+ */
+#include "p2p.h"
+
+#include <sys/resource.h>
+
+/* A sanitizer's own memory would drown the measure. */
+#ifdef TEST_SANITIZED
+enum { MESSAGES = 300000, MEASURED = false };
+#else
+enum { MESSAGES = 10000000, MEASURED = true };
+#endif
+
+enum { DATA_TAG, LAST_TAG, ALLOWED_KIB = 48 << 10 };
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+
+    CHECK_EQUAL(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_maxrss;
+}
+
+/* The receiver is inside MPI, so it takes in all that it is offered, but it receives none of it. */
+static void dawdle(void)
+{
+    for (int i = 0, found; i < MESSAGES / 10; i++)
+        MPI_Iprobe(0, LAST_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void test_slow_receiver(void)
+{
+    for (int64_t i = 0, value; i < MESSAGES; i++) {
+        if (rank == 0) {
+            MPI_Send(&i, 1, MPI_INT64_T, 1, DATA_TAG, WORLD);
+            continue;
+        }
+        if (i % (MESSAGES / 3) == 1000)
+            dawdle();
+        MPI_Recv(&value, 1, MPI_INT64_T, 0, DATA_TAG, WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(value, i);
+    }
+}
+
+/* Far more payload than the receiver may hold lies ahead of the message that it wants first. */
+static void test_last_message_first(void)
+{
+    enum { AHEAD = 12000, BYTES = 8000 };
+    static MPI_Request requests[AHEAD];
+    struct region out = region_filled(DENSE, BYTES, DATA_TAG);
+
+    if (rank == 0) {
+        for (int i = 0; i < AHEAD; i++)
+            MPI_Isend(DATA(out), 1, DATA_TAG, WORLD, &requests[i]);
+        message_send(WORLD, 1, LAST_TAG, BYTES);
+        MPI_Waitall(AHEAD, requests, MPI_STATUSES_IGNORE);
+    } else {
+        message_expect(WORLD, 0, LAST_TAG, BYTES);
+        for (int i = 0; i < AHEAD; i++)
+            message_expect(WORLD, 0, DATA_TAG, BYTES);
+    }
+    region_free(&out);
+}
+
+int main(void)
+{
+    test_open(MPI_THREAD_SINGLE);
+    CHECK_EQUAL(size, 2);
+
+    long before = peak_kib();
+    test_slow_receiver();
+    test_last_message_first();
+    printf("rank %d grew by %ld KiB\n", rank, peak_kib() - before);
+    CHECK(!MEASURED || peak_kib() - before < ALLOWED_KIB);
+    check_nothing_arrived();
+    return MPI_Finalize();
+}
