@@ -1,4 +1,19 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+set(GODWIT_PYTEST /usr/bin/python3 CACHE FILEPATH "A Python that has pytest")
+set(pytest ${GODWIT_PYTEST} -B -m pytest -q -p no:cacheprovider)
+if(GODWIT_SANITIZE)
+    add_compile_definitions(TEST_SANITIZED)
+endif()
+
+# Linking with the optimised core would optimise it again for each unit test, so they share a plain copy.
+set(unit_core godwit_core)
+if(GODWIT_LTO)
+    set(unit_core godwit_plain_core)
+    add_library(${unit_core} STATIC $<TARGET_PROPERTY:godwit_core,SOURCES>)
+    target_compile_options(${unit_core} PRIVATE -ffp-contract=off)
+    target_include_directories(${unit_core} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(${unit_core} PUBLIC $<TARGET_PROPERTY:godwit_core,INTERFACE_LINK_LIBRARIES>)
+endif()
 
 # unit/: cmocka tests of the core, with no MPI and no launcher.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
@@ -6,12 +21,12 @@ foreach(source IN LISTS unit_sources)
     get_filename_component(name ${source} NAME_WE)
     string(REGEX REPLACE "^test_" "" name ${name})
     add_executable(unit_${name} ${source})
-    target_link_libraries(unit_${name} PRIVATE godwit_core PkgConfig::cmocka)
+    target_link_libraries(unit_${name} PRIVATE ${unit_core} PkgConfig::cmocka)
     add_test(NAME unit/${name} COMMAND unit_${name})
 endforeach()
 
-# mpi/: MPI programs. Each line "run: RANKS [NAME=VALUE ...]" in a program's comments is one test.
-# Those marked "abis: all" run under every ABI.
+# mpi/: MPI programs. Each line "run: RANKS [NAME=VALUE ...] [+LABEL]" in a program's comments is one test.
+# Those marked "abis: all" run under every ABI. CI runs those labelled +threads under ThreadSanitizer too.
 function(add_mpi_program source abi)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${abi}_${name} ${source})
@@ -19,11 +34,16 @@ function(add_mpi_program source abi)
     file(STRINGS ${source} runs REGEX "^[ /]\\* run: ")
     foreach(run IN LISTS runs)
         string(REGEX REPLACE "^.. run: | \\*/$" "" run "${run}")
+        set(label "")
+        if(run MATCHES "(.*) \\+(.*)")
+            set(run "${CMAKE_MATCH_1}")
+            set(label "${CMAKE_MATCH_2}")
+        endif()
         string(REPLACE " " ";" environment "${run}")
-        string(REPLACE " " "," label "${run}")
+        string(REPLACE " " "," test "${abi}/${name}/${run}")
         list(POP_FRONT environment ranks)
-        add_test(NAME ${abi}/${name}/${label} COMMAND mpiexec --timeout 120 -n ${ranks} $<TARGET_FILE:${abi}_${name}>)
-        set_tests_properties(${abi}/${name}/${label} PROPERTIES ENVIRONMENT "${environment}")
+        add_test(NAME ${test} COMMAND mpiexec --timeout 120 -n ${ranks} $<TARGET_FILE:${abi}_${name}>)
+        set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${label}")
     endforeach()
 endfunction()
 
@@ -37,5 +57,17 @@ foreach(source IN LISTS mpi_sources)
     endif()
 endforeach()
 
-add_subdirectory(commands)
+# The example is built as a user would build it.
+set(heat ${PROJECT_SOURCE_DIR}/examples/heat.c)
+add_custom_command(OUTPUT heat COMMAND mpicc -O2 -Wall -Wextra $<$<BOOL:${GODWIT_WERROR}>:-Werror> ${heat} -lm -o heat
+                   DEPENDS ${heat} mpicc godwit_standard COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(examples ALL DEPENDS heat)
+foreach(ranks 1 2 6)
+    add_test(NAME examples/heat/${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ./heat 101 300)
+endforeach()
+
+add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
+
 add_subdirectory(abi)
+add_subdirectory(commands)
+add_subdirectory(environments)

@@ -1,0 +1,17 @@
+# The property test again, where the system withholds something.
+set(traffic $<TARGET_FILE:standard_traffic>)
+
+add_executable(refuse refuse.c)
+function(add_refusal name)
+    add_test(NAME environments/${name} COMMAND refuse ${ARGN} -- $<TARGET_FILE:mpiexec> --timeout 120 -n 3 ${traffic})
+    set_tests_properties(environments/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
+endfunction()
+add_refusal(no_single_copy process_vm_readv process_vm_writev)
+add_refusal(no_remote_write process_vm_writev)
+add_refusal(no_membarrier membarrier)
+
+foreach(name small_shm ordinary_user spare_core)
+    add_test(NAME environments/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} ${PROJECT_BINARY_DIR} ${traffic})
+    set_tests_properties(environments/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
+endforeach()
+set_tests_properties(environments/spare_core PROPERTIES LABELS threads)
