@@ -1,5 +1,4 @@
 # Tests of the commands, as a user runs them. Each test_*.py is one CTest test.
-set(GODWIT_PYTEST /usr/bin/python3 CACHE FILEPATH "A Python that has pytest")
 
 add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE godwit_standard)
@@ -10,6 +9,6 @@ file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
     get_filename_component(name ${script} NAME_WE)
     string(REGEX REPLACE "^test_" "commands/" name ${name})
-    add_test(NAME ${name} COMMAND ${GODWIT_PYTEST} -B -m pytest -q -p no:cacheprovider ${script})
+    add_test(NAME ${name} COMMAND ${pytest} ${script})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR}")
 endforeach()

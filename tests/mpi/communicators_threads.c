@@ -1,5 +1,5 @@
 /* Threads that make communicators at the same time, each from a parent of its own or under a tag of its own.
- * run: 3 */
+ * run: 3 +threads */
 #include "members.h"
 
 #include <pthread.h>
