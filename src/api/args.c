@@ -25,7 +25,7 @@ void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype 
 
 int api_copy_text(char *buffer, size_t capacity, const char *text)
 {
-    size_t length = strnlen(text, capacity - 1);
+    size_t length = MIN(strlen(text), capacity - 1);
 
     memcpy(buffer, text, length);
     buffer[length] = '\0';

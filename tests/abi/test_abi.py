@@ -22,9 +22,9 @@ def output(*command: str | Path) -> str:
 
 
 def exported() -> dict[str, str]:
-    """Each name with nm's letter for it, less the markers that AddressSanitizer adds beside variables."""
+    """Each name with its address, less the markers that AddressSanitizer adds beside variables."""
     rows = (line.split() for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines())
-    return {name: letter for _, letter, name in rows if not name.startswith("__odr_asan")}
+    return {name: address for address, _, name in rows if not name.startswith("__odr_asan")}
 
 
 def run(mistake: str) -> subprocess.CompletedProcess[str]:
@@ -46,11 +46,11 @@ def test_only_mpi_names_are_exported() -> None:
     assert exported().keys() - DECLARED == (MPICH_NAMES if ABI == "mpich" else set())
 
 
-def test_each_function_is_a_weak_name_with_a_strong_twin() -> None:
-    letters = exported()
-    functions = {name.removeprefix("P") for name in letters.keys() & DECLARED}
+def test_each_function_has_its_profiling_twin() -> None:
+    addresses = exported()
+    functions = {name.removeprefix("P") for name in addresses.keys() & DECLARED}
     assert "MPI_Init" in functions
-    assert {(letters.get(name), letters.get(f"P{name}")) for name in functions} == {("W", "T")}
+    assert not {name for name in functions if addresses.get(name) != addresses.get(f"P{name}")}
 
 
 def test_library_calls_none_of_its_entry_points() -> None:
