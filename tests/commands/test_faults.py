@@ -77,7 +77,7 @@ def test_a_rank_exits_before_init(deserter: str) -> None:
 @pytest.mark.parametrize("act", ["late-exit", "late-exec", "fork"])
 def test_clean_ends(launcher: tuple[Word, ...], act: str) -> None:
     result = run(*launcher, act)
-    assert (result.status, len(result.lines), result.errors) == (0, 3, "")
+    assert (verdict(result), len(result.lines)) == ((0, []), 3)
 
 
 def test_a_ranks_mpi_child_is_a_job_of_its_own() -> None:
