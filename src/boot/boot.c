@@ -150,7 +150,6 @@ static int launcher_attach(void)
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     /* Replacing a variable, unlike adding or removing one, does not disturb a getenv on another thread. */
     setenv("PMI_FD", "-1", true);
-    error_identify(rank);
     return OK;
 }
 
