@@ -88,8 +88,9 @@ static inline void plan_messages(struct plan *plan, enum routes routes, enum len
     uint64_t *random = &plan->random;
     int from = random_below(random, size), to = random_below(random, size), bytes_left = ROUND_BYTES;
     int comms = ONE_OF(random, 1, 1, 2, COMMS), first_comm = random_below(random, COMMS);
-    int tags = ONE_OF(random, 1, 3, 8, 9, 20, 300, 30000), most_tags = plan->largest_tag / plan->threads;
-    int tag_step = ONE_OF(random, 1, 1, larger(1, most_tags / tags)), change_percent = ONE_OF(random, 100, 100, 30, 3);
+    int tags = ONE_OF(random, 1, 3, 8, 9, 20, 40, 300, 30000), most_tags = plan->largest_tag / plan->threads;
+    int tag_step = ONE_OF(random, 1, 1, larger(1, most_tags / tags)),
+        change_percent = ONE_OF(random, 100, 100, 100, 30, 3);
     bool from_the_top = random_below(random, 3) == 0;
     struct envelope envelope = {0};
 
@@ -170,7 +171,9 @@ static inline int plan_events(struct plan *plan, enum timing timing, struct even
 {
     uint64_t *random = &plan->random;
     int messages = plan->message_count, count = 0;
-    int disorder = timing == SCATTERED ? messages : ONE_OF(random, 0, 2, timing == TOGETHER ? 10 : messages);
+    int disorder = timing == SCATTERED  ? messages
+                   : timing == TOGETHER ? ONE_OF(random, 0, 2, 10)
+                                        : ONE_OF(random, 0, 30, messages, messages);
     int lag = timing == RECEIVES_FIRST ? -3 * messages : timing == SENDS_FIRST ? 3 * messages : 0;
 
     for (int i = 0; i < messages; i++) {
@@ -205,17 +208,21 @@ static inline void plan_due_times(struct plan *plan)
     }
 }
 
-/* Any ROUTES * TIMINGS rounds in a row have every pairing of the two. */
+/* Most rounds are light, so that a run tries many kinds of queue. USUAL_ROUNDS has each pairing of routes and timing
+ * once in a heavy round, with long messages or a burst. */
+enum { HEAVY_EVERY = 7, USUAL_ROUNDS = HEAVY_EVERY * ROUTES * TIMINGS };
+
 static inline void plan_round(struct plan *plan, int round)
 {
     uint64_t *random = &plan->random;
+    bool heavy = round % HEAVY_EVERY == 0;
     enum routes routes = round % ROUTES;
-    enum lengths lengths = random_below(random, LENGTHS);
-    bool burst = lengths != BOUNDARIES && (routes == ONE_PAIR || routes == ALL_TO_ONE);
+    enum lengths lengths = heavy ? ONE_OF(random, TINY, SMALL, BOUNDARIES, BOUNDARIES) : TINY;
+    bool burst = heavy && lengths != BOUNDARIES && routes != ANY_PAIRS;
     struct event events[MOST_STEPS];
 
-    plan->message_count = burst ? 1100 + random_below(random, MOST_MESSAGES - 1100) : ONE_OF(random, 20, 150, 700);
-    plan->wildcard_percent = ONE_OF(random, 0, 5, 30, 70);
+    plan->message_count = burst ? 1100 + random_below(random, MOST_MESSAGES - 1100) : ONE_OF(random, 40, 150, 400);
+    plan->wildcard_percent = ONE_OF(random, 0, 5, 15, 30, 70);
     plan->largest_pool = ONE_OF(random, 0, 12, 12, MOST_MESSAGES);
     plan->step_count = 0;
     plan_messages(plan, routes, lengths);
@@ -239,7 +246,7 @@ static inline void plan_round(struct plan *plan, int round)
             step.due = step.time;
             step.envelope.source = random_below(random, size);
             step.envelope.comm = 1 + random_below(random, COMMS - 1);
-            step.bytes = ONE_OF(random, 1, 100, 5000, 70000);
+            step.bytes = heavy ? ONE_OF(random, 1, 5000, 70000) : 100;
         }
         plan_append(plan, step);
     }
