@@ -1,7 +1,8 @@
 /* Attributes: values that a user hangs on an object, under keys that say how to copy and delete them.
  *
  * An object keeps a list, newest first. A callback may call MPI, also on that very list, and other threads run
- * meanwhile, so nothing here keeps its place in a list across one: it looks again. */
+ * meanwhile, so nothing here keeps its place in a list across one: it looks again. The object itself must outlast
+ * the callback. */
 #include "api/attribute.h"
 
 #include "api/args.h"
@@ -29,8 +30,7 @@ struct attribute {
     struct attribute *next;
     struct keyval *keyval;
     void *value;
-    bool dying;   /* its delete callback is running, and that callback's caller will free it */
-    bool removed; /* no longer on the list */
+    bool dying; /* its delete callback is running, and that callback's caller will free it */
 };
 
 struct owner {
@@ -108,14 +108,13 @@ static int keyval_call_delete(const struct keyval *keyval, uint32_t owner, void 
     return code;
 }
 
-/* Where the list points to the key's attribute, or its end. */
-static struct attribute **attribute_link(struct owner owner, const struct keyval *keyval)
+static struct attribute *attribute_find(struct owner owner, const struct keyval *keyval)
 {
-    struct attribute **link = owner.list;
+    struct attribute *attribute = *owner.list;
 
-    while (*link && (*link)->keyval != keyval)
-        link = &(*link)->next;
-    return link;
+    while (attribute && attribute->keyval != keyval)
+        attribute = attribute->next;
+    return attribute;
 }
 
 static void attribute_add(struct owner owner, struct keyval *keyval, void *value)
@@ -128,9 +127,11 @@ static void attribute_add(struct owner owner, struct keyval *keyval, void *value
 
 static void attribute_remove(struct owner owner, struct attribute *attribute)
 {
-    if (!attribute->removed)
-        *attribute_link(owner, attribute->keyval) = attribute->next;
-    attribute->removed = true;
+    for (struct attribute **link = owner.list; *link; link = &(*link)->next)
+        if (*link == attribute) {
+            *link = attribute->next;
+            break;
+        }
     if (attribute->dying)
         return;
     keyval_release(attribute->keyval);
@@ -148,7 +149,7 @@ static int attribute_delete(struct owner owner, struct attribute *attribute, boo
         code = keyval_call_delete(attribute->keyval, owner.id, attribute->value);
         attribute->dying = false;
     }
-    if (code == MPI_SUCCESS || regardless || attribute->removed)
+    if (code == MPI_SUCCESS || regardless || attribute_find(owner, attribute->keyval) != attribute)
         attribute_remove(owner, attribute);
     return code;
 }
@@ -171,7 +172,7 @@ static int attributes_copy(struct owner from, struct owner to)
         keyvals[count++] = keyval_retain(attribute->keyval);
     }
     while (count--) {
-        struct attribute *attribute = *attribute_link(from, keyvals[count]);
+        struct attribute *attribute = attribute_find(from, keyvals[count]);
         void *copy = NULL;
         int granted = false;
 
@@ -257,7 +258,7 @@ static int owner_set(struct owner owner, int number, void *value)
 
     TRY(arg_keyval(owner.kind, number, &keyval));
     keyval_retain(keyval);
-    while (code == MPI_SUCCESS && (old = *attribute_link(owner, keyval)))
+    while (code == MPI_SUCCESS && (old = attribute_find(owner, keyval)))
         code = attribute_delete(owner, old, false);
     if (code == MPI_SUCCESS)
         attribute_add(owner, keyval, value);
@@ -271,7 +272,7 @@ static int owner_unset(struct owner owner, int number)
 
     TRY(arg_keyval(owner.kind, number, &keyval));
 
-    struct attribute *attribute = *attribute_link(owner, keyval);
+    struct attribute *attribute = attribute_find(owner, keyval);
 
     return attribute ? api_user_error(attribute_delete(owner, attribute, false)) : OK;
 }
@@ -327,7 +328,7 @@ static int owner_get(struct owner owner, int number, void **value, int *flag)
     }
     TRY(arg_keyval(owner.kind, number, &keyval));
 
-    const struct attribute *attribute = *attribute_link(owner, keyval);
+    const struct attribute *attribute = attribute_find(owner, keyval);
 
     *flag = attribute != NULL;
     if (attribute)

@@ -38,7 +38,7 @@ static void dividing(void)
     MPI_Comm_split(WORLD, 0, -rank, &parent);
     MPI_Irecv(&caught, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, parent, &catch_all);
     for (int round = 0; round < 30; round++) {
-        int colors[MOST_RANKS], keys[MOST_RANKS], color_count = 1 + random_below(&seed, 3);
+        int colors[MOST_RANKS] = {0}, keys[MOST_RANKS] = {0}, color_count = 1 + random_below(&seed, 3);
         struct members same = {0};
 
         for (int i = 0; i < size; i++) {
@@ -214,8 +214,9 @@ static void hinting(void)
 /* Errors elsewhere are fatal, so these return only by the handler that each child took from its parent. */
 static void inheriting_the_error_handler(void)
 {
+    enum { CHILDREN = 5 };
     MPI_Group group = members_group(everyone);
-    MPI_Comm parent, children[5];
+    MPI_Comm parent, children[CHILDREN];
     MPI_Request request;
 
     MPI_Comm_dup(WORLD, &parent);
@@ -228,7 +229,7 @@ static void inheriting_the_error_handler(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Comm_free(&parent);
     MPI_Group_free(&group);
-    for (int i = 0; i < COUNT_OF(children); i++) {
+    for (int i = 0; i < CHILDREN; i++) {
         CHECK_CLASS(MPI_Comm_rank(children[i], NULL), MPI_ERR_ARG);
         MPI_Comm_free(&children[i]);
     }
