@@ -224,11 +224,9 @@ static inline void part_open(struct part *part, const struct call *call, int pro
     } else if (kind_reduces(call->kind)) {
         if (!part->in_place && (faces_root || !rooted))
             side_open(&part->send, call, part, NULL, input);
-        if (part->in_place)
-            side_open(&part->recv, call, part, NULL, input);
-        else if (call->kind == REDUCE_SCATTER)
+        if (!part->in_place && call->kind == REDUCE_SCATTER)
             side_open(&part->recv, call, part, NULL, call_share(call, part, process - part->local.first));
-        else if (rooted ? is_root : call->kind != EXSCAN || process > 0)
+        else if (rooted ? is_root : call->kind != EXSCAN || process > 0 || part->in_place)
             side_open(&part->recv, call, part, NULL, input);
     } else if (call->kind != BARRIER) {
         if (is_root || !rooted)

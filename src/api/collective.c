@@ -5,6 +5,20 @@
 #include "base/memory.h"
 #include "coll/coll.h"
 
+/* Field by field, because GCC clears a struct this large with a string instruction, which is slow to start. */
+INLINE struct coll_args args_blank(enum coll_kind kind)
+{
+    struct coll_args args;
+
+    args.kind = kind;
+    args.root = 0;
+    args.in_place = args.root_has_counts = false;
+    args.op = NULL;
+    args.send = (struct blocks){0};
+    args.recv = (struct blocks){0};
+    return args;
+}
+
 OUT_OF_LINE static int collective_request(struct team *team, const struct coll_args *args, const struct form *form)
 {
     struct request *request;
@@ -135,7 +149,7 @@ int api_barrier(MPI_Comm handle, struct form form)
 
 int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_BCAST};
+    struct coll_args args = args_blank(COLL_BCAST);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
@@ -149,13 +163,14 @@ int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Co
 static int gather_or_scatter(enum coll_kind kind, struct side all, struct side one, int root, MPI_Comm handle,
                              struct form form)
 {
-    struct coll_args args = {.kind = kind, .root_has_counts = all.kind == WITH_COUNTS};
+    struct coll_args args = args_blank(kind);
     struct blocks *blocks = kind == COLL_GATHER ? &args.recv : &args.send;
     struct buffer *own = kind == COLL_GATHER ? &args.send.data : &args.recv.data;
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
+    args.root_has_counts = all.kind == WITH_COUNTS;
     if (is_root(&comm->team, &args)) {
         TRY(arg_blocks(&comm->team, all, blocks));
         if (!comm->team.inter)
@@ -197,7 +212,7 @@ int api_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers 
 
 static int allgather(struct side send, struct side recv, MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_ALLGATHER};
+    struct coll_args args = args_blank(COLL_ALLGATHER);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
@@ -233,7 +248,7 @@ static int arg_exchange(const struct team *team, struct side send, struct side r
 
 static int alltoall(struct side send, struct side recv, MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_ALLTOALL};
+    struct coll_args args = args_blank(COLL_ALLTOALL);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
@@ -273,16 +288,16 @@ INLINE int arg_reduction_op(MPI_Op handle, const struct datatype *type, struct c
     return op_check(args->op, type);
 }
 
-/* For a rank that gives `count` elements and gets `result_count`. */
-INLINE int arg_reduction(const struct team *team, const void *sendbuf, MPI_Count count, void *recvbuf,
-                         MPI_Count result_count, MPI_Datatype type, MPI_Op op, struct coll_args *args)
+/* For a rank that gives `total` elements and gets `recvcount`. */
+INLINE int arg_reduction(const struct team *team, const void *sendbuf, MPI_Count total, void *recvbuf,
+                         MPI_Count recvcount, MPI_Datatype type, MPI_Op op, struct coll_args *args)
 {
     if (takes_in_place(team, sendbuf, args)) {
-        TRY(arg_buffer(recvbuf, count, type, &args->recv.data));
-        args->recv.data.count = result_count;
+        TRY(arg_buffer(recvbuf, total, type, &args->recv.data));
+        args->recv.data.count = recvcount;
     } else {
-        TRY(arg_buffer(sendbuf, count, type, &args->send.data));
-        TRY(arg_buffer(recvbuf, result_count, type, &args->recv.data));
+        TRY(arg_buffer(sendbuf, total, type, &args->send.data));
+        TRY(arg_buffer(recvbuf, recvcount, type, &args->recv.data));
         TRY(arg_apart(args->send.data, args->recv.data));
     }
     return arg_reduction_op(op, args->recv.data.type, args);
@@ -299,7 +314,7 @@ INLINE int arg_operand(const void *buf, MPI_Count count, MPI_Datatype type, MPI_
 int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, int root,
                MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_REDUCE};
+    struct coll_args args = args_blank(COLL_REDUCE);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
@@ -316,7 +331,7 @@ int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
 int api_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
                   struct form form)
 {
-    struct coll_args args = {.kind = COLL_ALLREDUCE};
+    struct coll_args args = args_blank(COLL_ALLREDUCE);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
@@ -332,7 +347,7 @@ static int count_overflow(void)
 int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype type, MPI_Op op,
                              MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_REDUCE_SCATTER};
+    struct coll_args args = args_blank(COLL_REDUCE_SCATTER);
     struct comm *comm;
     MPI_Count total;
 
@@ -347,12 +362,13 @@ int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvc
 int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvcounts, MPI_Datatype type, MPI_Op op,
                        MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = COLL_REDUCE_SCATTER, .recv.counts = recvcounts};
+    struct coll_args args = args_blank(COLL_REDUCE_SCATTER);
     struct comm *comm;
     MPI_Count total = 0;
 
     TRY(arg_comm(handle, &comm));
     TRY(arg_pointer(recvcounts.values, "recvcounts"));
+    args.recv.counts = recvcounts;
     for (int rank = 0; rank < comm->team.local.size; rank++) {
         TRY(arg_count(numbers_at(recvcounts, rank)));
         if (__builtin_add_overflow(total, numbers_at(recvcounts, rank), &total))
@@ -365,7 +381,7 @@ int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvco
 static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op,
                 MPI_Comm handle, struct form form)
 {
-    struct coll_args args = {.kind = kind};
+    struct coll_args args = args_blank(kind);
     struct comm *comm;
 
     TRY(arg_intracomm(handle, &comm));

@@ -64,7 +64,7 @@ static void allgather_across(struct sched *s, const struct coll_args *args)
 /* Reduces this group's inputs and starts sending the result to `remote_peer`. */
 static void reduce_across(struct sched *s, struct op *op, struct buffer input, int remote_peer)
 {
-    struct buffer sum = s->rank == 0 ? scratch_like(s, input) : (struct buffer){0};
+    struct buffer sum = s->rank == 0 ? scratch_like(s, input) : input;
 
     reduce_to_first(s, op, sum, input);
     sched_wait(s);
@@ -74,7 +74,7 @@ static void reduce_across(struct sched *s, struct op *op, struct buffer input, i
 
 static void reduce_scatter_across(struct sched *s, const struct coll_args *args)
 {
-    struct buffer input = reduce_scatter_input(s, args), whole = {0};
+    struct buffer input = reduce_scatter_input(s, args), whole = input;
 
     reduce_across(s, args->op, input, 0);
     if (s->rank == 0) {

@@ -102,12 +102,15 @@ int64_t segment_bytes(int64_t bytes)
 
 /* On a crowded team each round that depends on another costs every rank a turn on a core, and nothing is gained
  * by overlap, so the fewest rounds win. */
-static coll_builder *builder_for(enum coll_kind kind, struct shape call)
+static bool fans_in(struct shape call)
+{
+    return call.crowded && call.size > 2 && call.bytes < LONG;
+}
+
+static coll_builder *transfer_builder(enum coll_kind kind, struct shape call)
 {
     int64_t share = call.bytes / call.size, segments = call.bytes / SEGMENT;
     bool few_crowded = call.crowded && call.size <= FEW_RANKS;
-    bool fans_in = call.crowded && call.size > 2 && call.bytes < LONG;
-    bool flat = fans_in && few_crowded && call.bytes <= SHORT;
     bool forwards_blocks = !call.crowded && call.size > FEW_RANKS && call.bytes != UNKNOWN && call.bytes <= SHORT;
 
     switch (kind) {
@@ -115,7 +118,7 @@ static coll_builder *builder_for(enum coll_kind kind, struct shape call)
         return few_crowded ? barrier_flat : call.crowded ? barrier_rooted : barrier_dissemination;
     case COLL_BCAST:
         if (call.crowded || call.size <= 2 || segments < 4)
-            return fans_in ? bcast_linear : bcast_binomial;
+            return fans_in(call) ? bcast_linear : bcast_binomial;
         return segments >= call.size ? bcast_chain : bcast_binary;
     case COLL_GATHER:
         return forwards_blocks ? gather_binomial : gather_linear;
@@ -123,25 +126,34 @@ static coll_builder *builder_for(enum coll_kind kind, struct shape call)
         return forwards_blocks ? scatter_binomial : scatter_linear;
     case COLL_ALLGATHER:
         return few_crowded || call.size <= 4 ? allgather_flat : share < LONG ? allgather_bruck : allgather_ring;
-    case COLL_ALLTOALL:
+    default: /* COLL_ALLTOALL */
         if (call.bytes == UNKNOWN)
             return call.swaps ? alltoall_pairwise : alltoall_flat;
         if (call.bytes <= TINY && call.size > FEW_RANKS)
             return alltoall_bruck;
         return call.bytes >= LONG && (call.swaps || !call.crowded) ? alltoall_pairwise : alltoall_flat;
+    }
+}
+
+static coll_builder *reduction_builder(enum coll_kind kind, struct shape call)
+{
+    int64_t share = call.bytes / call.size, segments = call.bytes / SEGMENT;
+    bool flat = fans_in(call) && call.size <= FEW_RANKS && call.bytes <= SHORT;
+
+    switch (kind) {
     case COLL_REDUCE:
         if (call.crowded || call.size <= 2 || call.bytes < SEGMENT || share < TINY)
-            return fans_in ? reduce_linear : reduce_binomial;
+            return fans_in(call) ? reduce_linear : reduce_binomial;
         return reduce_halving;
     case COLL_ALLREDUCE:
         if (call.bytes < LONG)
-            return flat ? allreduce_flat : fans_in ? allreduce_rooted : allreduce_doubling;
+            return flat ? allreduce_flat : fans_in(call) ? allreduce_rooted : allreduce_doubling;
         if (call.commutative && !call.crowded && share >= LONG && (call.size & (call.size - 1)))
             return allreduce_ring;
         return allreduce_halving;
     case COLL_REDUCE_SCATTER:
         return call.size <= 2 || share > SHORT ? reduce_scatter_pairwise : reduce_scatter_rooted;
-    default:
+    default: /* the scans */
         return flat ? scan_flat : segments >= call.size / 2 ? scan_chain : scan_doubling;
     }
 }
@@ -164,8 +176,10 @@ void coll_build_local(struct sched *s, const struct coll_args *args)
         return;
     if (wanted && precondition_holds(wanted->precondition, call))
         wanted->build(s, args);
+    else if (args->op)
+        reduction_builder(args->kind, call)(s, args);
     else
-        builder_for(args->kind, call)(s, args);
+        transfer_builder(args->kind, call)(s, args);
 }
 
 void coll_build(struct sched *s, const struct coll_args *args)

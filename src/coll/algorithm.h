@@ -39,7 +39,7 @@ coll_builder scan_flat, scan_doubling, scan_chain;
 /* The two halves of coll_build. The first also serves the local group of an intercommunicator. */
 coll_builder coll_build_local, coll_build_across;
 
-/* Parts of larger collectives, each by the algorithm that suits it. Only rank 0 has a `result` or a `whole`. */
+/* Parts of larger collectives, each by the algorithm that suits it. Only rank 0 uses its `result` or `whole`. */
 void bcast_from_first(struct sched *s, struct buffer data);
 void reduce_to_first(struct sched *s, struct op *op, struct buffer result, struct buffer input);
 void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, struct buffer whole);

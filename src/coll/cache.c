@@ -192,6 +192,8 @@ int coll_run(struct team *team, const struct coll_args *args)
 
 void coll_forget(struct team *team)
 {
-    while (team->cache)
-        entry_drop(team->cache);
+    for (struct coll_cache *entry = team->cache, *next; entry; entry = next) {
+        next = entry->next;
+        entry_drop(entry);
+    }
 }

@@ -298,7 +298,7 @@ void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, st
 void reduce_scatter_rooted(struct sched *s, const struct coll_args *args)
 {
     struct buffer input = reduce_scatter_input(s, args);
-    struct buffer whole = s->rank == 0 ? scratch_like(s, input) : (struct buffer){0};
+    struct buffer whole = s->rank == 0 ? scratch_like(s, input) : input;
 
     reduce_to_first(s, args->op, whole, input);
     sched_wait(s);

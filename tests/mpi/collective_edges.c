@@ -210,15 +210,16 @@ static void a_request_outlives_its_objects(void)
 /* Makes more schedules than are kept in all, while that of the reduction which called it is running. */
 static void add_and_flood(void *left, void *right, int *count, MPI_Datatype *type)
 {
-    MPI_Comm comms[300];
+    enum { COMMS = 300 };
+    MPI_Comm comms[COMMS];
 
-    for (int i = 0; i < COUNT_OF(comms); i++) {
+    for (int i = 0; i < COMMS; i++) {
         int copy = -1;
         MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
         MPI_Allreduce(&i, &copy, 1, MPI_INT, MPI_SUM, comms[i]);
         CHECK_EQUAL(copy, i);
     }
-    for (int i = 0; i < COUNT_OF(comms); i++)
+    for (int i = 0; i < COMMS; i++)
         MPI_Comm_free(&comms[i]);
     MPI_Reduce_local(left, right, *count, *type, MPI_SUM);
 }
