@@ -1,0 +1,177 @@
+/* Waits among the threads of one rank: src/p2p/news.[ch], and watch, follow and wait_end of wait.[ch]. Two threads
+ * wait for a frame each, and whichever polls takes the frames of both. The peer may hold back the second frame until
+ * the first has ended its wait, so one blocked thread must not stop the other. Or it never sends the second, and
+ * plays a third thread of this rank, which cancels that receive.
+ *
+ * The engine lock is a plain mutex here, as lock.pml allows. What it guards is in plain variables. */
+
+#define THREADS 3
+#define PEER 2
+
+#define WORDS 4
+#define STAMP 0
+#define ASLEEP 1
+#define EDITION 2
+#define SLEEPERS 3
+
+#include "memory.pml"
+#include "wake.pml"
+
+byte taken, returned;
+bool cancelled, awaited, watched;
+
+#define DONE (taken > self || self == 1 && cancelled)
+
+inline news_announce()
+{
+    if
+    :: awaited ->
+        awaited = false;
+#ifdef NO_EDITION_FENCE
+        seen = LOAD(EDITION) + 1;
+        store(EDITION, seen);
+#else
+        modify(EDITION, memory[EDITION] + 1);
+#endif
+        if
+        :: LOAD(SLEEPERS) -> futex_wake(EDITION)
+        :: else
+        fi;
+#ifndef NO_WATCHER_WAKE
+        wake(ASLEEP)
+#endif
+    :: else
+    fi
+}
+
+inline news_subscribe()
+{
+    awaited = true;
+    edition = LOAD(EDITION)
+}
+
+/* The fence in counting itself in is spare here, as the futex call is one too. */
+inline follow()
+{
+    news_subscribe();
+    mutex_unlock();
+    modify(SLEEPERS, memory[SLEEPERS] + 1);
+    do
+    :: LOAD(EDITION) == edition -> futex_wait(EDITION, edition)
+    :: else -> break
+    od;
+    modify(SLEEPERS, memory[SLEEPERS] - 1);
+    mutex_lock()
+}
+
+inline watch()
+{
+    awaited = true;
+    watched = true;
+    mutex_unlock();
+    if
+    :: ready_to_sleep ->
+        futex_wait(ASLEEP, 1);
+        ready_to_sleep = LOAD(ASLEEP)
+    :: else
+    fi;
+    mutex_lock();
+    watched = false
+}
+
+inline progress_poll()
+{
+    if
+    :: LOAD(STAMP) > taken ->
+        taken++;
+        advanced = true;
+#ifndef NO_FINISH_NEWS
+        news_announce()
+#endif
+    :: else
+    fi
+}
+
+inline stop_sleeping()
+{
+    if
+    :: ready_to_sleep -> wake(ASLEEP)
+    :: else
+    fi;
+    ready_to_sleep = false;
+    advanced = false
+}
+
+inline wait_review()
+{
+    if
+    :: advanced ->
+        stop_sleeping();
+        if
+        :: mutex_unlock(); mutex_lock()
+        :: true
+        fi
+    :: !advanced && watched -> follow()
+    :: !advanced && !watched && !ready_to_sleep ->
+        store(ASLEEP, 1);
+        fence_heavy();
+        ready_to_sleep = true
+    :: !advanced && !watched -> watch()
+    fi
+}
+
+proctype waiter(byte self)
+{
+    byte edition, seen;
+    bool advanced, ready_to_sleep;
+
+    mutex_lock();
+    if
+    :: !DONE ->
+        do
+        :: progress_poll();
+            if
+            :: DONE -> break
+            :: else -> wait_review()
+            fi
+        od;
+        stop_sleeping();
+#ifndef NO_END_NEWS
+        news_announce()
+#endif
+    :: else
+    fi;
+    mutex_unlock();
+    returned++
+}
+
+proctype peer(byte self)
+{
+    byte seen;
+
+    store(STAMP, 1);
+    wake(ASLEEP);
+    if
+    :: true -> returned
+    :: true
+    fi;
+    if
+    :: true ->
+        store(STAMP, 2);
+        wake(ASLEEP)
+    :: true ->
+        mutex_lock();
+        cancelled = true;
+        news_announce();
+        mutex_unlock()
+    fi
+}
+
+init
+{
+    atomic {
+        run waiter(0);
+        run waiter(1);
+        run peer(PEER)
+    }
+}
