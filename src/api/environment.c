@@ -113,11 +113,26 @@ int api_init(int *argc, char ***argv)
     return api_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
 }
 
+/* Lets messages whose requests were freed arrive. Mostly there are none, and this costs one reduction. */
+static int settle_with_all(void)
+{
+    int unsettled = !engine_settled();
+
+    TRY(coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_ALLREDUCE,
+                                                        .in_place = true,
+                                                        .op = table_find(&op_table, OP_LOR),
+                                                        .recv.data = {&unsettled, 1, datatype_int}}));
+    if (!unsettled)
+        return OK;
+    engine_settle();
+    return coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER});
+}
+
 int api_finalize(void)
 {
     TRY(attributes_at_finalize());
     TRY(buffered_at_finalize());
-    TRY(coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER}));
+    TRY(settle_with_all());
     comm_close();
     engine_close();
     api_phase = API_CLOSED;

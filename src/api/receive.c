@@ -57,6 +57,8 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
     struct status found = {.source = NOBODY, .tag = ANY};
 
     TRY(arg_wanted(source, tag, comm, &receive));
+    /* Another thread may free the communicator meanwhile. */
+    team_retain(&receive.comm->team);
     if (!receive.from_nobody) {
         if (!flag)
             WAIT_UNTIL(unexpected_find(receive.wanted));
@@ -66,15 +68,16 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
     }
     if (flag)
         *flag = message || receive.from_nobody;
-    if (flag && !*flag)
-        return OK;
     if (message)
         found = (struct status){.source = message->entry.envelope.source,
                                 .tag = message->entry.envelope.tag,
                                 .bytes = message->head.length};
-    status_export(&found, status);
-    if (handle)
-        *handle = message ? message_take(message, &receive.comm->team) : MPI_MESSAGE_NO_PROC;
+    if (message || receive.from_nobody) {
+        status_export(&found, status);
+        if (handle)
+            *handle = message ? message_take(message, &receive.comm->team) : MPI_MESSAGE_NO_PROC;
+    }
+    team_release(&receive.comm->team);
     return OK;
 }
 

@@ -33,16 +33,6 @@ static void adopt(struct exchange *exchange, struct request *half)
         half->finished = half_finished;
 }
 
-static void cancel(struct request *whole)
-{
-    struct exchange *exchange = whole->owner;
-
-    if (exchange->send)
-        exchange->send->kind->cancel(exchange->send);
-    if (exchange->receive)
-        exchange->receive->kind->cancel(exchange->receive);
-}
-
 static void release(struct request *whole)
 {
     struct exchange *exchange = whole->owner;
@@ -53,7 +43,8 @@ static void release(struct request *whole)
 
 static struct request *exchange_begin(const struct sending *send, const struct receiving *receive, char *copy)
 {
-    static const struct request_kind kind = {.cancel = cancel, .release = release};
+    /* It cannot be cancelled, since one half might be and the other not. */
+    static const struct request_kind kind = {.release = release};
     struct exchange *exchange = NEW(struct exchange);
     struct request *whole = request_new(&kind, &send->comm->team, buffer_of_bytes(NULL, 0));
     struct request *incoming = receiving_begin(receive), *outgoing = sending_begin(send, SEND_STANDARD);

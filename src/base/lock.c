@@ -17,12 +17,6 @@ OUT_OF_LINE void lock_wake_claimant(void)
     futex_wake(&engine_lock.inside);
 }
 
-OUT_OF_LINE void lock_step_back(void)
-{
-    RELEASE(engine_lock.inside, 0);
-    lock_wake_claimant();
-}
-
 /* With the mutex held, gets the favoured thread out and keeps it out. */
 static void claim(void)
 {
@@ -32,10 +26,14 @@ static void claim(void)
         futex_wait(&engine_lock.inside, 1, FOREVER);
 }
 
-OUT_OF_LINE void lock_enter_by_mutex(void)
+OUT_OF_LINE void lock_enter_by_mutex(bool step_back)
 {
     void *self = __builtin_thread_pointer();
 
+    if (step_back) {
+        RELEASE(engine_lock.inside, 0);
+        lock_wake_claimant();
+    }
     if (pthread_mutex_trylock(&mutex) != 0) {
         atomic_fetch_add(&engine_lock.queued, 1);
         pthread_mutex_lock(&mutex);
@@ -70,7 +68,7 @@ OUT_OF_LINE void lock_leave_mutex(void)
 
 void lock_favour_caller(void)
 {
-#ifndef __SANITIZE_THREAD__ /* it cannot see membarrier */
+#ifndef THREAD_SANITIZER /* it cannot see membarrier */
     if (!visits && !LOAD(engine_lock.favoured) && fence_register(FENCE_THREADS))
         STORE(engine_lock.favoured, __builtin_thread_pointer());
 #endif

@@ -19,21 +19,22 @@ struct engine_lock {
 
 extern struct engine_lock engine_lock;
 
-void lock_enter_by_mutex(void);
+/* `step_back`: the caller has set `inside`, and found the lock claimed. */
+void lock_enter_by_mutex(bool step_back);
 void lock_leave_mutex(void);
-void lock_step_back(void);
 void lock_wake_claimant(void);
 
 INLINE void lock_enter(void)
 {
-    if (LIKELY(LOAD(engine_lock.favoured) == __builtin_thread_pointer())) {
+    bool favoured = LOAD(engine_lock.favoured) == __builtin_thread_pointer();
+
+    if (LIKELY(favoured)) {
         STORE(engine_lock.inside, 1);
         fence_light();
         if (LIKELY(!ACQUIRE(engine_lock.claimed)))
             return;
-        lock_step_back();
     }
-    lock_enter_by_mutex();
+    lock_enter_by_mutex(favoured);
 }
 
 INLINE void lock_leave(void)
@@ -57,7 +58,7 @@ void lock_favour_caller(void);
 /* Another thread may want the lock, so a holder that only waits should let go. */
 static inline bool lock_contested(void)
 {
-    return LOAD(engine_lock.claimed);
+    return LOAD(engine_lock.claimed) || LOAD(engine_lock.queued);
 }
 
 /* An application thread is held up right now. */

@@ -18,7 +18,7 @@ struct run {
     struct status status;
     struct combining combining; /* a round has at most one receive that combines */
     struct request *request;    /* NULL in a blocking call */
-    struct task task;
+    struct task task, application_task;
 };
 
 /* What a request owns. */
@@ -97,11 +97,9 @@ static void combine(const struct step *step)
         step->kernel(step->other.base, step->right, step->data.base, (size_t)step->data.count);
         return;
     }
-    if (step->op->call) {
-        /* A user's operator may take its time, so other threads and the peers must not count on this one. */
-        news_announce();
+    /* A user's operator may take its time, and meanwhile this rank counts as away. */
+    if (step->op->call)
         progress_publish();
-    }
     op_apply(step->op, step->other.base, step->data);
 }
 
@@ -116,7 +114,7 @@ static void call(struct run *run, const struct step *step)
 enum halt { HALT_AT_END, HALT_FOR_MESSAGES, HALT_FOR_APPLICATION };
 
 /* On HALT_FOR_APPLICATION the run keeps its extra count, so that no message queues it a second time. */
-INLINE enum halt advance(struct run *run)
+INLINE enum halt advance(struct run *run, bool may_call_user)
 {
     const struct step *end = run->sched->steps + run->sched->step_count;
 
@@ -136,7 +134,7 @@ INLINE enum halt advance(struct run *run)
             copy(run, step);
         } else if (step->kind == STEP_CALL) {
             call(run, step);
-        } else if (step->op->call && progress.on_helper) {
+        } else if (step->op->call && !may_call_user) {
             return HALT_FOR_APPLICATION;
         } else {
             combine(step);
@@ -157,21 +155,19 @@ int sched_run(struct sched *s)
     run.request = NULL;
     do {
         run.outstanding = 1;
-        advance(&run);
+        advance(&run, true);
         WAIT_UNTIL(!run.outstanding);
     } while (run.next != s->steps + s->step_count);
     progress_publish();
     return UNLIKELY(run.status.error) ? status_fail(&run.status) : OK;
 }
 
-static void resume(struct task *task)
+static void resume(struct run *run, bool may_call_user)
 {
-    struct run *run = CONTAINER_OF(task, struct run, task);
-
     run->outstanding = MAX(run->outstanding, 1);
-    switch (advance(run)) {
+    switch (advance(run, may_call_user)) {
     case HALT_FOR_APPLICATION:
-        task_queue_for_application(task);
+        task_queue_for_application(&run->application_task);
         break;
     case HALT_AT_END:
         run->request->status = run->status;
@@ -180,6 +176,16 @@ static void resume(struct task *task)
     case HALT_FOR_MESSAGES:
         break;
     }
+}
+
+static void resume_anywhere(struct task *task)
+{
+    resume(CONTAINER_OF(task, struct run, task), false);
+}
+
+static void resume_on_application(struct task *task)
+{
+    resume(CONTAINER_OF(task, struct run, application_task), true);
 }
 
 static int start(struct request *request)
@@ -191,7 +197,7 @@ static int start(struct request *request)
     if (progress.offloaded)
         task_queue(&run->task);
     else
-        resume(&run->task);
+        resume(run, true);
     progress_publish();
     return OK;
 }
@@ -222,7 +228,11 @@ int sched_request(struct sched *s, bool persistent, struct request **request)
     *request = request_new(&kind, team, buffer_of_bytes(NULL, 0));
     (*request)->owner = standing;
     standing->sched = *s;
-    standing->run = (struct run){.sched = &standing->sched, .tag = tag, .request = *request, .task = {.run = resume}};
+    standing->run = (struct run){.sched = &standing->sched,
+                                 .tag = tag,
+                                 .request = *request,
+                                 .task = {.run = resume_anywhere},
+                                 .application_task = {.run = resume_on_application}};
     sched_init(s, team);
     if (persistent)
         request_persist(*request);

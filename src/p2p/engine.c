@@ -5,6 +5,7 @@
 #include "p2p/helper.h"
 #include "p2p/outbox.h"
 #include "p2p/receive.h"
+#include "p2p/wait.h"
 
 static int openings;
 
@@ -26,10 +27,22 @@ int engine_open(void)
     return helper_start();
 }
 
+bool engine_settled(void)
+{
+    return !progress.transfers && outbox_settled();
+}
+
+void engine_settle(void)
+{
+    unexpected_refuse_offers();
+    WAIT_UNTIL(engine_settled());
+}
+
 void engine_close(void)
 {
     if (--openings)
         return;
+    WAIT_UNTIL(outbox_settled());
     helper_stop();
     /* A receive whose request was freed may not have had its message yet. */
     while (progress_poll())

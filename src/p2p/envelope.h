@@ -1,7 +1,7 @@
 /* What a message is matched by. */
 #pragma once
 
-#include "base/compiler.h"
+#include "p2p/team.h"
 
 /* A receive's wildcard, for the source or the tag. */
 enum { ANY = -1 };
@@ -15,6 +15,12 @@ struct envelope {
 static inline bool envelope_equal(struct envelope a, struct envelope b)
 {
     return a.context == b.context && a.source == b.source && a.tag == b.tag;
+}
+
+/* Other ranks may be waiting on what follows such a message. */
+static inline bool envelope_is_collective(struct envelope envelope)
+{
+    return envelope.context % CHANNELS != CHANNEL_USER;
 }
 
 static inline bool envelope_matches(struct envelope wanted, struct envelope sent)

@@ -14,10 +14,10 @@ OUT_OF_LINE void news_publish(void)
     presence_wake_self();
 }
 
-void news_sleep(unsigned edition)
+void news_sleep(unsigned edition, int64_t limit)
 {
     atomic_fetch_add(&news.sleepers, 1);
-    while (atomic_load(&news.edition) == edition)
-        futex_wait(&news.edition, edition, FOREVER);
+    if (atomic_load(&news.edition) == edition)
+        futex_wait(&news.edition, edition, limit);
     atomic_fetch_sub(&news.sleepers, 1);
 }

@@ -26,5 +26,5 @@ static inline unsigned news_subscribe(void)
     return LOAD(news.edition);
 }
 
-/* Without the lock, sleeps until that edition has ended. */
-void news_sleep(unsigned edition);
+/* Without the lock, sleeps until that edition has ended, or for that many nanoseconds. */
+void news_sleep(unsigned edition, int64_t limit);

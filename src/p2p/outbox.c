@@ -57,7 +57,7 @@ static bool put_envelope(struct link *link, struct request *send)
     if (whole && send->mode == SEND_STANDARD) {
         if (!outbox_put_eager(link, send->entry.envelope, send->data, bytes))
             return false;
-        if (request_is_collective_step(send))
+        if (envelope_is_collective(send->entry.envelope))
             route_urge(&link->route);
         list_remove(&send->entry.order);
         request_finish_empty(send);
@@ -90,7 +90,8 @@ static bool flush_streams(struct link *link)
         struct control head = {.kind = FRAME_DATA, .id = send->peer_id};
         size_t bytes = MIN(send->length - send->moved, PIECE_BYTES);
 
-        if (sent >= BYTES_IN_A_TURN || !put_control(link, &head, send, bytes, request_is_collective_step(send)))
+        if (sent >= BYTES_IN_A_TURN ||
+            !put_control(link, &head, send, bytes, envelope_is_collective(send->entry.envelope)))
             return false;
         sent += bytes;
         send->moved += bytes;
@@ -165,6 +166,14 @@ bool outbox_await_room(void)
     LIST_EACH (node, &busy_links)
         room |= route_await_room(&CONTAINER_OF(node, struct link, busy)->route);
     return room;
+}
+
+bool outbox_settled(void)
+{
+    LIST_EACH (node, &busy_links)
+        if (!route_closed(&CONTAINER_OF(node, struct link, busy)->route))
+            return false;
+    return true;
 }
 
 void outbox_clear(void)

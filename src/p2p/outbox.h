@@ -39,4 +39,7 @@ bool outbox_busy(void);
 /* True if something could leave now. Otherwise the peers will say when. */
 bool outbox_await_room(void);
 
+/* Nothing waits to leave, except for peers that have closed. */
+bool outbox_settled(void);
+
 void outbox_clear(void);

@@ -3,9 +3,10 @@
 #include "p2p/outbox.h"
 #include "p2p/transfer.h"
 
-struct progress progress = {.posted = {.order = LIST_INIT(progress.posted.order)}};
+struct progress progress = {.posted = {.order = LIST_INIT(progress.posted.order)},
+                            .application_tasks = LIST_INIT(progress.application_tasks)};
 
-static struct list tasks = LIST_INIT(tasks), application_tasks = LIST_INIT(application_tasks);
+static struct list tasks = LIST_INIT(tasks);
 
 void task_queue(struct task *task)
 {
@@ -15,8 +16,8 @@ void task_queue(struct task *task)
 
 void task_queue_for_application(struct task *task)
 {
-    list_append(&application_tasks, &task->node);
-    progress_note_chore();
+    list_append(&progress.application_tasks, &task->node);
+    news_announce();
 }
 
 static bool run_tasks(struct list *queue)
@@ -32,15 +33,18 @@ static bool run_tasks(struct list *queue)
     return any;
 }
 
+void tasks_run_for_application(void)
+{
+    run_tasks(&progress.application_tasks);
+}
+
 OUT_OF_LINE bool progress_do_chores(void)
 {
     bool advanced = transfers_decide();
 
     advanced |= outbox_flush();
     advanced |= run_tasks(&tasks);
-    if (!progress.on_helper)
-        advanced |= run_tasks(&application_tasks);
-    progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks) || !list_empty(&application_tasks);
+    progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks);
     if (!outbox_busy())
         presence_set_blocked(false);
     return advanced;

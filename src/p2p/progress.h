@@ -14,16 +14,20 @@ extern struct progress {
     atomic_int waiters; /* application threads inside a wait; changed under the lock */
     size_t transfers;   /* offers made or matched, and not yet finished */
     struct match_queue posted;
+    struct list application_tasks;
 } progress;
 
-/* Work for the next turn. It runs outside any frame's handler, so it may send, receive and let go of the lock. */
+/* Work for the next turn. It runs outside any frame's handler, so it may send and receive. */
 struct task {
     struct list node;
     void (*run)(struct task *task);
 };
 
 void task_queue(struct task *task);
+
+/* A task that calls a user's code is not part of a turn. Waits and tests run it, between turns. */
 void task_queue_for_application(struct task *task);
+void tasks_run_for_application(void);
 
 static inline void progress_note_chore(void)
 {
@@ -44,9 +48,12 @@ INLINE bool progress_poll(void)
 
 /* Leaves word of this process's work, for peers to see while it is away or asleep. Every call that begins or advances
  * an operation ends with this. */
-INLINE void progress_publish(void)
+INLINE unsigned progress_publish(void)
 {
     unsigned work = !match_empty(&progress.posted) || progress.transfers ? WORK_EXPECTED : 0;
 
-    presence_set_work(UNLIKELY(progress.chores) ? work | progress_publish_chores() : work);
+    if (UNLIKELY(progress.chores))
+        work |= progress_publish_chores();
+    presence_set_work(work);
+    return work;
 }

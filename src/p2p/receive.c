@@ -68,7 +68,8 @@ static void take_offer(struct request *receive, struct link *link, const struct 
         transfer_begin(receive, link, offer);
         return;
     }
-    outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id}, request_is_collective_step(receive));
+    outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
+                    envelope_is_collective(receive->entry.envelope));
     take_whole(receive, offer->envelope, body, bytes);
 }
 

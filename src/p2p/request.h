@@ -146,9 +146,3 @@ struct request *request_for_nobody(struct team *team, bool persistent);
 
 void request_finish_empty(struct request *request);
 void request_finish_cancelled(struct request *request);
-
-/* Of a send or a receive. Other ranks may be waiting on what follows such a message. */
-static inline bool request_is_collective_step(const struct request *request)
-{
-    return request->entry.envelope.context % CHANNELS != CHANNEL_USER;
-}

@@ -19,7 +19,7 @@ static inline int rank_map_process(const struct rank_map *map, int rank)
 enum channel {
     CHANNEL_USER,
     CHANNEL_COLLECTIVE, /* inside the local group */
-    CHANNEL_ACROSS,     /* collectives, between the groups of an intercommunicator */
+    CHANNEL_ACROSS,     /* collectives, between the groups of an intercommunicator; else making one from a group */
     CHANNEL_CREATION,   /* making a communicator, under a user's tag */
     CHANNELS
 };

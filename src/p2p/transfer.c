@@ -47,7 +47,7 @@ static void finish_both(struct request *request)
 {
     struct control head = {.kind = request->sending ? FRAME_WRITTEN : FRAME_TAKEN, .id = request->peer_id};
 
-    outbox_add_note(request->link, head, request_is_collective_step(request));
+    outbox_add_note(request->link, head, envelope_is_collective(request->entry.envelope));
     transfer_finish(request);
 }
 

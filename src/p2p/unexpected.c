@@ -7,10 +7,21 @@ struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
 
 static struct list throttled_peers = LIST_INIT(throttled_peers);
 static int64_t spent;
+static bool refusing;
+
+static bool is_refused(const struct control *head)
+{
+    return refusing && head->kind == FRAME_OFFER && !envelope_is_collective(head->envelope);
+}
 
 void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
                     size_t bytes)
 {
+    if (UNLIKELY(is_refused(head))) {
+        outbox_add_note(link, (struct control){.kind = FRAME_CANCELLED, .id = head->id}, false);
+        return;
+    }
+
     struct message *message = memory_resize(NULL, 1, sizeof *message + bytes);
 
     message->entry.envelope = envelope;
@@ -46,14 +57,16 @@ static struct message *message_of(struct list *node)
     return CONTAINER_OF(node, struct message, entry.order);
 }
 
-static bool withdraw(struct message *message, struct link *link, uint32_t id)
+static void give_back(struct message *offer)
 {
-    if (message->link != link || message->head.kind != FRAME_OFFER || message->head.id != id)
-        return false;
-    match_remove(&unexpected, &message->entry);
-    unexpected_free(message);
-    outbox_add_note(link, (struct control){.kind = FRAME_CANCELLED, .id = id}, false);
-    return true;
+    outbox_add_note(offer->link, (struct control){.kind = FRAME_CANCELLED, .id = offer->head.id}, false);
+    match_remove(&unexpected, &offer->entry);
+    unexpected_free(offer);
+}
+
+static bool is_offer(const struct message *message, const struct link *link, uint32_t id)
+{
+    return message->link == link && message->head.kind == FRAME_OFFER && message->head.id == id;
 }
 
 void unexpected_cancel(struct link *link, uint32_t id)
@@ -61,9 +74,24 @@ void unexpected_cancel(struct link *link, uint32_t id)
     /* Programs cancel oldest first or newest first, so search from both ends. */
     struct list *early = unexpected.order.next, *late = unexpected.order.previous;
 
-    for (; early != &unexpected.order; early = early->next, late = late->previous)
-        if (withdraw(message_of(early), link, id) || withdraw(message_of(late), link, id))
+    for (; early != &unexpected.order; early = early->next, late = late->previous) {
+        struct message *message = is_offer(message_of(early), link, id) ? message_of(early) : message_of(late);
+
+        if (is_offer(message, link, id)) {
+            give_back(message);
             return;
+        }
+        if (early == late || early->next == late)
+            return;
+    }
+}
+
+void unexpected_refuse_offers(void)
+{
+    refusing = true;
+    LIST_EACH (node, &unexpected.order)
+        if (is_refused(&message_of(node)->head))
+            give_back(message_of(node));
 }
 
 void unexpected_clear(void)
@@ -74,4 +102,5 @@ void unexpected_clear(void)
     }
     list_init(&throttled_peers);
     spent = 0;
+    refusing = false;
 }

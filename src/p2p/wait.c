@@ -37,14 +37,14 @@ static void prod(void)
     presence_ring_absent();
 }
 
-static void follow(void)
+static void follow(const struct wait *wait, int64_t now)
 {
     unsigned edition = news_subscribe();
 
     lock_leave();
     for (int spin = 0; spin < UNLOCKED_SPINS && LOAD(news.edition) == edition; spin++)
         sched_yield();
-    news_sleep(edition);
+    news_sleep(edition, wait->prod_at - now);
     lock_enter();
 }
 
@@ -64,10 +64,13 @@ static void watch(struct wait *wait, int64_t now)
 
     watched = true;
     lock_leave();
-    if (!wait->ready_to_sleep)
+    if (!wait->ready_to_sleep) {
         spin_unlocked(edition);
-    else if (presence_sleep(wait->prod_at - now))
+    } else if (presence_sleep(wait->prod_at - now)) {
+        /* Going back to sleep interrupts every core of the node, so first see whether more is coming. */
         wait->ready_to_sleep = false;
+        wait->sleep_at = clock_now() + CROWDED_SLEEP_AFTER;
+    }
     lock_enter();
     watched = false;
 }
@@ -83,18 +86,15 @@ static void give_way(void)
 
 static void pass_time(struct wait *wait, int64_t now)
 {
-    int64_t quiet = now - wait->quiet_since;
-
     if (watched) {
-        follow();
-    } else if (!wait->ready_to_sleep && quiet > (progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER)) {
+        follow(wait, now);
+    } else if (!wait->ready_to_sleep && now > wait->sleep_at && !(progress_publish() & WORK_READY)) {
         /* The next turn is the last look. */
-        progress_publish();
         presence_prepare_sleep();
         wait->ready_to_sleep = true;
     } else if (wait->ready_to_sleep || lock_contested()) {
         watch(wait, now);
-    } else if (progress.crowded || quiet > YIELD_AFTER) {
+    } else if (progress.crowded || now - wait->quiet_since > YIELD_AFTER) {
         sched_yield();
     } else {
         cpu_relax();
@@ -105,11 +105,20 @@ static void pass_time(struct wait *wait, int64_t now)
 /* The caller has just found its condition false, under the lock. */
 OUT_OF_LINE void wait_review(struct wait *wait)
 {
+    if (!list_empty(&progress.application_tasks)) {
+        /* A user's operator may take its time, so other threads and the peers must not count on this one. */
+        waiter_depart();
+        tasks_run_for_application();
+        waiter_arrive();
+        wait->advanced = true;
+    }
+
     int64_t now = clock_now();
 
     if (!wait->quiet_since || wait->advanced) {
         wait->prod_at = wait->quiet_since ? MIN(wait->prod_at, now + prod_delay()) : now + prod_delay();
         wait->quiet_since = now;
+        wait->sleep_at = now + (progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER);
     }
     if (now >= wait->prod_at) {
         prod();
@@ -130,6 +139,7 @@ OUT_OF_LINE void wait_review(struct wait *wait)
 static OUT_OF_LINE int review_tests(bool advanced)
 {
     static int64_t previous, prod_at;
+    static int skipped;
     int64_t now = clock_now();
     bool spinning = now - previous < PROD_AFTER;
 
@@ -145,7 +155,8 @@ static OUT_OF_LINE int review_tests(bool advanced)
         lock_enter();
         previous = clock_now();
     }
-    return spinning && !progress.crowded ? TESTS_BETWEEN_REVIEWS : 0;
+    skipped = spinning && !progress.crowded ? MIN(skipped + 1, TESTS_BETWEEN_REVIEWS) : 0;
+    return skipped;
 }
 
 bool wait_glance(void)
@@ -153,6 +164,10 @@ bool wait_glance(void)
     static int until_review;
     bool advanced = progress_poll();
 
+    if (UNLIKELY(!list_empty(&progress.application_tasks))) {
+        tasks_run_for_application();
+        advanced = true;
+    }
     progress_publish();
     if (UNLIKELY(advanced || --until_review < 0))
         until_review = review_tests(advanced);

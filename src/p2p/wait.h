@@ -11,14 +11,31 @@ struct wait {
     bool advanced;
     bool ready_to_sleep;
     int64_t quiet_since, prod_at; /* 0 until the first review, so that a short wait reads no clock */
+    int64_t sleep_at;
 };
 
 void wait_review(struct wait *wait);
 
-INLINE struct wait wait_begin(void)
+INLINE void waiter_arrive(void)
 {
     STORE(progress.waiters, LOAD(progress.waiters) + 1);
     presence_attend(true);
+}
+
+INLINE void waiter_depart(void)
+{
+    int waiters = LOAD(progress.waiters) - 1;
+
+    STORE(progress.waiters, waiters);
+    /* This thread may have been the one that watched for the others. */
+    news_announce();
+    progress_publish();
+    presence_attend(waiters || progress.offloaded);
+}
+
+INLINE struct wait wait_begin(void)
+{
+    waiter_arrive();
     return (struct wait){.turns = UNLIKELY(progress.crowded || lock_contested()) ? 1 : TURNS_BETWEEN_REVIEWS};
 }
 
@@ -32,15 +49,9 @@ INLINE void wait_turn(struct wait *wait)
 
 INLINE void wait_end(const struct wait *wait)
 {
-    int waiters = LOAD(progress.waiters) - 1;
-
-    STORE(progress.waiters, waiters);
     if (UNLIKELY(wait->ready_to_sleep))
         presence_wake_self();
-    /* This thread may have been the one that watched for the others. */
-    news_announce();
-    progress_publish();
-    presence_attend(waiters || progress.offloaded);
+    waiter_depart();
 }
 
 /* The condition is evaluated under the lock, after every turn. */

@@ -17,6 +17,7 @@ struct mailbox {
     _Alignas(SHARING_DISTANCE) atomic_uint asleep;
     atomic_uint knocks;
     atomic_uint rings_taken;
+    atomic_bool closed;
     int process;
     pid_t pid;
     /* A word of the owner's private memory, by which a peer checks that `pid` names the owner for it too. */

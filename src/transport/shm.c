@@ -43,6 +43,7 @@ int transport_open(frame_handler *handler)
 
 void transport_close(void)
 {
+    STORE(own_mailbox->closed, true);
     segment_close();
 }
 
@@ -232,7 +233,9 @@ void route_urge(struct route *route)
         STORE(*urgent, mine);
         return;
     }
-    for (unsigned latest = LOAD(*urgent); latest - mine > RING_CELLS;)
+    /* While this frame is unread, a later mark can be at most a lap ahead of it; any other value is stale. */
+    for (unsigned latest = ACQUIRE(*urgent);
+         mine - ACQUIRE(route->ring->consumed_cells) - 1 < RING_CELLS && latest - mine > RING_CELLS;)
         if (atomic_compare_exchange_weak(urgent, &latest, mine))
             break;
 }

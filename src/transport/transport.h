@@ -65,6 +65,12 @@ void route_urge(struct route *route);
 /* True if the frame that was last refused would fit now. If not, the peer is asked to say when it has made room. */
 bool route_await_room(struct route *route);
 
+/* The peer will read no more. */
+static inline bool route_closed(const struct route *route)
+{
+    return LOAD(route->mailbox->closed);
+}
+
 /* Single copies between this process and the peer's address space. After one fails, they are ruled out. */
 static inline bool route_may_copy(const struct route *route)
 {
