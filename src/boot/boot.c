@@ -22,7 +22,7 @@
 
 #define INIT_REQUEST "cmd=init pmi_version=1 pmi_subversion=1"
 
-struct job job = {.size = 1, .program = -1, .universe_size = -1, .node_count = 1, .local_size = 1};
+struct job job = {.size = 1, .program = -1, .universe_size = -1, .node_count = 1, .local_size = 1, .machine_size = 1};
 
 static enum { LAUNCHER_UNKNOWN, LAUNCHER_NONE, LAUNCHER_GODWIT, LAUNCHER_OTHER } launcher;
 static int launcher_socket = -1;
@@ -240,6 +240,8 @@ static int job_fill(void)
             job.local_rank = job.local_size;
         job.local_size += nodes[rank] == nodes[job.rank];
     }
+    bool is_forked = launcher == LAUNCHER_GODWIT && variable_number("PMI_GODWIT_MACHINE_RANKS") > 0;
+    job.machine_size = job.node_count == 1 || is_forked ? job.size : 0;
     return OK;
 }
 

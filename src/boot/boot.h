@@ -12,6 +12,7 @@ struct job {
     int universe_size; /* -1 if unknown */
     int node_count;
     int local_rank, local_size; /* among the ranks of this node, in rank order */
+    int machine_size;           /* `size` if all the nodes are on this machine, else 0 */
 };
 
 extern struct job job;
