@@ -1,5 +1,8 @@
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${GODWIT_LTO})
 
+# Merging neighbouring stores into vectors makes later loads wait for stores to a ring, which miss the cache.
+add_compile_options(-fno-tree-slp-vectorize -fno-plt)
+
 # Everything that does not depend on the ABI, compiled once.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c datatype/*.c p2p/*.c coll/*.c comm/*.c)
 add_library(godwit_core STATIC ${core_sources})

@@ -10,7 +10,7 @@ from string import Template
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 NOTICE = "/* Written by tools/generate.py. */"
-MARKS = {"forms", "large", "anytime", "unlocked"}
+MARKS = {"forms", "large", "anytime", "unlocked", "hot"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,8 @@ class Entry:
 
     def definition(self) -> str:
         statements = "".join(f"    {line}\n" for line in self.statements())
-        return f"EXPORTED {self.signature('PMPI')}\n{{\n{statements}}}\nENTRY_ALIAS(MPI_{self.name});\n"
+        flattened = "FLATTENED " * ("hot" in self.marks and not self.large)
+        return f"EXPORTED {flattened}{self.signature('PMPI')}\n{{\n{statements}}}\nENTRY_ALIAS(MPI_{self.name});\n"
 
 
 def table_lines(path: Path) -> list[str]:

@@ -6,19 +6,23 @@ struct batch {
     int count;
     const MPI_Request *handles;
     MPI_Request *retired; /* the same array, unless the call only looks */
-    MPI_Status *statuses;
+    MPI_Status *statuses; /* NULL if ignored */
     int reported;
     bool failed;
 };
 
 INLINE struct batch batch_of(int count, MPI_Request handles[], MPI_Status *statuses)
 {
-    return (struct batch){.count = count, .handles = handles, .retired = handles, .statuses = statuses};
+    return (struct batch){.count = count,
+                          .handles = handles,
+                          .retired = handles,
+                          .statuses = abi_status_ignored(statuses) ? NULL : statuses};
 }
 
 INLINE struct batch batch_to_look_at(int count, const MPI_Request handles[], MPI_Status *statuses)
 {
-    return (struct batch){.count = count, .handles = handles, .statuses = statuses};
+    return (struct batch){
+        .count = count, .handles = handles, .statuses = abi_status_ignored(statuses) ? NULL : statuses};
 }
 
 INLINE int arg_batch(const struct batch *batch)
@@ -49,9 +53,8 @@ static void report_nothing(MPI_Status *status)
 }
 
 /* For a request that is not active. */
-INLINE int report(const struct batch *batch, int i, MPI_Status *status)
+INLINE int report(const struct batch *batch, int i, struct request *request, MPI_Status *status)
 {
-    struct request *request = request_of_handle(batch->handles[i]);
     int error = OK;
 
     if (!request || request->state == REQUEST_INACTIVE) {
@@ -66,22 +69,20 @@ INLINE int report(const struct batch *batch, int i, MPI_Status *status)
 }
 
 /* MPI_ERROR is set in every status if any request failed, and otherwise in none. */
-static COLD void note_outcome(struct batch *batch, int error)
+static COLD void set_errors(MPI_Status *statuses, int first_unset, int last, int error)
 {
-    if (!abi_status_ignored(batch->statuses)) {
-        for (int earlier = 0; !batch->failed && earlier < batch->reported; earlier++)
-            batch->statuses[earlier].MPI_ERROR = MPI_SUCCESS;
-        batch->statuses[batch->reported].MPI_ERROR = api_error_code(error);
-    }
-    batch->failed = true;
+    for (int i = first_unset; statuses && i <= last; i++)
+        statuses[i].MPI_ERROR = i == last ? api_error_code(error) : MPI_SUCCESS;
 }
 
-INLINE void report_next(struct batch *batch, int i)
+INLINE void report_next(struct batch *batch, int i, struct request *request)
 {
-    int error = report(batch, i, abi_status_ignored(batch->statuses) ? NULL : &batch->statuses[batch->reported]);
+    int error = report(batch, i, request, batch->statuses ? &batch->statuses[batch->reported] : NULL);
 
-    if (UNLIKELY(error || batch->failed))
-        note_outcome(batch, error);
+    if (UNLIKELY(error || batch->failed)) {
+        set_errors(batch->statuses, batch->failed ? batch->reported : 0, batch->reported, error);
+        batch->failed = true;
+    }
     batch->reported++;
 }
 
@@ -134,7 +135,7 @@ INLINE int report_any(const struct batch *batch, int found, int *index)
     *index = found == ALL_ACTIVE ? MPI_UNDEFINED : found;
     if (found == MPI_UNDEFINED)
         report_nothing(batch->statuses);
-    return found >= 0 ? report(batch, found, batch->statuses) : OK;
+    return found >= 0 ? report(batch, found, request_of_handle(batch->handles[found]), batch->statuses) : OK;
 }
 
 INLINE int test_any(struct batch batch, int *index, int *flag)
@@ -161,7 +162,7 @@ int api_wait(MPI_Request *handle, MPI_Status *status)
 
     if (request)
         WAIT_UNTIL(request->state != REQUEST_ACTIVE);
-    return report(&batch, 0, status);
+    return report(&batch, 0, request, status);
 }
 
 int api_waitany(int count, MPI_Request handles[], int *index, MPI_Status *status)
@@ -202,9 +203,14 @@ int api_request_get_status(MPI_Request handle, int *flag, MPI_Status *status)
 /* Requests are retired while later ones are still on their way, which takes that work off the end of the wait. */
 INLINE bool report_in_order(struct batch *batch)
 {
-    while (batch->reported < batch->count && state_at(batch, batch->reported) != REQUEST_ACTIVE)
-        report_next(batch, batch->reported);
-    return batch->reported == batch->count;
+    while (batch->reported < batch->count) {
+        struct request *request = request_of_handle(batch->handles[batch->reported]);
+
+        if (LIKELY(request) ? request->state == REQUEST_ACTIVE : batch->handles[batch->reported] != MPI_REQUEST_NULL)
+            return false;
+        report_next(batch, batch->reported, request);
+    }
+    return true;
 }
 
 static bool none_active(const struct batch *batch)
@@ -229,9 +235,14 @@ int api_waitall(int count, MPI_Request handles[], MPI_Status *statuses)
 {
     struct batch batch = batch_of(count, handles, statuses);
 
-    TRY(arg_batch(&batch));
-    WAIT_UNTIL(report_in_order(&batch));
-    return outcome(&batch);
+    /* A bad handle holds up the wait, and only a wait that lasts pays for a second pass to find one. */
+    uint64_t turns = 0;
+    int refusal = OK;
+
+    TRY(arg_count(count));
+    TRY(arg_array(handles, count, "for the requests"));
+    WAIT_UNTIL(report_in_order(&batch) || (++turns == TURNS_BETWEEN_REVIEWS && (refusal = arg_batch(&batch))));
+    return refusal ? refusal : outcome(&batch);
 }
 
 int api_testall(int count, MPI_Request handles[], int *flag, MPI_Status *statuses)
@@ -259,7 +270,7 @@ static int report_some(struct batch batch, bool blocking, int *outcount, int ind
     for (int i = found; i >= 0 && i < batch.count; i++) {
         if (state_at(&batch, i) == REQUEST_DONE) {
             indices[batch.reported] = i;
-            report_next(&batch, i);
+            report_next(&batch, i, request_of_handle(batch.handles[i]));
         }
     }
     *outcount = found == MPI_UNDEFINED ? MPI_UNDEFINED : batch.reported;

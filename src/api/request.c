@@ -80,6 +80,8 @@ int api_request_free(MPI_Request *handle)
 
     TRY(arg_pointer(handle, "request"));
     TRY(arg_request(*handle, &request));
+    if (request->finished)
+        return refuse(request, "the request was freed already. Free each request once.");
     if (request->kind->collective && request->state != REQUEST_INACTIVE)
         return refuse(request, "an active collective cannot be freed. Wait for it.");
     request_abandon(request);

@@ -14,7 +14,7 @@ INLINE struct request *request_of_handle(MPI_Request handle)
 {
     struct request *request = table_find(&request_table, abi_request_id(handle));
 
-    return LIKELY(request && request->state != REQUEST_UNUSED && !request->finished) ? request : NULL;
+    return LIKELY(request && request->state != REQUEST_UNUSED) ? request : NULL;
 }
 
 INLINE int arg_request(MPI_Request handle, struct request **request)

@@ -7,6 +7,11 @@ void arg_explain_rank(const struct comm *comm, const char *role, int rank)
                   comm->team.inter ? "the remote group of " : "", comm_label(comm), comm->team.remote.size - 1);
 }
 
+static OUT_OF_LINE int send_complete(struct request *request)
+{
+    return request_complete(request, NULL);
+}
+
 INLINE int send_blocking(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
                          enum send_mode mode)
 {
@@ -16,7 +21,7 @@ INLINE int send_blocking(const void *buf, MPI_Count count, MPI_Datatype type, in
 
     struct request *request = sending_begin(&send, mode);
 
-    return LIKELY(request == &request_sent) ? OK : request_complete(request, NULL);
+    return LIKELY(request == &request_sent) ? OK : send_complete(request);
 }
 
 INLINE int send_nonblocking(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,

@@ -9,7 +9,8 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
-#define COLD __attribute__((cold))
+#define COLD __attribute__((cold, noinline))
+#define FLATTENED __attribute__((flatten))
 #define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
 #if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
@@ -30,6 +31,17 @@
 static inline size_t round_up(size_t value, size_t unit)
 {
     return (value + unit - 1) & ~(unit - 1);
+}
+
+/* Asks for a cache line that is about to be written. */
+static inline void prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* The builtin gives this only with -mprfchw, although any x86-64 core accepts it. */
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 /* Tells the core that this is a spin loop. */

@@ -78,6 +78,7 @@ INLINE void start_receive(struct run *run, const struct step *step)
     if (step->kind == STEP_RECV_COMBINE) {
         run->combining = (struct combining){step->kernel, step->other.base, step->peer_is_left};
         receive->combining = &run->combining;
+        receive->plain_room = 0;
     }
     receive_start(adopt(run, receive));
 }

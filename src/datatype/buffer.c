@@ -221,7 +221,7 @@ static void move_piece(enum direction way, const struct piece *piece, char *base
     }
 }
 
-void buffer_pack(struct buffer data, size_t offset, void *packed, size_t bytes)
+OUT_OF_LINE void buffer_pack(struct buffer data, size_t offset, void *packed, size_t bytes)
 {
     if (!data.type->dense)
         move_piece(PACK, &data.type->array, data.base, offset, packed, bytes);
@@ -229,7 +229,7 @@ void buffer_pack(struct buffer data, size_t offset, void *packed, size_t bytes)
         memcpy(packed, buffer_start(data) + offset, bytes);
 }
 
-void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t bytes)
+OUT_OF_LINE void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t bytes)
 {
     if (!data.type->dense)
         move_piece(UNPACK, &data.type->array, data.base, offset, (char *)packed, bytes);

@@ -416,7 +416,7 @@ int datatype_create(struct recipe *recipe, struct datatype **created)
     return OK;
 }
 
-void datatype_destroy(struct datatype *type)
+OUT_OF_LINE void datatype_destroy(struct datatype *type)
 {
     for (int64_t i = 0; i < type->recipe->type_count; i++)
         datatype_release(type->recipe->types[i]);

@@ -20,7 +20,7 @@ int engine_open(void)
         settings_warn_of_unknown();
     if (settings.single_copy == SETTING_ON && job.local_size > 1)
         transport_admit_copies();
-    TRY(transport_open(receive_frame));
+    TRY(transport_open());
     progress.crowded = segment_crowded();
     processes_add(job.size);
     request_open();

@@ -25,6 +25,7 @@ static inline bool envelope_is_collective(struct envelope envelope)
 
 static inline bool envelope_matches(struct envelope wanted, struct envelope sent)
 {
-    return wanted.context == sent.context && (wanted.source == sent.source || wanted.source == ANY) &&
-           (wanted.tag == sent.tag || wanted.tag == ANY);
+    return LIKELY(envelope_equal(wanted, sent)) ||
+           (wanted.context == sent.context && (wanted.source == sent.source || wanted.source == ANY) &&
+            (wanted.tag == sent.tag || wanted.tag == ANY));
 }

@@ -11,9 +11,9 @@
 
 /* All zeros is a valid cache. */
 struct header_cache {
-    uint8_t latest; /* the slot that the sender used last */
-    uint8_t victim;
     struct envelope slots[HEADER_SLOTS];
+    uint8_t latest; /* the slot that was filled last, or at the sender, used last */
+    uint8_t victim;
 };
 
 /* The first byte of the head for this envelope. It changes nothing, since the frame may yet be refused. */
@@ -24,7 +24,7 @@ INLINE unsigned header_choose(const struct header_cache *cache, struct envelope 
     if (UNLIKELY(settings.header_cache == SETTING_OFF))
         return choice;
     if (LIKELY(envelope_equal(cache->slots[cache->latest], envelope)))
-        return FRAME_EAGER_CACHED + cache->latest;
+        return FRAME_EAGER_CACHED + cache->latest % HEADER_SLOTS;
     for (unsigned slot = 0; slot < HEADER_SLOTS; slot++) {
         const struct envelope *known = &cache->slots[slot];
 
@@ -66,16 +66,17 @@ INLINE void header_write(struct header_cache *cache, unsigned choice, struct env
     *head = (uint8_t)choice;
 }
 
-INLINE struct envelope header_read(struct header_cache *cache, const uint8_t *head)
+INLINE const struct envelope *header_read(struct header_cache *cache, const uint8_t *head)
 {
+    if (LIKELY(*head < FRAME_EAGER_NEW_TAG))
+        return &cache->slots[*head];
+
     struct envelope envelope = cache->slots[*head % HEADER_SLOTS];
 
-    if (LIKELY(*head < FRAME_EAGER_NEW_TAG))
-        return envelope;
     if (*head < FRAME_EAGER)
         memcpy(&envelope.tag, head + 1, sizeof envelope.tag);
     else
         memcpy(&envelope, head + 1, sizeof envelope);
     header_remember(cache, envelope);
-    return envelope;
+    return &cache->slots[cache->latest];
 }

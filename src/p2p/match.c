@@ -115,7 +115,7 @@ static struct match_entry *table_oldest(const struct match_table *table, int pat
     return table->used ? slot_for(table, pattern, key, hash_of(key))->oldest : NULL;
 }
 
-void match_unhash(struct match_queue *queue, struct match_entry *entry)
+OUT_OF_LINE void match_unhash(struct match_queue *queue, struct match_entry *entry)
 {
     for (unsigned left = entry->hashed; left; left &= left - 1)
         table_erase(&queue->tables[__builtin_ctz(left)], __builtin_ctz(left), entry);
@@ -131,7 +131,7 @@ static struct list *unhashed_tail(struct match_queue *queue, unsigned bits)
     return node;
 }
 
-struct match_entry *match_search_receives(struct match_queue *receives, struct envelope sent)
+OUT_OF_LINE struct match_entry *match_search_receives(struct match_queue *receives, struct envelope sent)
 {
     struct list *node = receives->order.next, *end = &receives->order;
     struct match_entry *oldest = NULL;
@@ -158,7 +158,7 @@ struct match_entry *match_search_receives(struct match_queue *receives, struct e
     return oldest;
 }
 
-struct match_entry *match_search_messages(struct match_queue *messages, struct envelope wanted)
+OUT_OF_LINE struct match_entry *match_search_messages(struct match_queue *messages, struct envelope wanted)
 {
     struct list *node = messages->order.next, *end = &messages->order;
     int pattern = pattern_of(wanted);

@@ -1,14 +1,15 @@
 #include "p2p/outbox.h"
 
+#include "base/copy.h"
 #include "base/memory.h"
 #include "p2p/progress.h"
 #include "p2p/transfer.h"
 
 enum {
-    /* The receiver copies one piece out while the sender copies the next one in. */
-    PIECE_BYTES = 32 << 10,
+    PIECE_LEAST = 16 << 10,
+    PAGE = 4 << 10,
     /* After this much a stream lets other links, and arrivals, have their turn. */
-    BYTES_IN_A_TURN = 128 << 10,
+    BYTES_IN_A_TURN = 512 << 10,
 };
 
 struct note {
@@ -19,6 +20,21 @@ struct note {
 
 static struct list busy_links = LIST_INIT(busy_links);
 
+static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *body, size_t bytes)
+{
+    uint8_t packed[PAGE];
+
+    if (data.type->dense) {
+        copy_past_caches(body, buffer_start(data) + offset, bytes);
+    } else {
+        for (size_t at = 0; at < bytes; at += sizeof packed) {
+            buffer_pack(data, offset + at, packed, MIN(bytes - at, sizeof packed));
+            copy_past_caches(body + at, packed, MIN(bytes - at, sizeof packed));
+        }
+    }
+    copy_past_caches_end();
+}
+
 static bool put_control(struct link *link, const struct control *head, const struct request *send, size_t bytes,
                         bool urgent)
 {
@@ -27,7 +43,11 @@ static bool put_control(struct link *link, const struct control *head, const str
 
     if (!frame.head)
         return false;
-    if (bytes)
+    if (head->kind == FRAME_DATA && bytes >= PAGE && route_is_remote(&link->route, bytes))
+        load_for_remote_core(send->data, send->moved, frame.body, bytes);
+    else if (head->kind == FRAME_DATA && send->data.type->dense)
+        copy_between_cores(frame.body, buffer_start(send->data) + send->moved, bytes);
+    else if (bytes)
         payload_load(send->data, send->moved, frame.body, bytes);
     memcpy(frame.head, head, head_bytes);
     link_commit(link, frame, head_bytes, bytes);
@@ -83,12 +103,18 @@ static bool flush_backlog(struct link *link)
     return true;
 }
 
+/* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. */
+static size_t piece_bytes(size_t length)
+{
+    return MIN(MAX(round_up(length / 4, PAGE), PIECE_LEAST), FRAME_BODY_LIMIT);
+}
+
 static bool flush_streams(struct link *link)
 {
     for (size_t sent = 0; !list_empty(&link->streams);) {
         struct request *send = request_of_node(link->streams.next);
         struct control head = {.kind = FRAME_DATA, .id = send->peer_id};
-        size_t bytes = MIN(send->length - send->moved, PIECE_BYTES);
+        size_t bytes = MIN(send->length - send->moved, piece_bytes(send->length));
 
         if (sent >= BYTES_IN_A_TURN ||
             !put_control(link, &head, send, bytes, envelope_is_collective(send->entry.envelope)))

@@ -35,13 +35,16 @@ static inline void progress_note_chore(void)
     news_announce();
 }
 
+/* In receive.c. Naming it at each poll lets the compiler inline it there. */
+frame_handler receive_frame;
+
 bool progress_do_chores(void);
 unsigned progress_publish_chores(void);
 
 /* False if nothing advanced. */
 INLINE bool progress_poll(void)
 {
-    bool advanced = transport_poll();
+    bool advanced = transport_poll(receive_frame);
 
     return UNLIKELY(progress.chores) ? progress_do_chores() || advanced : advanced;
 }

@@ -1,11 +1,13 @@
 #include "p2p/receive.h"
 
+#include "base/copy.h"
 #include "base/error.h"
 #include "p2p/outbox.h"
 #include "p2p/transfer.h"
 
 static int restart(struct request *receive)
 {
+    receive->stage = STAGE_QUEUED;
     receive_start(receive);
     progress_publish();
     return OK;
@@ -41,7 +43,10 @@ INLINE void store(struct request *receive, size_t offset, const void *body, size
 
 void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
 {
-    store(receive, offset, body, bytes);
+    if (receive->plain_room)
+        copy_between_cores(receive->plain_start + offset, body, bytes);
+    else
+        store(receive, offset, body, bytes);
 }
 
 /* Returns how much of the message fits. */
@@ -54,23 +59,26 @@ INLINE size_t set_status(struct request *receive, struct envelope envelope, size
     return bytes;
 }
 
-INLINE void take_whole(struct request *receive, struct envelope envelope, const void *body, size_t sent)
+static OUT_OF_LINE void take_whole(struct request *receive, const struct envelope *envelope, const void *body,
+                                   size_t sent)
 {
-    store(receive, 0, body, set_status(receive, envelope, sent));
+    store(receive, 0, body, set_status(receive, *envelope, sent));
     request_finish(receive);
 }
 
 static void take_offer(struct request *receive, struct link *link, const struct control *offer, const void *body,
                        size_t bytes)
 {
+    struct envelope envelope = offer->envelope;
+
     if (bytes < offer->length) {
-        set_status(receive, offer->envelope, offer->length);
+        set_status(receive, envelope, offer->length);
         transfer_begin(receive, link, offer);
         return;
     }
     outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
                     envelope_is_collective(receive->entry.envelope));
-    take_whole(receive, offer->envelope, body, bytes);
+    take_whole(receive, &envelope, body, bytes);
 }
 
 OUT_OF_LINE void receive_message(struct request *receive, struct message *message)
@@ -78,7 +86,7 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
     if (message->head.kind == FRAME_OFFER)
         take_offer(receive, message->link, &message->head, message->data, message->held);
     else
-        take_whole(receive, message->entry.envelope, message->data, message->held);
+        take_whole(receive, &message->entry.envelope, message->data, message->held);
     unexpected_free(message);
 }
 
@@ -117,12 +125,13 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
     }
 }
 
-static OUT_OF_LINE void keep_eager(struct link *link, struct envelope envelope, const void *body, size_t bytes)
+static OUT_OF_LINE void keep_eager(struct link *link, const struct envelope *envelope, const void *body, size_t bytes)
 {
-    unexpected_add(link, envelope, &(struct control){.kind = FRAME_EAGER, .length = bytes}, body, bytes);
+    unexpected_add(link, *envelope, &(struct control){.kind = FRAME_EAGER, .length = bytes}, body, bytes);
 }
 
-bool receive_frame(int process, const uint8_t *head, const void *body, size_t bytes)
+inline __attribute__((always_inline)) bool receive_frame(int process, const uint8_t *head, const void *body,
+                                                         size_t bytes)
 {
     struct link *link = link_to(process);
 
@@ -131,14 +140,20 @@ bool receive_frame(int process, const uint8_t *head, const void *body, size_t by
         return true;
     }
 
-    struct envelope envelope = header_read(&link->received, head);
-    struct request *receive = claim_receive(envelope);
+    const struct envelope *envelope = header_read(&link->received, head);
+    struct request *receive = claim_receive(*envelope);
 
     if (UNLIKELY(!receive)) {
         keep_eager(link, envelope, body, bytes);
         return true;
     }
-    take_whole(receive, envelope, body, bytes);
+    if (LIKELY(bytes <= receive->plain_room)) {
+        payload_copy(receive->plain_start, body, bytes);
+        receive->status = (struct status){envelope->source, envelope->tag, bytes, bytes, OK, false};
+        request_finish(receive);
+    } else {
+        take_whole(receive, envelope, body, bytes);
+    }
     /* With no receive left, the next message would be copied twice; the caller is likely to post one soon. */
     return !match_empty(&progress.posted);
 }

@@ -8,9 +8,6 @@
 
 extern const struct request_kind receive_kind;
 
-/* The transports' frame_handler. */
-bool receive_frame(int process, const uint8_t *head, const void *body, size_t bytes);
-
 /* Gives a request a message that is already out of the queue, and frees the message. */
 void receive_message(struct request *receive, struct message *message);
 
@@ -23,6 +20,8 @@ INLINE struct request *receive_new(struct team *team, struct envelope wanted, st
     struct request *receive = request_new(&receive_kind, team, data);
 
     receive->entry.envelope = wanted;
+    receive->plain_start = buffer_start(data);
+    receive->plain_room = data.type->dense ? buffer_bytes(data) : 0;
     return receive;
 }
 
@@ -31,11 +30,10 @@ INLINE void receive_start(struct request *receive)
 {
     struct message *message = unexpected_find(receive->entry.envelope);
 
-    if (message) {
+    if (UNLIKELY(message)) {
         match_remove(&unexpected, &message->entry);
         receive_message(receive, message);
     } else {
-        receive->stage = STAGE_QUEUED;
         match_add(&progress.posted, &receive->entry);
     }
 }

@@ -49,7 +49,7 @@ static int finish_at_once(struct request *request)
     return OK;
 }
 
-struct request *request_for_nobody(struct team *team, bool persistent)
+OUT_OF_LINE struct request *request_for_nobody(struct team *team, bool persistent)
 {
     static const struct request_kind kind = {.start = finish_at_once};
     struct request *request = request_new(&kind, team, buffer_of_bytes(NULL, 0));

@@ -48,7 +48,7 @@ struct combining {
 
 struct request {
     uint32_t id;
-    uint8_t state, stage, mode;
+    uint8_t state, stage;
     bool persistent, sending;
     const struct request_kind *kind;
     struct team *team;  /* referenced, like the buffer's type */
@@ -56,6 +56,9 @@ struct request {
     /* If set, it is called in place of the request becoming done. Nobody else then sees the request. */
     void (*finished)(struct request *request);
     void *owner;
+    /* A receive that stores its message in one run of bytes. Any other has no room here. */
+    char *plain_start;
+    size_t plain_room;
     const struct combining *combining;
     struct status status;
     /* A posted receive is in the matching queue. Otherwise `entry.order` serves the list that the request is on. */
@@ -63,6 +66,7 @@ struct request {
 
     /* A send, or a receive that has matched an offer. */
     struct link *link;
+    enum send_mode mode;
     uint32_t peer_id;
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;
@@ -96,7 +100,8 @@ INLINE struct request *request_new(const struct request_kind *kind, struct team 
 
     request_pool = request->owner;
     request->state = REQUEST_ACTIVE;
-    request->persistent = false;
+    request->stage = STAGE_QUEUED;
+    request->persistent = request->sending = false;
     request->kind = kind;
     request->team = team;
     request->data = data;

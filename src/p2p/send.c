@@ -24,7 +24,7 @@ struct request *send_new(struct team *team, struct address to, struct buffer dat
     struct request *send = request_new(&send_kind, team, data);
 
     send->sending = true;
-    send->mode = (uint8_t)mode;
+    send->mode = mode;
     send->link = link_to(to.process);
     send->entry.envelope = to.envelope;
     return send;
@@ -37,7 +37,7 @@ int send_start(struct request *send)
 
     if (bytes <= (size_t)settings.eager_limit) {
         if (link->allowance <= 0) {
-            transport_poll();
+            transport_poll(receive_frame);
             if (!link->throttled && outbox_in_order(link))
                 link->allowance = ALLOWANCE;
         }

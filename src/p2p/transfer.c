@@ -124,7 +124,6 @@ bool transfers_undecided(void)
 
 void transfer_begin(struct request *receive, struct link *link, const struct control *offer)
 {
-    receive->sending = false;
     receive->link = link;
     receive->peer_id = offer->id;
     receive->peer_address = offer->address;

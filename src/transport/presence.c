@@ -29,7 +29,7 @@ static void wake(struct mailbox *mailbox)
         futex_wake(&mailbox->asleep);
 }
 
-void route_alert(struct route *route)
+OUT_OF_LINE void route_alert(struct route *route)
 {
     fence_full();
     wake(route->mailbox);
@@ -56,7 +56,7 @@ void presence_ask_for_room(struct mailbox *reader)
 }
 
 /* It follows a poll, so there is room again. Who asked for it is not recorded: every blocked rank is told. */
-void presence_answer_knocks(void)
+OUT_OF_LINE void presence_answer_knocks(void)
 {
     if (!(atomic_exchange(&own_mailbox->knocks, 0) & KNOCK_STARVED))
         return;
@@ -81,7 +81,7 @@ bool presence_sleep(int64_t limit)
     return !LOAD(own_mailbox->asleep);
 }
 
-void presence_wake_self(void)
+OUT_OF_LINE void presence_wake_self(void)
 {
     wake(own_mailbox);
 }

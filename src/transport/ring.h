@@ -13,10 +13,10 @@
 #include "base/atomic.h"
 #include "base/compiler.h"
 
-enum { RING_CELLS = 256, RING_BYTES = 256 << 10, CELL_ROOM = 57 };
+enum { RING_CELLS = 256, RING_BYTES = 512 << 10, CELL_ROOM = 57 };
 
 /* Cores fetch cache lines in pairs, so words with different writers stay this far apart. */
-enum { SHARING_DISTANCE = 2 * CACHE_LINE };
+enum { SHARING_DISTANCE = 2 * CACHE_LINE, BEACON_MARGIN = 2 << 10 };
 
 struct cell {
     _Atomic uint16_t stamp; /* the count of frames up to this one; written last */
@@ -45,6 +45,11 @@ struct ring {
     atomic_uint urgent; /* the count of frames up to the last one that asks the reader to act */
     _Alignas(SHARING_DISTANCE) struct cell cells[RING_CELLS];
     uint8_t bodies[RING_BYTES];
+    /* The reader writes this after each long body, for the writer to time a fetch of. It is out of the prefetchers'
+     * way. */
+    uint8_t before_beacon[BEACON_MARGIN];
+    atomic_uint beacon;
+    uint8_t after_beacon[BEACON_MARGIN];
 };
 
 INLINE bool cell_holds_body(size_t head_bytes, size_t body_bytes)

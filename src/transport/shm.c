@@ -1,6 +1,7 @@
 /* Frames through the rings of the node's segment. */
 #include "transport/transport.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "boot/boot.h"
 #include "transport/presence.h"
@@ -11,16 +12,26 @@ enum { TRAFFIC_FOR_OWN_RING = 48 };
 /* While the reader keeps up, bodies much shorter than this stay in this much of the area, which stays cached. */
 enum { WARM_BYTES = 32 << 10 };
 
+/* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
+enum { MEDIUM_BODY = 8 << 10 };
+
+/* A line from a core that shares a cache with this one comes in 30 to 70 nanoseconds, and from others in 130 or more.
+ */
+enum { REMOTE_NANOSECONDS = 100, GAUGE_EVERY = 128 << 10, REMOTENESS_MEMORY = 4 };
+
 /* The reading end of a ring. */
 struct inlet {
-    struct cell *cell; /* the next */
-    struct ring_position next;
+    const struct cell *cell; /* the next */
+    uint32_t cells, bytes;   /* taken so far */
     struct ring *ring;
     int process; /* unless the ring is shared */
 };
 
 static struct inlet inlets[1 + OWN_RINGS], *inlets_end;
-static frame_handler *deliver;
+
+/* The last medium body sent, until this process has had a moment to spare. */
+static struct route *latest_route;
+static uint32_t latest_span;
 
 static void inlet_open(int index, int process)
 {
@@ -29,13 +40,12 @@ static void inlet_open(int index, int process)
     *inlets_end++ = (struct inlet){.cell = ring->cells, .ring = ring, .process = process};
 }
 
-int transport_open(frame_handler *handler)
+int transport_open(void)
 {
     if (job.node_count > 1)
         return FAIL(ERR_OTHER, "the job spans %d hosts, and Godwit joins ranks only by shared memory. Run it on one.",
                     job.node_count);
     TRY(segment_open());
-    deliver = handler;
     inlets_end = inlets;
     inlet_open(SHARED_RING, -1);
     return OK;
@@ -43,59 +53,70 @@ int transport_open(frame_handler *handler)
 
 void transport_close(void)
 {
+    latest_route = NULL;
     STORE(own_mailbox->closed, true);
     segment_close();
 }
 
-INLINE bool inlet_ready(const struct inlet *inlet)
+INLINE bool cell_is_next(const struct cell *cell, uint32_t cells_taken)
 {
-    return ACQUIRE(inlet->cell->stamp) == (uint16_t)(inlet->next.cells + 1);
+    return ACQUIRE(cell->stamp) == (uint16_t)(cells_taken + 1);
 }
 
-INLINE bool inlet_take(struct inlet *inlet)
+/* A body outside its cell is given back at once, since a writer may be waiting to fill its place. */
+static OUT_OF_LINE bool take_long(struct inlet *inlet, const struct cell *cell, int process, frame_handler *deliver)
 {
-    struct ring *ring = inlet->ring;
-    const struct cell *cell = inlet->cell;
-    size_t head_bytes = cell->head_bytes, body_bytes = cell->body_bytes;
-    const uint8_t *body = cell->content + head_bytes;
-    int process = inlet->process;
-    bool more = true;
+    uint32_t at = cell->content[CELL_REWOUND] ? ring_rewind(inlet->bytes) : inlet->bytes;
+    const uint8_t *body = inlet->ring->bodies + at % RING_BYTES;
 
-    if (UNLIKELY(process < 0))
-        process = segment->mailboxes[cell->sender].process;
-    if (!cell_holds_body(head_bytes, body_bytes)) {
-        uint32_t at = cell->content[CELL_REWOUND] ? ring_rewind(inlet->next.bytes) : inlet->next.bytes;
+    for (size_t line = 0; line < MIN(cell->body_bytes, MEDIUM_BODY / 2); line += CACHE_LINE)
+        __builtin_prefetch(body + line);
 
-        body = ring->bodies + at % RING_BYTES;
-        inlet->next.bytes = at + (uint32_t)round_up(body_bytes, CACHE_LINE);
-    }
-    if (LIKELY(head_bytes))
-        more = deliver(process, cell->content, body, body_bytes);
-    else if (*body <= OWN_RINGS)
-        inlet_open(*body, process);
+    bool more = deliver(process, cell->content, body, cell->body_bytes);
 
-    inlet->cell = &ring->cells[++inlet->next.cells % RING_CELLS];
-    RELEASE(ring->consumed_bytes, inlet->next.bytes);
-    RELEASE(ring->consumed_cells, inlet->next.cells);
+    inlet->bytes = at + (uint32_t)round_up(cell->body_bytes, CACHE_LINE);
+    RELEASE(inlet->ring->consumed_bytes, inlet->bytes);
+    if (cell->body_bytes > MEDIUM_BODY)
+        STORE(inlet->ring->beacon, inlet->bytes);
     return more;
 }
 
-static OUT_OF_LINE void inlet_drain(struct inlet *inlet)
+/* Takes at most a lap of the ring. */
+static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler *deliver)
 {
-    uint32_t cell_limit = inlet->next.cells + RING_CELLS, began = inlet->next.bytes;
+    struct ring *ring = inlet->ring;
+    const struct cell *cell = inlet->cell;
+    uint32_t cells = inlet->cells;
+    int budget = RING_CELLS;
+    bool more = true;
 
-    while (inlet_take(inlet) && inlet_ready(inlet) && inlet->next.cells != cell_limit &&
-           inlet->next.bytes - began < RING_BYTES)
-        ;
+    do {
+        size_t head_bytes = cell->head_bytes, body_bytes = cell->body_bytes;
+        int process = LIKELY(inlet->process >= 0) ? inlet->process : segment->mailboxes[cell->sender].process;
+
+        if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes))) {
+            more = take_long(inlet, cell, process, deliver);
+            budget -= (int)(body_bytes / (RING_BYTES / RING_CELLS));
+        } else if (LIKELY(head_bytes)) {
+            more = deliver(process, cell->content, cell->content + head_bytes, body_bytes);
+        } else if (cell->content[0] <= OWN_RINGS) {
+            inlet_open(cell->content[0], process);
+        }
+        RELEASE(ring->consumed_cells, ++cells);
+        cell = &ring->cells[cells % RING_CELLS];
+    } while (more && --budget > 0 && cell_is_next(cell, cells));
+    inlet->cell = cell;
+    inlet->cells = cells;
 }
 
-bool transport_poll(void)
+static void take_back_lines(void);
+bool transport_poll(frame_handler *deliver)
 {
     bool arrived = false;
 
     for (struct inlet *inlet = inlets; inlet != inlets_end; inlet++) {
-        if (inlet_ready(inlet)) {
-            inlet_drain(inlet);
+        if (cell_is_next(inlet->cell, inlet->cells)) {
+            inlet_drain(inlet, deliver);
             arrived = true;
         }
     }
@@ -104,6 +125,8 @@ bool transport_poll(void)
         presence_answer_knocks();
         arrived = true;
     }
+    if (UNLIKELY(latest_route) && !arrived)
+        take_back_lines();
     return arrived;
 }
 
@@ -157,6 +180,18 @@ static bool find_room(struct route *route, struct ring_position start, uint32_t 
     return ends_in_free_room(route, *end);
 }
 
+/* Writes to the lines that the next such body will take, so that they leave the reader's cache now and not then. */
+static OUT_OF_LINE void take_back_lines(void)
+{
+    struct route *route = latest_route;
+    struct ring_position end;
+
+    latest_route = NULL;
+    if (find_room(route, route->next, latest_span, &end))
+        for (uint32_t at = end.bytes - latest_span; at != end.bytes; at += CACHE_LINE)
+            *(volatile uint8_t *)&route->ring->bodies[at % RING_BYTES] = 0;
+}
+
 static bool claim_shared(struct route *route, uint32_t span, struct ring_position *start, struct ring_position *end)
 {
     /* Others move the ring on, so what was seen of the reader earlier may be any number of wraps old. */
@@ -181,6 +216,10 @@ static struct frame reserve(struct route *route, size_t head_bytes, size_t body_
     if (shared ? !claim_shared(route, span, &start, &end) : !find_room(route, start, span, &end)) {
         route->refused_span = span;
         return (struct frame){NULL, NULL};
+    }
+    if (!shared && span && span <= MEDIUM_BODY) {
+        latest_route = route;
+        latest_span = span;
     }
     route->next = end;
     route->cell_limit = shared ? end.cells : route->consumed.cells + RING_CELLS;
@@ -214,7 +253,7 @@ static void move_to_own_ring(struct route *route)
     }
 }
 
-struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes)
+OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes)
 {
     if (route_is_shared(route) && LOAD(route->mailbox->rings_taken) < OWN_RINGS) {
         route->traffic += 1 + (uint32_t)(body_bytes >> 10);
@@ -222,6 +261,29 @@ struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t
             move_to_own_ring(route);
     }
     return reserve(route, head_bytes, body_bytes);
+}
+
+/* Virtual machines hide which cores share a cache, and move them, so this goes by the clock. */
+static void gauge_distance(struct route *route)
+{
+    int64_t before = clock_now(), began = clock_now();
+    uint32_t beacon = ACQUIRE(route->ring->beacon);
+    int64_t took = clock_now() - began - (began - before);
+    int remoteness = route->remoteness + (took > REMOTE_NANOSECONDS ? 1 : -1);
+
+    /* Unless the reader has written the line, it was not fetched. */
+    if (beacon != route->beacon)
+        route->remoteness = MIN(MAX(remoteness, -REMOTENESS_MEMORY), REMOTENESS_MEMORY);
+    route->beacon = beacon;
+    route->ungauged = 0;
+}
+
+bool route_is_remote(struct route *route, size_t body_bytes)
+{
+    route->ungauged += (uint32_t)body_bytes;
+    if (route->ungauged >= GAUGE_EVERY)
+        gauge_distance(route);
+    return route->remoteness > 0;
 }
 
 void route_urge(struct route *route)

@@ -5,7 +5,10 @@
 
 #include "transport/segment.h"
 
-enum { FRAME_HEAD_LIMIT = 48, FRAME_BODY_LIMIT = 32 << 10 };
+enum { FRAME_HEAD_LIMIT = 48, FRAME_BODY_LIMIT = 60 << 10 };
+
+/* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
+enum { CELLS_AHEAD = 4 };
 
 /* The way to one process. */
 struct route {
@@ -16,6 +19,9 @@ struct route {
     struct ring_position consumed; /* as last seen */
     struct mailbox *mailbox;
     uint32_t traffic;      /* through the shared ring, until that earns a ring of its own */
+    int remoteness;        /* above 0 if the peer's core has lately seemed to share no cache with this one */
+    uint32_t ungauged;     /* bytes sent since that was last measured */
+    uint32_t beacon;       /* as last seen */
     uint32_t refused_span; /* of the last frame that did not fit */
     enum { REACH_UNKNOWN, REACH_WORKS, REACH_REFUSED } reach; /* of single copies */
 };
@@ -28,11 +34,11 @@ struct frame {
  * more frames are better left where they are for now. */
 typedef bool frame_handler(int process, const uint8_t *head, const void *body, size_t body_bytes);
 
-int transport_open(frame_handler *handler);
+int transport_open(void);
 void transport_close(void);
 
 /* Hands over a bounded number of arrived frames; false if there was none. */
-bool transport_poll(void);
+bool transport_poll(frame_handler *deliver);
 
 void route_open(struct route *route, int process);
 struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
@@ -46,6 +52,7 @@ INLINE struct frame route_reserve(struct route *route, size_t head_bytes, size_t
 
     struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
 
+    prefetch_for_write(&route->ring->cells[(route->next.cells + CELLS_AHEAD) % RING_CELLS]);
     cell->body_bytes = (uint16_t)body_bytes;
     cell->head_bytes = (uint8_t)head_bytes;
     return (struct frame){cell->content, cell->content + head_bytes};
@@ -58,6 +65,9 @@ INLINE void route_commit(struct route *route, struct frame frame)
     if (UNLIKELY(LOAD(*route->attention)))
         route_alert(route);
 }
+
+/* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */
+bool route_is_remote(struct route *route, size_t body_bytes);
 
 /* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
 void route_urge(struct route *route);
