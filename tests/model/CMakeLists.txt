@@ -22,6 +22,8 @@ add_model_test(holds sleep NO_KNOCK_FENCE NO_ANSWER_FENCE NO_ALERT_FENCE NO_POLL
 add_model_test(holds sleep FENCED)
 add_model_test(fails sleep FENCED NO_SLEEP_FENCE)
 add_model_test(fails sleep FENCED NO_ALERT_FENCE)
+add_model_test(holds sleep SHARED)
+add_model_test(fails sleep SHARED NO_READY_CHECK)
 
 add_model_test(holds news)
 add_model_test(fails news NO_EDITION_FENCE)

@@ -212,8 +212,14 @@ inline wait_review()
         advanced = false
     :: !advanced && !ready_to_sleep ->
         progress_publish();
-        presence_prepare_sleep();
-        ready_to_sleep = true
+        if
+#ifndef NO_READY_CHECK
+        :: room
+#endif
+        :: else ->
+            presence_prepare_sleep();
+            ready_to_sleep = true
+        fi
     :: !advanced && !ready_to_sleep
     :: !advanced && ready_to_sleep ->
         futex_wait(ASLEEP(self), 1);
