@@ -15,3 +15,11 @@ foreach(name small_shm ordinary_user spare_core)
     set_tests_properties(environments/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
 endforeach()
 set_tests_properties(environments/spare_core PROPERTIES LABELS threads)
+
+# Without these calls the helper does all the copying, and threads meet at an ordinary lock.
+foreach(name progress threads)
+    add_test(NAME environments/${name}_with_all_refused
+             COMMAND refuse membarrier process_vm_readv process_vm_writev --
+                     $<TARGET_FILE:mpiexec> --timeout 120 -n 2 $<TARGET_FILE:standard_${name}>)
+    set_tests_properties(environments/${name}_with_all_refused PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
