@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libcmocka-dev python3-pytest spin
-SOURCES = $(shell find src tests examples -name '*.[ch]')
+SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:

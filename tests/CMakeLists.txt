@@ -57,13 +57,17 @@ foreach(source IN LISTS mpi_sources)
     endif()
 endforeach()
 
-# The example is built as a user would build it.
-set(heat ${PROJECT_SOURCE_DIR}/examples/heat.c)
-add_custom_command(OUTPUT heat COMMAND mpicc -O2 -Wall -Wextra $<$<BOOL:${GODWIT_WERROR}>:-Werror> ${heat} -lm -o heat
-                   DEPENDS ${heat} mpicc godwit_standard COMMAND_EXPAND_LISTS VERBATIM)
-add_custom_target(examples ALL DEPENDS heat)
+# The examples are built as a user would build them. So is the benchmark, which only its driver runs.
+foreach(program examples/heat examples/uneven bench/progress)
+    get_filename_component(name ${program} NAME)
+    set(source ${PROJECT_SOURCE_DIR}/${program}.c)
+    add_custom_command(OUTPUT ${name} DEPENDS ${source} mpicc godwit_standard COMMAND_EXPAND_LISTS VERBATIM
+                       COMMAND mpicc -O2 -Wall -Wextra $<$<BOOL:${GODWIT_WERROR}>:-Werror> ${source} -lm -o ${name})
+endforeach()
+add_custom_target(examples ALL DEPENDS heat uneven progress)
 foreach(ranks 1 2 6)
     add_test(NAME examples/heat/${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ./heat 101 300)
+    add_test(NAME examples/uneven/${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ./uneven 2000 12)
 endforeach()
 
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
