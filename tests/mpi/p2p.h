@@ -5,6 +5,12 @@
 
 #include <sched.h>
 
+#ifdef TEST_SANITIZED
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
+
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, READY, MODES };
 
 static const struct {

@@ -7,13 +7,7 @@
 
 #include <sys/resource.h>
 
-/* A sanitizer's own memory would drown the measure. */
-#ifdef TEST_SANITIZED
-enum { MESSAGES = 300000, MEASURED = false };
-#else
-enum { MESSAGES = 10000000, MEASURED = true };
-#endif
-
+enum { MESSAGES = SANITIZED ? 300000 : 10000000 };
 enum { DATA_TAG, LAST_TAG, ALLOWED_KIB = 48 << 10 };
 
 static long peak_kib(void)
@@ -74,7 +68,8 @@ int main(void)
     test_slow_receiver();
     test_last_message_first();
     printf("rank %d grew by %ld KiB\n", rank, peak_kib() - before);
-    CHECK(!MEASURED || peak_kib() - before < ALLOWED_KIB);
+    /* A sanitizer's own memory would drown the measure. */
+    CHECK(SANITIZED || peak_kib() - before < ALLOWED_KIB);
     check_nothing_arrived();
     return MPI_Finalize();
 }

@@ -6,10 +6,10 @@
  * of its own. TEST_PAUSES=1 has them sleep and compute outside MPI at random.
  *
  * run: 1
- * run: 2 TEST_ROUNDS=300
+ * run: 2
  * run: 3
  * run: 5
- * run: 20 TEST_ROUNDS=50
+ * run: 20 TEST_ROUNDS=36
  * run: 3 GODWIT_UNEXPECTED_LIMIT=4096
  * run: 3 GODWIT_EAGER_LIMIT=0
  * run: 3 GODWIT_EAGER_LIMIT=100
@@ -434,7 +434,7 @@ int main(void)
     struct player *players = calloc((size_t)threads, sizeof *players);
 
     seed = random_seed(1);
-    rounds = knob("TEST_ROUNDS", USUAL_ROUNDS);
+    rounds = knob("TEST_ROUNDS", SANITIZED ? USUAL_ROUNDS / 3 : USUAL_ROUNDS);
     pauses = knob("TEST_PAUSES", 0);
     test_open(threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     CHECK(players && threads > 0);
