@@ -3,7 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
-PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libcmocka-dev python3-pytest spin
+PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory

@@ -1,5 +1,5 @@
 /* Who this process is, where the others are, and a key-value store to meet them through.
- * It speaks PMI-1 to the launcher; with no launcher the job is this process alone. */
+ * It speaks PMI-1 or PMIx to the launcher; with no launcher the job is this process alone. */
 #pragma once
 
 #include "base/compiler.h"
@@ -20,7 +20,8 @@ extern struct job job;
 /* Fills `job` the first time. Each call tells Godwit's mpiexec that MPI is open, so an exit now is a failure. */
 int boot_open(void);
 
-/* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call. */
+/* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call.
+ * Under PMIx on several nodes it waits for all ranks, so no peer may still need anything else of this one. */
 void boot_close(void);
 
 /* The node of a rank, from 0 to node_count - 1. */

@@ -1,0 +1,32 @@
+/* What boot.c needs of whoever started the process. Each way of reaching a launcher fills one of these tables. */
+#pragma once
+
+#include "boot/boot.h"
+
+/* Replaces the variable that led to the launcher, which tells this process's children that its rank is not theirs.
+ * Replacing a variable, unlike adding or removing one, does not disturb a getenv on another thread. */
+#define LAUNCHER_TAKEN "-2"
+
+/* Any of the first four may be NULL. Put, fence and get are as in boot.h. */
+struct launcher {
+    /* Sets what is known of the job's program and universe, and gives ranks that share a node the same number.
+     * A launcher that cannot tell sets nodes[0] to -1. */
+    int (*describe)(int nodes[]);
+    int (*announce)(bool is_open); /* whenever MPI opens or closes */
+    void (*finalize)(void);        /* once, at exit */
+    void (*abort)(int status);     /* the process exits when this returns */
+    int (*put)(const char *key, const char *value);
+    int (*fence)(void);
+    int (*get)(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);
+};
+
+#define LAUNCHER_NO_VALUE "rank %d published no usable \"%s\". Run the same version of Godwit on all ranks."
+
+/* These set the job's rank and size. */
+int pmi_attach(const struct launcher **launcher);
+
+/* The entry of the PMIx module, which sees none of the library's symbols and so is handed `job` and error_explain. */
+typedef int pmix_attach(const struct launcher **launcher, struct job *job, void (*explain)(const char *format, ...));
+
+/* -1 unless the environment variable holds a count. */
+int variable_number(const char *name);
