@@ -21,7 +21,6 @@ INLINE struct coll_args args_blank(enum coll_kind kind)
 
 OUT_OF_LINE static int collective_request(struct team *team, const struct coll_args *args, const struct form *form)
 {
-    struct request *request;
     struct info *info;
     struct sched s;
 
@@ -29,8 +28,7 @@ OUT_OF_LINE static int collective_request(struct team *team, const struct coll_a
     TRY(arg_pointer(form->request, "request"));
     sched_init(&s, team);
     coll_build(&s, args);
-    TRY(sched_request(&s, form->kind == FORM_PERSISTENT, &request));
-    *form->request = request_handle(request);
+    *form->request = request_handle(sched_request(&s, form->kind == FORM_PERSISTENT));
     return OK;
 }
 

@@ -1,5 +1,6 @@
 /* Allocation for Godwit's own bookkeeping, where running out of memory is fatal. Release with free().
- * Memory in proportion to a user's data comes from malloc instead, and its lack is ERR_NO_MEM. */
+ * Memory in proportion to a user's data comes from malloc instead, and its lack is ERR_NO_MEM unless that would
+ * leave other ranks waiting. */
 #pragma once
 
 #include "base/compiler.h"

@@ -173,7 +173,7 @@ OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct col
     sched_init(&entry->sched, team);
     coll_build(&entry->sched, args);
     entry->bytes = (size_t)entry->sched.step_capacity * sizeof(struct step) + entry->sched.scratch_bytes;
-    if (!entry->sched.error && entry->bytes <= MOST_BYTES / 2) {
+    if (entry->bytes <= MOST_BYTES / 2) {
         entry_keep(entry, team, args);
         return entry_run(entry);
     }

@@ -117,7 +117,7 @@ enum halt { HALT_AT_END, HALT_FOR_MESSAGES, HALT_FOR_APPLICATION };
 /* On HALT_FOR_APPLICATION the run keeps its extra count, so that no message queues it a second time. */
 INLINE enum halt advance(struct run *run, bool may_call_user)
 {
-    const struct step *end = run->sched->steps + run->sched->step_count;
+    const struct step *end = sched_end(run->sched);
 
     for (; run->next != end; run->next++) {
         const struct step *step = run->next;
@@ -148,7 +148,6 @@ int sched_run(struct sched *s)
 {
     struct run run;
 
-    TRY(s->error);
     run.sched = s;
     run.next = s->steps;
     run.tag = TAG_BLOCKING;
@@ -158,7 +157,7 @@ int sched_run(struct sched *s)
         run.outstanding = 1;
         advance(&run, true);
         WAIT_UNTIL(!run.outstanding);
-    } while (run.next != s->steps + s->step_count);
+    } while (run.next != sched_end(s));
     progress_publish();
     return UNLIKELY(run.status.error) ? status_fail(&run.status) : OK;
 }
@@ -211,31 +210,26 @@ static void release(struct request *request)
     free(standing);
 }
 
-int sched_request(struct sched *s, bool persistent, struct request **request)
+struct request *sched_request(struct sched *s, bool persistent)
 {
     static const struct request_kind kind = {.start = start, .release = release, .collective = true};
     struct team *team = s->team;
     int tag = persistent ? TAGS_PERSISTENT + (int)(team->made++ % TAG_RANGE)
                          : TAGS_NONBLOCKING + (int)(team->started++ % TAG_RANGE);
-    int error = s->error;
-
-    if (error) {
-        sched_clear(s);
-        return error;
-    }
-
     struct standing_run *standing = NEW(struct standing_run);
+    struct request *request = request_new(&kind, team, buffer_of_bytes(NULL, 0));
 
-    *request = request_new(&kind, team, buffer_of_bytes(NULL, 0));
-    (*request)->owner = standing;
+    request->owner = standing;
     standing->sched = *s;
     standing->run = (struct run){.sched = &standing->sched,
                                  .tag = tag,
-                                 .request = *request,
+                                 .request = request,
                                  .task = {.run = resume_anywhere},
                                  .application_task = {.run = resume_on_application}};
     sched_init(s, team);
     if (persistent)
-        request_persist(*request);
-    return persistent ? OK : start(*request);
+        request_persist(request);
+    else
+        start(request);
+    return request;
 }

@@ -1,5 +1,6 @@
-/* Running a schedule over point-to-point messages. After an error a schedule still runs to its end, so that no
- * other rank is left waiting, and then gives the first error. */
+/* Running a schedule over point-to-point messages. After a step fails, as a truncated message does, the schedule
+ * still runs to its end, so that no other rank is left waiting, and then gives the first error. Lack of memory never
+ * gets this far: it ends the job while the schedule is built. */
 #pragma once
 
 #include "coll/sched.h"
@@ -10,4 +11,4 @@ struct request;
 int sched_run(struct sched *s);
 
 /* Moves the schedule into a new request, which takes the team's next tag. Unless persistent, it starts at once. */
-int sched_request(struct sched *s, bool persistent, struct request **request);
+struct request *sched_request(struct sched *s, bool persistent);

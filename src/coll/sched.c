@@ -15,7 +15,9 @@ void sched_init(struct sched *s, struct team *team)
 
 void sched_clear(struct sched *s)
 {
-    for (struct step *step = s->steps; step != s->steps + s->step_count; step++) {
+    for (int i = 0; i < s->step_count; i++) {
+        const struct step *step = &s->steps[i];
+
         if (step->data.type)
             datatype_release(step->data.type);
         if (step->other.type)
@@ -61,11 +63,10 @@ struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *typ
     size_t bytes = count ? (size_t)(high - low) : 0;
     struct scratch *scratch = malloc(sizeof *scratch + bytes);
 
-    if (!scratch) {
-        s->error =
-            FAIL(ERR_NO_MEM, "no memory for the %zu bytes that this collective needs. Use smaller calls.", bytes);
-        return (struct buffer){NULL, count, type};
-    }
+    if (!scratch)
+        error_fatal("no memory for the %zu bytes that a collective needs, and the other ranks cannot finish it "
+                    "without this one. Use smaller calls, or give each rank more memory.",
+                    bytes);
     scratch->next = s->scratch;
     s->scratch = scratch;
     s->scratch_bytes += bytes;

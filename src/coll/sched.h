@@ -3,7 +3,7 @@
  *
  * Steps start in order. Copies, combines and calls finish at once; sends and receives finish by the next
  * sched_wait, or by the end. Messages between two ranks match in the order of their steps. A schedule holds a
- * reference to each datatype and operator that it names, and remembers its first error, so builders check nothing. */
+ * reference to each datatype and operator that it names. No step fails to be appended, so builders check nothing. */
 #pragma once
 
 #include "datatype/op.h"
@@ -28,7 +28,6 @@ struct step {
 struct sched {
     struct team *team;
     int rank, size; /* in the local group */
-    int error;
     struct step *steps;
     int step_count, step_capacity;
     struct scratch *scratch;
@@ -38,7 +37,14 @@ struct sched {
 void sched_init(struct sched *s, struct team *team);
 void sched_clear(struct sched *s);
 
-/* Room for `count` elements laid out as `type`, which lasts as long as the schedule. */
+/* Past the last step. An empty schedule has no array, and C allows no arithmetic on NULL. */
+static inline const struct step *sched_end(const struct sched *s)
+{
+    return (void *)address_add(s->steps, s->step_count * (int64_t)sizeof *s->steps);
+}
+
+/* Room for `count` elements laid out as `type`, which lasts as long as the schedule. Its lack is fatal: a rank that
+ * returned an error instead would leave the others waiting. */
 struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *type);
 
 void sched_send(struct sched *s, struct buffer data, int peer);

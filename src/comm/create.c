@@ -97,20 +97,13 @@ int comm_idup(struct comm *parent, struct comm **result, struct request **reques
 
     struct unfinished *dup = sched_scratch(&s, sizeof *dup, datatype_byte).base;
 
-    TRY(s.error);
     offers_init(dup->offers, false);
     *result = dup->comm = comm_new(dup->offers[LOCAL].context, parent->local, parent->remote, parent->errhandler);
     team_retain(&dup->comm->team);
     offers_build(&s, dup->offers);
     sched_call(&s, idup_finish, dup);
-
-    int error = sched_request(&s, false, request);
-
-    if (error) {
-        team_release(&(*result)->team);
-        comm_free(*result);
-    }
-    return error;
+    *request = sched_request(&s, false);
+    return OK;
 }
 
 /* What each rank says in a split. */

@@ -4,6 +4,8 @@ add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE godwit_standard)
 add_executable(counted counted.c)
 target_link_libraries(counted PRIVATE godwit_standard)
+add_executable(collective collective.c)
+target_link_libraries(collective PRIVATE godwit_standard)
 add_executable(boot_probe boot_probe.c)
 target_link_libraries(boot_probe PRIVATE godwit_core)
 
