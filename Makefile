@@ -4,11 +4,12 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin
+CLUSTER_PACKAGES = openssh-server openssh-client iproute2 nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test install format lint clean
+.PHONY: all deps run test test-ssh install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -30,6 +31,13 @@ run: deps all
 test: deps
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(TESTS)
+
+# Jobs across hosts that are network namespaces. It needs root.
+test-ssh: deps
+	@tools/install-packages $(CLUSTER_PACKAGES)
+	$(call build,ON)
+	TEST_PREFIX="$(abspath $(BUILD))" /usr/bin/python3 -B -m pytest -q -p no:cacheprovider \
+	    tests/cluster/test_cluster.py $(wildcard tests/cluster/test_ssh*.py)
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"

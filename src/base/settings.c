@@ -25,6 +25,8 @@ const struct setting setting_table[] = {
      "The longest message that is sent before its receive is known to be posted."},
     {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
      INT64_MAX, "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only."},
+    {"GODWIT_LINK_TIMEOUT", SETTING_NUMBER, &settings.link_timeout, "60", "1 to 86400 seconds", 1, 86400,
+     "How long a host or a link may stay silent before the job ends."},
     {"GODWIT_ALGORITHMS", SETTING_TEXT, &settings.algorithms, "", "a list such as allreduce:ring,bcast:binomial", 0, 0,
      "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
     {"GODWIT_STATS", SETTING_TEXT, &settings.stats, "", "a folder", 0, 0,

@@ -13,6 +13,7 @@ struct settings {
     int64_t progress;                  /* an enum progress_mode */
     int64_t offload_cpu;               /* a CPU number or SETTING_AUTO */
     int64_t eager_limit, unexpected_limit;
+    int64_t link_timeout; /* in seconds */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
     const char *c_compiler, *cxx_compiler;
