@@ -55,6 +55,7 @@ lint:
 	python3 tools/check_layers.py src
 	$(call build,ON)
 	python3 tools/tidy.py "$(BUILD)"
+	clang-tidy --quiet $(wildcard examples/*.c bench/*.c) -- -I"$(BUILD)/include"
 
 clean:
 	rm -rf "$(BUILD)"

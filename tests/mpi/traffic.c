@@ -67,12 +67,11 @@ static int knob(const char *name, int usual)
     return text ? (int)strtol(text, NULL, 10) : usual;
 }
 
-static void expect(const struct player *player, const struct operation *op, bool holds, const char *text)
+static _Noreturn void expectation_failed(const struct player *player, const struct operation *op, int line,
+                                         const char *text)
 {
     const struct step *step = op->step;
 
-    if (holds)
-        return;
     fprintf(stderr,
             "TEST_SEED=%" PRIu64
             ", thread %d, round %d, play %d: step %d of kind %d, form %d, mode %d, from %d to %d on "
@@ -80,10 +79,10 @@ static void expect(const struct player *player, const struct operation *op, bool
             seed, player->plan.thread, player->round, player->play, step->time, step->kind, op->form, op->mode,
             step->envelope.source, step->envelope.dest, step->envelope.comm, step->envelope.tag, step->bytes,
             op->status.MPI_SOURCE, op->status.MPI_TAG);
-    check_failed(__FILE__, __LINE__, text);
+    check_failed(__FILE__, line, text);
 }
 
-#define EXPECT(condition) expect(player, op, condition, #condition)
+#define EXPECT(condition) ((condition) ? (void)0 : expectation_failed(player, op, __LINE__, #condition))
 
 /* Between ranks of MPI_COMM_WORLD and of one of the communicators, in either direction. */
 static int translate(int comm, int peer)
@@ -202,15 +201,14 @@ static void start_collective(struct player *player, struct operation *op)
     const struct step *step = op->step;
     MPI_Comm comm = player->comms[step->envelope.comm];
     bool reduce = step->time % 2;
+    struct region region =
+        reduce ? region_empty(DENSE, step->bytes) : random_region(&player->random, step->bytes, false);
 
-    if (reduce)
-        op->region = region_empty(DENSE, step->bytes);
-    else
-        op->region = random_region(&player->random, step->bytes, false);
+    op->region = region;
     if (rank == step->envelope.source)
         region_fill(&op->region, stamp_of(player, step->time), step->bytes);
     else if (reduce)
-        memset(op->region.memory + GUARD_BYTES, 0, (size_t)step->bytes);
+        memset(region.memory + GUARD_BYTES, 0, (size_t)step->bytes);
     if (reduce)
         MPI_Iallreduce(MPI_IN_PLACE, DATA(op->region), MPI_BXOR, comm, &op->request);
     else
