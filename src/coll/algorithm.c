@@ -17,28 +17,36 @@ const struct algorithm algorithm_table[] = {
     {COLL_BARRIER, ANY_CALL, "dissemination", barrier_dissemination},
     {COLL_BARRIER, ANY_CALL, "flat", barrier_flat},
     {COLL_BARRIER, ANY_CALL, "rooted", barrier_rooted},
+    {COLL_BARRIER, IF_NODES, "nodes", barrier_nodes},
     {COLL_BCAST, ANY_CALL, "linear", bcast_linear},
     {COLL_BCAST, ANY_CALL, "binomial", bcast_binomial},
     {COLL_BCAST, ANY_CALL, "binary", bcast_binary},
     {COLL_BCAST, ANY_CALL, "chain", bcast_chain},
+    {COLL_BCAST, IF_NODES, "nodes", bcast_nodes},
     {COLL_GATHER, ANY_CALL, "linear", gather_linear},
     {COLL_GATHER, IF_EQUAL_BLOCKS, "binomial", gather_binomial},
+    {COLL_GATHER, IF_NODES | IF_EQUAL_BLOCKS, "nodes", gather_nodes},
     {COLL_SCATTER, ANY_CALL, "linear", scatter_linear},
     {COLL_SCATTER, IF_EQUAL_BLOCKS, "binomial", scatter_binomial},
+    {COLL_SCATTER, IF_NODES | IF_EQUAL_BLOCKS, "nodes", scatter_nodes},
     {COLL_ALLGATHER, ANY_CALL, "flat", allgather_flat},
     {COLL_ALLGATHER, ANY_CALL, "bruck", allgather_bruck},
     {COLL_ALLGATHER, ANY_CALL, "ring", allgather_ring},
+    {COLL_ALLGATHER, IF_NODES, "nodes", gather_nodes},
     {COLL_ALLTOALL, ANY_CALL, "flat", alltoall_flat},
     {COLL_ALLTOALL, ANY_CALL, "pairwise", alltoall_pairwise},
     {COLL_ALLTOALL, IF_EQUAL_BLOCKS, "bruck", alltoall_bruck},
     {COLL_REDUCE, ANY_CALL, "linear", reduce_linear},
     {COLL_REDUCE, ANY_CALL, "binomial", reduce_binomial},
     {COLL_REDUCE, ANY_CALL, "halving", reduce_halving},
+    {COLL_REDUCE, IF_NODES, "nodes", reduce_nodes},
     {COLL_ALLREDUCE, ANY_CALL, "flat", allreduce_flat},
     {COLL_ALLREDUCE, ANY_CALL, "rooted", allreduce_rooted},
     {COLL_ALLREDUCE, ANY_CALL, "doubling", allreduce_doubling},
     {COLL_ALLREDUCE, ANY_CALL, "halving", allreduce_halving},
     {COLL_ALLREDUCE, IF_COMMUTATIVE, "ring", allreduce_ring},
+    {COLL_ALLREDUCE, IF_NODES, "nodes", allreduce_nodes},
+    {COLL_ALLREDUCE, IF_NODES, "lanes", allreduce_lanes},
     {COLL_REDUCE_SCATTER, ANY_CALL, "rooted", reduce_scatter_rooted},
     {COLL_REDUCE_SCATTER, ANY_CALL, "pairwise", reduce_scatter_pairwise},
     {COLL_SCAN, ANY_CALL, "flat", scan_flat},
@@ -59,6 +67,7 @@ struct shape {
     bool crowded, commutative;
     bool swaps;    /* an all-to-all in place */
     int64_t bytes; /* of one block in a gather, scatter or all-to-all, or UNKNOWN if they differ; else of all */
+    const struct placement *nodes; /* NULL unless IF_NODES holds */
 };
 
 static int64_t shared_bytes(const struct sched *s, const struct coll_args *args)
@@ -158,28 +167,67 @@ static coll_builder *reduction_builder(enum coll_kind kind, struct shape call)
     }
 }
 
-static bool precondition_holds(enum precondition precondition, struct shape call)
+/* NULL where two levels would save nothing. A rooted reduce-scatter gets them through its parts. */
+static coll_builder *nodes_builder(enum coll_kind kind, struct shape call)
 {
-    return precondition == IF_COMMUTATIVE ? call.commutative : precondition == ANY_CALL || call.bytes != UNKNOWN;
+    const struct placement *nodes = call.nodes;
+    bool short_blocks = call.bytes != UNKNOWN && call.bytes <= SHORT;
+
+    switch (kind) {
+    case COLL_BARRIER:
+        return barrier_nodes;
+    case COLL_BCAST:
+        return bcast_nodes;
+    case COLL_GATHER:
+        return short_blocks ? gather_nodes : NULL;
+    case COLL_SCATTER:
+        return short_blocks ? scatter_nodes : NULL;
+    case COLL_ALLGATHER:
+        /* A ring of consecutive ranks enters each node once, and needs no scratch. */
+        return nodes->consecutive && call.bytes / call.size >= LONG ? NULL : gather_nodes;
+    case COLL_REDUCE:
+        return reduce_nodes;
+    case COLL_ALLREDUCE:
+        /* The smallest node sets the number of lanes, and a few would be a bottleneck on a much larger one. */
+        if (call.bytes >= SEGMENT && call.bytes / nodes->most > SHORT && 2 * nodes->fewest > nodes->most)
+            return allreduce_lanes;
+        return allreduce_nodes;
+    default:
+        return NULL;
+    }
+}
+
+static bool preconditions_hold(unsigned preconditions, struct shape call)
+{
+    unsigned holding = (call.commutative ? IF_COMMUTATIVE : 0) | (call.bytes != UNKNOWN ? IF_EQUAL_BLOCKS : 0) |
+                       (call.nodes ? IF_NODES : 0);
+
+    return !(preconditions & ~holding);
 }
 
 void coll_build_local(struct sched *s, const struct coll_args *args)
 {
     const struct algorithm *wanted = forced[args->kind];
+    const struct placement *placement = s->members ? NULL : team_placement(s->team);
+    /* Nodes differ in how crowded they are, so that counts only inside one. */
     struct shape call = {.size = s->size,
-                         .crowded = s->team->crowded,
+                         .crowded = s->team->crowded && !placement && !s->between_nodes,
                          .commutative = args->op && args->op->commutative,
                          .swaps = args->kind == COLL_ALLTOALL && args->in_place,
                          .bytes = shared_bytes(s, args)};
 
     if (call.bytes == 0)
         return;
-    if (wanted && precondition_holds(wanted->precondition, call))
-        wanted->build(s, args);
-    else if (args->op)
-        reduction_builder(args->kind, call)(s, args);
-    else
-        transfer_builder(args->kind, call)(s, args);
+    if (placement && placement->most > 1 && (!args->op || call.commutative || placement->consecutive))
+        call.nodes = placement;
+
+    coll_builder *build = call.nodes ? nodes_builder(args->kind, call) : NULL;
+
+    if (wanted && preconditions_hold(wanted->preconditions, call))
+        build = wanted->build;
+    if (!build)
+        build = args->op ? reduction_builder(args->kind, call) : transfer_builder(args->kind, call);
+    build(s, args);
 }
 
 void coll_build(struct sched *s, const struct coll_args *args)

@@ -1,9 +1,9 @@
 /* The algorithms, and what their builders share.
  *
- * A builder appends one rank's steps for a call on the local group, which it knows only by s->rank and s->size.
- * It may leave its last round open. Ranks may describe the same data with different datatypes, so data is cut only
- * between blocks or by bytes of its packed form; only a reduction, whose count is the same everywhere, is cut
- * between elements. No builder writes to a send buffer.
+ * A builder appends one rank's steps for a call on the local group or a sub-team of it, which it knows only by
+ * s->rank and s->size. It may leave its last round open. Ranks may describe the same data with different datatypes, so
+ * data is cut only between blocks or by bytes of its packed form; only a reduction, whose count is the same everywhere,
+ * is cut between elements. No builder writes to a send buffer.
  *
  * Each builder is headed by its cost on the slowest path: P is the number of ranks, n the bytes of the buffer,
  * b the bytes of one block, and log is to base 2, rounded up. */
@@ -13,11 +13,13 @@
 
 typedef void coll_builder(struct sched *s, const struct coll_args *args);
 
-enum precondition { ANY_CALL, IF_COMMUTATIVE, IF_EQUAL_BLOCKS };
+/* Bits. IF_NODES: the team spans nodes, one of them has several ranks, and two levels would keep an operator's order.
+ */
+enum precondition { ANY_CALL = 0, IF_COMMUTATIVE = 1, IF_EQUAL_BLOCKS = 2, IF_NODES = 4 };
 
 struct algorithm {
     enum coll_kind kind;
-    enum precondition precondition;
+    unsigned preconditions;
     const char *name;
     coll_builder *build;
 };
@@ -35,6 +37,7 @@ coll_builder reduce_linear, reduce_binomial, reduce_halving;
 coll_builder allreduce_flat, allreduce_rooted, allreduce_doubling, allreduce_halving, allreduce_ring;
 coll_builder reduce_scatter_rooted, reduce_scatter_pairwise;
 coll_builder scan_flat, scan_doubling, scan_chain;
+coll_builder barrier_nodes, bcast_nodes, gather_nodes, scatter_nodes, reduce_nodes, allreduce_nodes, allreduce_lanes;
 
 /* The two halves of coll_build. The first also serves the local group of an intercommunicator. */
 coll_builder coll_build_local, coll_build_across;
@@ -77,6 +80,12 @@ static inline int rank_after(const struct sched *s, int distance)
 static inline struct buffer reduction_input(const struct coll_args *args)
 {
     return args->in_place ? args->recv.data : args->send.data;
+}
+
+/* What this rank gives to a gather or an all-gather. */
+static inline struct buffer own_block(const struct sched *s, const struct coll_args *args)
+{
+    return args->in_place ? block_at(&args->recv, s->rank) : args->send.data;
 }
 
 static inline struct buffer scratch_like(struct sched *s, struct buffer data)

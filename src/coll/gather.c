@@ -98,11 +98,6 @@ void scatter_binomial(struct sched *s, const struct coll_args *args)
         sched_copy(s, args->recv.data, block_at(&store, s->rank));
 }
 
-static struct buffer own_block(const struct sched *s, const struct coll_args *args)
-{
-    return args->in_place ? block_at(&args->recv, s->rank) : args->send.data;
-}
-
 /* One round of P - 1 blocks from each rank. */
 void allgather_flat(struct sched *s, const struct coll_args *args)
 {

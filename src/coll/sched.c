@@ -73,14 +73,19 @@ struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *typ
     return (struct buffer){address_add(scratch->bytes, -low), count, type};
 }
 
+static int member(const struct sched *s, int peer)
+{
+    return s->members ? s->members[peer] : peer;
+}
+
 void sched_send(struct sched *s, struct buffer data, int peer)
 {
-    append(s, (struct step){.kind = STEP_SEND, .data = data, .peer = peer});
+    append(s, (struct step){.kind = STEP_SEND, .data = data, .peer = member(s, peer)});
 }
 
 void sched_recv(struct sched *s, struct buffer data, int peer)
 {
-    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = peer});
+    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = member(s, peer)});
 }
 
 void sched_send_across(struct sched *s, struct buffer data, int remote_peer)
@@ -135,7 +140,7 @@ void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struc
 
     if (kernel) {
         append(s, (struct step){.kind = STEP_RECV_COMBINE,
-                                .peer = peer,
+                                .peer = member(s, peer),
                                 .peer_is_left = peer_is_left,
                                 .data = out,
                                 .other = own,

@@ -27,7 +27,9 @@ struct step {
 
 struct sched {
     struct team *team;
-    int rank, size; /* in the local group */
+    int rank, size;     /* in the local group, or in a sub-team while its steps are appended */
+    const int *members; /* that sub-team's ranks in the local group, or NULL */
+    bool between_nodes; /* it has one rank from each node, and not the ranks of one */
     struct step *steps;
     int step_count, step_capacity;
     struct scratch *scratch;

@@ -16,6 +16,7 @@ static void comm_destroy(struct team *team)
     struct comm *comm = comm_of(team);
 
     coll_forget(team);
+    team_unplace(team);
     table_remove(&comm_table, team->object.id);
     group_release(comm->local);
     group_release(comm->remote);

@@ -28,6 +28,21 @@ enum channel {
 uint64_t context_new(void);
 enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CHANNELS };
 
+/* Where the ranks of a group run. Its nodes are numbered in the order of their lowest ranks. */
+struct placement {
+    int references;
+    struct rank_map map; /* of the teams that share it, which keep the list alive */
+    int node_count;
+    int fewest, most; /* ranks on a node */
+    bool consecutive; /* each node holds a range of ranks */
+    int *ranks;       /* node by node, each in rising order */
+    int *starts;      /* by node, and one more: where it begins in `ranks` */
+    int node_of[];    /* by rank */
+};
+
+/* `nodes` names each rank's node by a number below `limit`. The result is one block, with one reference. */
+struct placement *placement_new(int size, const int *nodes, int limit);
+
 struct team {
     struct object object;
     uint64_t context;
@@ -36,7 +51,9 @@ struct team {
      * are those of `remote`, which equals `local` unless `inter`. */
     struct rank_map local, remote;
     bool inter;
-    bool crowded; /* its ranks outnumber their cores; the same on every rank */
+    bool crowded; /* this node's ranks outnumber their cores; the same on every rank of the node */
+    bool placed;  /* `placement` has been worked out */
+    struct placement *placement;
     /* For coll/. All zeros in a new team. */
     uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
     struct coll_cache *cache;
@@ -44,8 +61,12 @@ struct team {
     void (*destroy)(struct team *team);
 };
 
-/* Sets what follows from where the team's processes run. Call it once the maps are filled. */
+/* Call the first once the maps are filled, and the second before their lists go. Both take constant time. */
 void team_place(struct team *team);
+void team_unplace(struct team *team);
+
+/* That of the local group, or NULL if it is all on one node. The first call works it out. */
+const struct placement *team_placement(struct team *team);
 
 static inline void team_retain(struct team *team)
 {

@@ -20,10 +20,39 @@ static void starved(void)
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, vast, op, WORLD);
 }
 
+static void allreduces(MPI_Comm comm, int calls)
+{
+    for (int call = 0; call < calls; call++) {
+        int64_t term = rank + call, sum;
+
+        MPI_Allreduce(&term, &sum, 1, MPI_INT64_T, MPI_SUM, comm);
+        CHECK_EQUAL(sum, size * (size - 1) / 2 + size * call);
+    }
+}
+
+/* On a duplicate of a communicator whose ranks are dealt out anew, and which outlives it. */
+static void shuffled_allreduces(int calls)
+{
+    MPI_Comm shuffled, copy;
+
+    MPI_Comm_split(WORLD, 0, rank * 5 % 7, &shuffled);
+    MPI_Comm_dup(shuffled, &copy);
+    allreduces(copy, 1);
+    MPI_Comm_free(&shuffled);
+    allreduces(copy, calls);
+    MPI_Comm_free(&copy);
+}
+
 int main(int argc, char **argv)
 {
     test_open(MPI_THREAD_SINGLE);
-    CHECK(argc > 1 && !strcmp(argv[1], "starved"));
-    starved();
+    if (argc == 3 && !strcmp(argv[1], "world")) {
+        allreduces(WORLD, atoi(argv[2]));
+    } else if (argc == 3 && !strcmp(argv[1], "shuffled")) {
+        shuffled_allreduces(atoi(argv[2]));
+    } else {
+        CHECK(argc == 2 && !strcmp(argv[1], "starved"));
+        starved();
+    }
     return MPI_Finalize();
 }

@@ -10,6 +10,7 @@
 struct simulated {
     struct team team; /* its maps hold indices into the array of simulated ranks, with stride 1 */
     struct sched sched;
+    int node;
     int round_start, next_step;
     bool *finished;
     uint64_t heard_of, hearing_of; /* bit p % 64: process p is known to have started; the same after this round */
@@ -138,6 +139,29 @@ static inline bool round_is_over(const struct simulated *rank)
         if (!rank->finished[i])
             return false;
     return true;
+}
+
+struct traffic {
+    int64_t messages, bytes;
+    int64_t most_bytes; /* from one rank */
+};
+
+static inline struct traffic traffic_between_nodes(const struct simulated *ranks, int count)
+{
+    struct traffic traffic = {0};
+
+    for (const struct simulated *rank = ranks; rank < ranks + count; rank++) {
+        int64_t before = traffic.bytes;
+
+        for (const struct step *step = rank->sched.steps; step != sched_end(&rank->sched); step++) {
+            if (step->kind == STEP_SEND && ranks[step_process(rank, step)].node != rank->node) {
+                traffic.messages++;
+                traffic.bytes += (int64_t)buffer_bytes(step->data);
+            }
+        }
+        traffic.most_bytes = MAX(traffic.most_bytes, traffic.bytes - before);
+    }
+    return traffic;
 }
 
 /* Returns what went wrong, or NULL. */

@@ -11,11 +11,42 @@
 
 #include <cmocka.h>
 
-enum { MOST_RANKS = 17, PIPELINED = 17000 /* items that make three segments */ };
+enum { MOST_RANKS = 17, MOST_SIMULATED = 1001, PIPELINED = 17000 /* items that make three segments */ };
 
 static struct datatype *types[LAYOUTS];
 static struct op *ops[OPERATIONS];
 static uint64_t state;
+
+/* By process. Node 0 is as crowded as a check asks for, and each next node the opposite. */
+static int nodes[MOST_SIMULATED];
+
+enum spread { ONE_NODE, BLOCKS, ROUND_ROBIN, UNEVEN_BLOCKS, SCATTERED, SPREADS };
+
+static void nodes_set(enum spread spread, int processes, int node_count)
+{
+    for (int i = 0; i < processes; i++) {
+        if (spread == UNEVEN_BLOCKS)
+            nodes[i] = i ? nodes[i - 1] + (random_below(&state, processes) < node_count) : 0;
+        else if (spread == SCATTERED)
+            nodes[i] = random_below(&state, node_count);
+        else
+            nodes[i] = spread == BLOCKS ? i * node_count / processes : spread == ROUND_ROBIN ? i % node_count : 0;
+    }
+}
+
+static void nodes_draw(int processes)
+{
+    int node_count = 2 + random_below(&state, 1 + processes / 2);
+
+    nodes_set(BLOCKS + random_below(&state, SPREADS - BLOCKS), processes, node_count);
+}
+
+static int back_to_one_node(void **unused)
+{
+    (void)unused;
+    nodes_set(ONE_NODE, MOST_SIMULATED, 1);
+    return 0;
+}
 
 static void user_operator(struct op *op, const void *in, struct buffer inout)
 {
@@ -95,8 +126,19 @@ static void rank_open(struct simulated *rank, int process, struct range local, s
                                .local = {local.size, local.first, 1, NULL},
                                .remote = {remote.size, remote.first, 1, NULL},
                                .inter = local.first != remote.first,
-                               .crowded = crowded};
+                               .crowded = crowded != nodes[process] % 2,
+                               .placed = true};
+    rank->node = nodes[process];
+    for (int i = 0; i < local.size && !rank->team.placement; i++)
+        if (nodes[local.first + i] != rank->node)
+            rank->team.placement = placement_new(local.size, nodes + local.first, MOST_SIMULATED);
     sched_init(&rank->sched, &rank->team);
+}
+
+static void rank_close(struct simulated *rank)
+{
+    sched_clear(&rank->sched);
+    team_unplace(&rank->team);
 }
 
 static void part_build(struct sched *s, const struct call *call, const struct part *part)
@@ -127,7 +169,7 @@ static void part_build(struct sched *s, const struct call *call, const struct pa
     free(args.recv.types);
 }
 
-static void call_check(const struct call *call, bool crowded)
+static struct traffic call_check(const struct call *call, bool crowded)
 {
     struct simulated *ranks = calloc((size_t)call->processes, sizeof *ranks);
     struct part *parts = calloc((size_t)call->processes, sizeof *parts);
@@ -140,20 +182,24 @@ static void call_check(const struct call *call, bool crowded)
         part_build(&ranks[i].sched, call, &parts[i]);
     }
     const char *fault = simulate(ranks, call->processes);
+    struct traffic traffic = fault ? (struct traffic){0} : traffic_between_nodes(ranks, call->processes);
     for (int i = 0; i < call->processes; i++) {
         if (!fault && !part_is_right(&parts[i]))
             fault = "a wrong result";
         if (!fault && call->kind == BARRIER && ranks[i].hearing_of != everyone)
             fault = "a rank could leave the barrier early";
-        sched_clear(&ranks[i].sched);
+        rank_close(&ranks[i]);
         part_close(&parts[i]);
     }
     free(ranks);
     free(parts);
     if (fault) {
         call_print(call);
+        for (int i = 0; i < call->processes; i++)
+            fprintf(stderr, "%s%d%s", i ? "" : "on nodes ", nodes[i], i + 1 < call->processes ? " " : "\n");
         fail_msg("%s, with %s forced", fault, settings.algorithms ? settings.algorithms : "nothing");
     }
+    return traffic;
 }
 
 /* Every variant, operator and choice of place. */
@@ -188,10 +234,15 @@ static void every_algorithm_size_and_root(void **unused)
 
         force(algorithm);
         for (int size = 1; size <= MOST_RANKS; size++) {
+            bool spreads = algorithm->preconditions & IF_NODES;
             int counts[] = {1, 2, size > 1 ? size - 1 : 3, 2 * size + 2};
 
-            for (int i = 0; i < (kind_has_root(kind) ? MAX(size, 4) : 4); i++)
+            for (int i = 0; i < (kind_has_root(kind) ? MAX(size, 4) : 4) * (spreads ? 3 : 1); i++) {
+                nodes_set(ONE_NODE, size, 1);
+                if (spreads)
+                    nodes_draw(size);
                 each_form_check(kind, size, i % size, counts[(i + size) % 4]);
+            }
             drawn_check(kind, size, 0, 0, false);
         }
     }
@@ -221,9 +272,63 @@ static void ranks_choose_alike(void **unused)
 
         for (size_t i = 0; i < COUNT_OF(sizes); i++)
             for (int count = 2; count * (per_rank ? sizes[i] * sizes[i] : sizes[i]) <= 1 << 18; count *= 4)
-                for (int crowded = 0; crowded < 2; crowded++)
-                    drawn_check(kind, sizes[i], 0, count, crowded);
+                for (int setting = 0; setting < 3; setting++) {
+                    nodes_set(ONE_NODE, sizes[i], 1);
+                    if (setting == 2)
+                        nodes_draw(sizes[i]);
+                    drawn_check(kind, sizes[i], 0, count, setting == 2 ? random_below(&state, 2) : setting);
+                }
     }
+}
+
+/* Every flat algorithm may be forced on a team that spans nodes, and as a part of a form in two levels. */
+static void any_parts_make_two_levels(void **unused)
+{
+    static const char *const wholes[] = {"allreduce:lanes", "allreduce:nodes", "allgather:nodes"};
+    char text[64];
+
+    (void)unused;
+    for (const struct algorithm *part = algorithm_table; part->name; part++) {
+        for (size_t i = 0; i < 4 * COUNT_OF(wholes); i++) {
+            int size = 3 + random_below(&state, MOST_RANKS - 2), count = 1 + random_below(&state, 40);
+
+            snprintf(text, sizeof text, "%s,%s:%s", wholes[i / 4], coll_names[part->kind], part->name);
+            assert_int_equal(force_text(text), OK);
+            nodes_draw(size);
+            each_form_check(i / 4 < 2 ? ALLREDUCE : ALLGATHER, size, 0, count);
+            drawn_check((enum kind)part->kind, size, 0, count, i % 2);
+        }
+    }
+    force_text(NULL);
+}
+
+static struct traffic traffic_of(enum kind kind, int count, bool crowded)
+{
+    return call_check(&(struct call){.kind = kind, .processes = 32, .root = 13, .count = count}, crowded);
+}
+
+static void little_crosses_between_four_nodes_of_eight(void **unused)
+{
+    enum { ITEMS = 1 << 14, BYTES = 8 * ITEMS };
+    static const int messages[KINDS] = {[BARRIER] = 8,    [BCAST] = 3,  [GATHER] = 3,    [SCATTER] = 3,
+                                        [ALLGATHER] = 12, [REDUCE] = 3, [ALLREDUCE] = 8, [REDUCE_SCATTER] = 6};
+
+    (void)unused;
+    force_text(NULL);
+    for (enum spread spread = BLOCKS; spread <= ROUND_ROBIN; spread++) {
+        nodes_set(spread, 32, 4);
+        for (enum kind kind = 0; kind < KINDS; kind++)
+            for (int crowded = 0; crowded < 2 && messages[kind]; crowded++)
+                assert_int_equal(traffic_of(kind, 1, crowded).messages, messages[kind]);
+
+        /* Each node sends 2 (N - 1) / N of a long all-reduce, and its ranks share that evenly. */
+        struct traffic traffic = traffic_of(ALLREDUCE, ITEMS, false);
+        assert_int_equal(traffic.bytes, 6 * BYTES);
+        assert_int_equal(traffic.most_bytes, 6 * BYTES / 32);
+    }
+    nodes_set(BLOCKS, 32, 4);
+    force_text("allreduce:doubling");
+    assert_int_equal(traffic_of(ALLREDUCE, 1, false).messages, 64);
 }
 
 static void intercommunicators(void **unused)
@@ -238,6 +343,9 @@ static void intercommunicators(void **unused)
 
                     call.root = root;
                     call.count = random_below(&state, 5);
+                    nodes_set(ONE_NODE, processes, 1);
+                    call_check(&call, root % 2);
+                    nodes_draw(processes);
                     call_check(&call, root % 2);
                 }
             }
@@ -252,11 +360,14 @@ static void a_thousand_ranks(void **unused)
     force_text(NULL);
     for (enum kind kind = 0; kind < KINDS; kind++) {
         /* The schedules of these two grow with the square of the ranks. */
-        struct call call = call_draw(&state, kind, kind == ALLGATHER || kind == ALLTOALL ? 150 : 1001, 0);
+        struct call call = call_draw(&state, kind, kind == ALLGATHER || kind == ALLTOALL ? 150 : MOST_SIMULATED, 0);
 
         call.variant = EQUAL;
         call.root = 77;
         call.count = 1;
+        nodes_set(ONE_NODE, call.processes, 1);
+        call_check(&call, false);
+        nodes_set(kind % 2 ? BLOCKS : SCATTERED, call.processes, 25);
         call_check(&call, false);
     }
     /* Several rounds of the flat exchange. */
@@ -278,6 +389,9 @@ static void floating_sums_have_the_same_bits(void **unused)
     for (const struct algorithm *algorithm = algorithm_table; algorithm->name; algorithm++) {
         force(algorithm);
         for (int size = 2; size <= MOST_RANKS && algorithm->kind == COLL_ALLREDUCE; size++) {
+            nodes_set(ONE_NODE, size, 1);
+            if (algorithm->preconditions & IF_NODES)
+                nodes_draw(size);
             for (int i = 0; i < size; i++) {
                 rank_open(&ranks[i], i, (struct range){0, size}, (struct range){0, size}, false);
                 coll_build(&ranks[i].sched, &(struct coll_args){.kind = COLL_ALLREDUCE,
@@ -288,7 +402,7 @@ static void floating_sums_have_the_same_bits(void **unused)
             assert_null(simulate(ranks, size));
             for (int i = 0; i < size; i++) {
                 assert_memory_equal(sums[i], sums[0], sizeof sums[0]);
-                sched_clear(&ranks[i].sched);
+                rank_close(&ranks[i]);
             }
         }
     }
@@ -339,7 +453,8 @@ static void the_setting_forces_or_explains(void **unused)
     static const char *const bad_algorithms[] = {"bcast:bin", "bcast", "bcast:", "scan:flat,bcast:ring,scan:flat"};
     for (size_t i = 0; i < COUNT_OF(bad_algorithms); i++) {
         assert_int_equal(force_text(bad_algorithms[i]), ERR_ARG);
-        assert_non_null(strstr(error_explanation(), "bcast:linear, bcast:binomial, bcast:binary, bcast:chain."));
+        assert_non_null(
+            strstr(error_explanation(), "bcast:linear, bcast:binomial, bcast:binary, bcast:chain, bcast:nodes."));
     }
     assert_int_equal(force_text("broadcast:chain"), ERR_ARG);
     assert_non_null(strstr(error_explanation(), "reduce_scatter, scan, exscan."));
@@ -348,12 +463,14 @@ static void the_setting_forces_or_explains(void **unused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_algorithm_size_and_root),
+        cmocka_unit_test_teardown(every_algorithm_size_and_root, back_to_one_node),
         cmocka_unit_test(pipelines_of_several_segments),
-        cmocka_unit_test(ranks_choose_alike),
-        cmocka_unit_test(intercommunicators),
-        cmocka_unit_test(a_thousand_ranks),
-        cmocka_unit_test(floating_sums_have_the_same_bits),
+        cmocka_unit_test_teardown(ranks_choose_alike, back_to_one_node),
+        cmocka_unit_test_teardown(any_parts_make_two_levels, back_to_one_node),
+        cmocka_unit_test_teardown(little_crosses_between_four_nodes_of_eight, back_to_one_node),
+        cmocka_unit_test_teardown(intercommunicators, back_to_one_node),
+        cmocka_unit_test_teardown(a_thousand_ranks, back_to_one_node),
+        cmocka_unit_test_teardown(floating_sums_have_the_same_bits, back_to_one_node),
         cmocka_unit_test(long_allreduce_makes_no_extra_pass),
         cmocka_unit_test(the_setting_forces_or_explains),
     };

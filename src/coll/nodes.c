@@ -1,0 +1,278 @@
+/* Collectives in two levels, so that data crosses to each node once.
+ *
+ * Each is made of ordinary collectives on two kinds of sub-team: the ranks of one node, and one rank from each node.
+ * That rank is the node's leader: the root on the root's node, and elsewhere the lowest rank. Both kinds keep the
+ * order of the placement, so a reduction keeps rank order where each node holds consecutive ranks. */
+#include "base/memory.h"
+#include "coll/algorithm.h"
+
+/* This rank's view of a call. A seat is a rank of the node's sub-team. */
+struct levels {
+    const struct placement *placement;
+    int root, node;
+    const int *mates; /* by seat */
+    int seats, seat, leader_seat;
+    bool leads;
+};
+
+static struct levels levels_of(const struct sched *s, int root)
+{
+    const struct placement *placement = team_placement(s->team);
+    int node = placement->node_of[s->rank];
+    struct levels at = {.placement = placement,
+                        .root = root,
+                        .node = node,
+                        .mates = placement->ranks + placement->starts[node],
+                        .seats = placement->starts[node + 1] - placement->starts[node]};
+
+    for (int seat = 0; seat < at.seats; seat++) {
+        if (at.mates[seat] == s->rank)
+            at.seat = seat;
+        if (at.mates[seat] == root)
+            at.leader_seat = seat;
+    }
+    at.leads = at.seat == at.leader_seat;
+    return at;
+}
+
+/* Builds a whole collective on a sub-team, once the steps before it have finished. */
+static void build_among(struct sched *s, const int *members, int size, int rank, const struct coll_args *args)
+{
+    sched_wait(s);
+    s->members = members;
+    s->size = size;
+    s->rank = rank;
+    coll_build_local(s, args);
+    s->members = NULL;
+    s->size = s->team->local.size;
+    s->rank = s->team->rank;
+}
+
+static void build_inside(struct sched *s, const struct levels *at, struct coll_args args)
+{
+    args.root = at->leader_seat;
+    build_among(s, at->mates, at->seats, at->seat, &args);
+}
+
+/* On the leaders, or on a lane: the ranks that have the same seat on every node. */
+static void build_between(struct sched *s, const struct levels *at, struct coll_args args)
+{
+    const struct placement *placement = at->placement;
+    int *members = memory_resize(NULL, (size_t)placement->node_count, sizeof *members);
+
+    for (int node = 0; node < placement->node_count; node++)
+        members[node] = placement->ranks[placement->starts[node] + (at->leads ? 0 : at->seat)];
+    args.root = placement->node_of[at->root];
+    if (at->leads)
+        members[args.root] = at->root;
+    s->between_nodes = true;
+    build_among(s, members, placement->node_count, at->node, &args);
+    s->between_nodes = false;
+    free(members);
+}
+
+/* A barrier on each node, one of the leaders, and another on each node. */
+void barrier_nodes(struct sched *s, const struct coll_args *args)
+{
+    struct levels at = levels_of(s, 0);
+
+    build_inside(s, &at, *args);
+    if (at.leads)
+        build_between(s, &at, *args);
+    build_inside(s, &at, *args);
+}
+
+/* A broadcast to the leaders, then one on each node. */
+void bcast_nodes(struct sched *s, const struct coll_args *args)
+{
+    struct levels at = levels_of(s, args->root);
+
+    if (at.leads)
+        build_between(s, &at, *args);
+    build_inside(s, &at, *args);
+}
+
+/* Reduces each node's inputs into its leader's `sum`. */
+static void reduce_inside(struct sched *s, const struct levels *at, const struct coll_args *args, struct buffer sum)
+{
+    build_inside(s, at,
+                 (struct coll_args){.kind = COLL_REDUCE,
+                                    .in_place = args->in_place && at->leads,
+                                    .op = args->op,
+                                    .send.data = reduction_input(args),
+                                    .recv.data = sum});
+}
+
+/* A reduce on each node, then one of the leaders. */
+void reduce_nodes(struct sched *s, const struct coll_args *args)
+{
+    struct levels at = levels_of(s, args->root);
+    bool is_root = s->rank == args->root;
+    struct buffer sum = at.leads && !is_root ? scratch_like(s, args->send.data) : args->recv.data;
+
+    reduce_inside(s, &at, args, sum);
+    if (at.leads)
+        build_between(
+            s, &at,
+            (struct coll_args){
+                .kind = COLL_REDUCE, .in_place = is_root, .op = args->op, .send.data = sum, .recv.data = sum});
+}
+
+static void allreduce_between(struct sched *s, const struct levels *at, struct op *op, struct buffer sum)
+{
+    build_between(s, at, (struct coll_args){.kind = COLL_ALLREDUCE, .in_place = true, .op = op, .recv.data = sum});
+}
+
+/* A reduce on each node, an all-reduce of the leaders, and a broadcast on each node. */
+void allreduce_nodes(struct sched *s, const struct coll_args *args)
+{
+    struct levels at = levels_of(s, 0);
+
+    reduce_inside(s, &at, args, args->recv.data);
+    if (at.leads)
+        allreduce_between(s, &at, args->op, args->recv.data);
+    build_inside(s, &at, (struct coll_args){.kind = COLL_BCAST, .recv.data = args->recv.data});
+}
+
+/* Room for the counts of `blocks` blocks, and after them their displacements. */
+static int64_t *counts_new(int blocks)
+{
+    return memory_zeroed(2 * (size_t)blocks, sizeof(int64_t));
+}
+
+/* Lays the blocks end to end from the start of `data`. Equal ones need no arrays, and have more algorithms. */
+static struct blocks blocks_in_a_row(struct buffer data, int64_t *counts, int blocks)
+{
+    int64_t *displacements = counts + blocks;
+    bool equal = true;
+
+    for (int i = 1; i < blocks; i++) {
+        displacements[i] = displacements[i - 1] + counts[i - 1];
+        equal &= counts[i] == counts[0];
+    }
+    data.count = counts[0];
+    return equal ? (struct blocks){.data = data}
+                 : (struct blocks){.data = data, .counts = {counts, true}, .displacements = {displacements, true}};
+}
+
+/* With L ranks on the smallest node: a reduce-scatter on each node, L all-reduces of n / L side by side, and an
+ * all-gather on each node. So L ranks of each node share the work of the network. */
+void allreduce_lanes(struct sched *s, const struct coll_args *args)
+{
+    struct levels at = levels_of(s, 0);
+    int lanes = at.placement->fewest;
+    int64_t count = args->recv.data.count, *counts = counts_new(at.seats);
+
+    for (int lane = 0; lane < lanes; lane++)
+        counts[lane] = count / lanes + (lane < count % lanes);
+
+    struct blocks parts = blocks_in_a_row(args->recv.data, counts, at.seats);
+    struct buffer own = block_at(&parts, at.seat);
+
+    /* In place, the result is this rank's own block of the input, which every reduce-scatter allows. */
+    build_inside(s, &at,
+                 (struct coll_args){.kind = COLL_REDUCE_SCATTER,
+                                    .op = args->op,
+                                    .send.data = reduction_input(args),
+                                    .recv = {.data = own, .counts = parts.counts}});
+    if (at.seat < lanes)
+        allreduce_between(s, &at, args->op, own);
+    build_inside(s, &at, (struct coll_args){.kind = COLL_ALLGATHER, .in_place = true, .recv = parts});
+    free(counts);
+}
+
+/* The ranks' blocks, packed in the order of the placement, so that those of a node are one message. */
+struct packing {
+    struct buffer whole, of_node;
+    struct blocks by_node, by_seat;
+    int64_t *node_counts, *seat_counts;
+};
+
+/* `blocks` gives only the sizes. A rank that does not hold the whole has room for its node's part if it leads. */
+static struct packing packing_open(struct sched *s, const struct levels *at, const struct blocks *blocks,
+                                   bool holds_whole)
+{
+    const struct placement *placement = at->placement;
+    struct packing packing = {.node_counts = counts_new(placement->node_count), .seat_counts = counts_new(at->seats)};
+
+    for (int rank = 0; rank < s->size; rank++)
+        packing.node_counts[placement->node_of[rank]] += (int64_t)buffer_bytes(block_at(blocks, rank));
+    for (int seat = 0; seat < at->seats; seat++)
+        packing.seat_counts[seat] = (int64_t)buffer_bytes(block_at(blocks, at->mates[seat]));
+    packing.whole = sched_scratch(s,
+                                  holds_whole ? blocks_bytes(blocks, s->size)
+                                  : at->leads ? packing.node_counts[at->node]
+                                              : 0,
+                                  datatype_byte);
+    packing.by_node = blocks_in_a_row(packing.whole, packing.node_counts, placement->node_count);
+    packing.of_node = holds_whole ? block_at(&packing.by_node, at->node) : packing.whole;
+    packing.by_seat = blocks_in_a_row(packing.of_node, packing.seat_counts, at->seats);
+    return packing;
+}
+
+static void packing_close(struct packing *packing)
+{
+    free(packing->node_counts);
+    free(packing->seat_counts);
+}
+
+static void packing_copy(struct sched *s, const struct levels *at, struct buffer whole, const struct blocks *blocks,
+                         bool to_whole)
+{
+    struct buffer part = buffer_slice(whole, 0, 0);
+
+    sched_wait(s);
+    for (int i = 0; i < s->size; i++) {
+        struct buffer block = block_at(blocks, at->placement->ranks[i]);
+
+        part = buffer_slice(part, part.count, (int64_t)buffer_bytes(block));
+        sched_copy(s, to_whole ? part : block, to_whole ? block : part);
+    }
+}
+
+/* A gather or a scatter between `one` on each rank and `all` on the root. */
+static struct coll_args rooted_args(enum coll_kind kind, struct buffer one, struct blocks all, bool in_place)
+{
+    struct blocks single = {.data = one};
+
+    return (struct coll_args){.kind = kind,
+                              .in_place = in_place,
+                              .root_has_counts = all.counts.values != NULL,
+                              .send = kind == COLL_GATHER ? single : all,
+                              .recv = kind == COLL_GATHER ? all : single};
+}
+
+/* A gather on each node, one of the leaders, and a copy of it all. For an all-gather the leaders all-gather, and
+ * then each broadcasts on its node. */
+void gather_nodes(struct sched *s, const struct coll_args *args)
+{
+    bool to_all = args->kind == COLL_ALLGATHER, receives = to_all || s->rank == args->root;
+    struct levels at = levels_of(s, to_all ? 0 : args->root);
+    struct packing packing = packing_open(s, &at, receives ? &args->recv : &args->send, receives);
+
+    build_inside(s, &at, rooted_args(COLL_GATHER, own_block(s, args), packing.by_seat, false));
+    if (at.leads && to_all)
+        build_between(s, &at, (struct coll_args){.kind = COLL_ALLGATHER, .in_place = true, .recv = packing.by_node});
+    else if (at.leads)
+        build_between(s, &at, rooted_args(COLL_GATHER, packing.of_node, packing.by_node, receives));
+    if (to_all)
+        build_inside(s, &at, (struct coll_args){.kind = COLL_BCAST, .recv.data = packing.whole});
+    if (receives)
+        packing_copy(s, &at, packing.whole, &args->recv, false);
+    packing_close(&packing);
+}
+
+/* A copy of it all, a scatter to the leaders, and one on each node. */
+void scatter_nodes(struct sched *s, const struct coll_args *args)
+{
+    bool is_root = s->rank == args->root;
+    struct levels at = levels_of(s, args->root);
+    struct packing packing = packing_open(s, &at, is_root ? &args->send : &args->recv, is_root);
+
+    if (is_root)
+        packing_copy(s, &at, packing.whole, &args->send, true);
+    if (at.leads)
+        build_between(s, &at, rooted_args(COLL_SCATTER, packing.of_node, packing.by_node, is_root));
+    build_inside(s, &at, rooted_args(COLL_SCATTER, args->recv.data, packing.by_seat, args->in_place));
+    packing_close(&packing);
+}
