@@ -25,10 +25,12 @@ INLINE struct batch batch_to_look_at(int count, const MPI_Request handles[], MPI
         .count = count, .handles = handles, .statuses = abi_status_ignored(statuses) ? NULL : statuses};
 }
 
+/* Every one of these calls begins here, even if it will have nothing to wait for. */
 INLINE int arg_batch(const struct batch *batch)
 {
     struct request *request;
 
+    coalesce_end_bursts();
     TRY(arg_count(batch->count));
     TRY(arg_array(batch->handles, batch->count, "for the requests"));
     for (int i = 0; i < batch->count; i++)

@@ -13,10 +13,9 @@ int request_complete(struct request *request, MPI_Status *status)
 {
     int error = OK;
 
-    if (request->state == REQUEST_ACTIVE)
-        WAIT_UNTIL(request->state != REQUEST_ACTIVE);
-    else
+    if (request->state != REQUEST_ACTIVE)
         progress_publish();
+    WAIT_UNTIL(request->state != REQUEST_ACTIVE);
     request_retire(request, status, &error);
     return error;
 }
@@ -68,7 +67,9 @@ int api_cancel(MPI_Request *handle)
         return refuse(request, "a collective cannot be cancelled. Wait for it.");
     if (request->state == REQUEST_INACTIVE)
         return refuse(request, "the request is inactive, so there is nothing to cancel. Start it first.");
-    if (request->state == REQUEST_ACTIVE && request->kind->cancel)
+    if (request->state == REQUEST_ACTIVE && !request->kind->cancel)
+        return refuse(request, "only a single send or receive can be cancelled. Wait for this request.");
+    if (request->state == REQUEST_ACTIVE)
         request->kind->cancel(request);
     progress_publish();
     return OK;

@@ -5,6 +5,11 @@
 
 enum { MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND, SECOND = 1000 * MILLISECOND };
 
+static inline struct timespec clock_span(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
 /* Nanoseconds on the monotonic clock. */
 static inline int64_t clock_now(void)
 {

@@ -14,7 +14,7 @@ enum { FOREVER = -1 };
 /* Sleeps while the word holds `value`, for at most that many nanoseconds. */
 static inline void futex_wait(atomic_uint *word, unsigned value, int64_t limit)
 {
-    struct timespec span = {limit / SECOND, limit % SECOND};
+    struct timespec span = clock_span(limit);
 
     syscall(SYS_futex, word, FUTEX_WAIT, value, limit == FOREVER ? NULL : &span, NULL, 0);
 }

@@ -61,6 +61,12 @@ static inline bool lock_contested(void)
     return LOAD(engine_lock.claimed) || LOAD(engine_lock.queued);
 }
 
+/* A hint, for a thread that does not hold the lock. */
+static inline bool lock_held_by_favoured(void)
+{
+    return LOAD(engine_lock.inside);
+}
+
 /* An application thread is held up right now. */
 static inline bool lock_awaited(void)
 {

@@ -11,8 +11,15 @@
 struct settings settings;
 
 const struct setting setting_table[] = {
-    {"GODWIT_TRANSPORT", SETTING_CHOICE, &settings.transport, "auto", "auto, shm", 0, 0,
-     "How messages travel between ranks."},
+    {"GODWIT_TRANSPORT", SETTING_CHOICES, &settings.transport, "auto", "auto, shm, tcp", 0, 0,
+     "A comma list of the ways that messages may travel. With tcp alone, it carries traffic inside a node too."},
+    {"GODWIT_INTERFACES", SETTING_TEXT, &settings.interfaces, "", "a list such as eth1,10.1.0.0/16 or ^docker0", 0, 0,
+     "The interfaces or subnets that TCP may use between hosts; after ^, those that it may not."},
+    {"GODWIT_PORTS", SETTING_TEXT, &settings.ports, "", "a range such as 50000-50999", 0, 0,
+     "The TCP ports that ranks may listen on, one a rank; unset, the kernel chooses."},
+    {"GODWIT_COALESCE", SETTING_CHOICE, &settings.coalesce, "on", "on, off", 0, 0,
+     "Whether a burst of short messages may share one write to the network. VIADEV_USE_COALESCE and MV2_USE_COALESCE, "
+     "as 1 or 0, are other names for it."},
     {"GODWIT_HEADER_CACHE", SETTING_CHOICE, &settings.header_cache, "on", "on, off", 0, 0,
      "Whether a link remembers recent envelopes and sends one byte in their place."},
     {"GODWIT_SINGLE_COPY", SETTING_CHOICE, &settings.single_copy, "on", "on, off", 0, 0,
@@ -21,7 +28,7 @@ const struct setting setting_table[] = {
      "What advances messages while the application computes: a sleeping thread, nothing, or a polling thread."},
     {"GODWIT_OFFLOAD_CPU", SETTING_NUMBER, &settings.offload_cpu, "auto", "auto, or a CPU number", SETTING_AUTO, 8191,
      "Where the polling thread of offload progress runs; auto takes a core that has no rank."},
-    {"GODWIT_EAGER_LIMIT", SETTING_NUMBER, &settings.eager_limit, "16384", "0 to 32768 bytes", 0, 32768,
+    {"GODWIT_EAGER_LIMIT", SETTING_NUMBER, &settings.eager_limit, "16384", "0 to 32768 bytes", 0, EAGER_LIMIT_MOST,
      "The longest message that is sent before its receive is known to be posted."},
     {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
      INT64_MAX, "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only."},
@@ -36,16 +43,28 @@ const struct setting setting_table[] = {
     {0},
 };
 
-static bool parse_choice(const char *choices, const char *text, int64_t *value)
+static bool parse_choice(const char *choices, const char *text, size_t text_length, int64_t *value)
 {
     for (*value = 0; *choices; ++*value) {
         size_t length = strcspn(choices, ",");
 
-        if (length == strlen(text) && strncasecmp(choices, text, length) == 0)
+        if (length == text_length && strncasecmp(choices, text, length) == 0)
             return true;
         choices += length + strspn(choices + length, ", ");
     }
     return false;
+}
+
+static bool parse_choices(const char *choices, const char *text, int64_t *bits)
+{
+    for (*bits = 0; *(text += strspn(text, ", ")); text += strcspn(text, ", ")) {
+        int64_t choice;
+
+        if (!parse_choice(choices, text, strcspn(text, ", "), &choice))
+            return false;
+        *bits |= 1 << choice;
+    }
+    return *bits;
 }
 
 static bool parse_number(const struct setting *setting, const char *text, int64_t *value)
@@ -61,21 +80,50 @@ static bool parse_number(const struct setting *setting, const char *text, int64_
     return !errno && !*end && *value >= MAX(setting->least, 0) && *value <= setting->most;
 }
 
+static bool parse(const struct setting *setting, const char *text)
+{
+    switch (setting->kind) {
+    case SETTING_CHOICE:
+        return parse_choice(setting->values, text, strlen(text), setting->value);
+    case SETTING_CHOICES:
+        return parse_choices(setting->values, text, setting->value);
+    case SETTING_NUMBER:
+        return parse_number(setting, text, setting->value);
+    default:
+        *(const char **)setting->value = *text ? text : NULL;
+        return true;
+    }
+}
+
+static const char *given(const char *name)
+{
+    const char *text = getenv(name);
+
+    return text && *text ? text : NULL;
+}
+
+/* MVAPICH's names, which GODWIT_COALESCE overrides. */
+static int load_coalesce_alias(const char *name)
+{
+    const char *text = given(name);
+
+    if (!text || given("GODWIT_COALESCE") || parse_choice("1, 0", text, strlen(text), &settings.coalesce) ||
+        parse_choice("on, off", text, strlen(text), &settings.coalesce))
+        return OK;
+    return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: 1, 0, on, off.", name, text);
+}
+
 int settings_load(void)
 {
     for (const struct setting *setting = setting_table; setting->name; setting++) {
-        const char *text = getenv(setting->name);
+        const char *text = given(setting->name) ? given(setting->name) : setting->initial;
 
-        if (!text || !*text)
-            text = setting->initial;
-        if (setting->kind == SETTING_TEXT)
-            *(const char **)setting->value = *text ? text : NULL;
-        else if (setting->kind == SETTING_CHOICE ? !parse_choice(setting->values, text, setting->value)
-                                                 : !parse_number(setting, text, setting->value))
+        if (!parse(setting, text))
             return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: %s.", setting->name, text,
                         setting->values);
     }
-    return OK;
+    TRY(load_coalesce_alias("VIADEV_USE_COALESCE"));
+    return load_coalesce_alias("MV2_USE_COALESCE");
 }
 
 enum { NAME_LIMIT = 64 };

@@ -4,16 +4,19 @@
 #include "base/compiler.h"
 
 enum progress_mode { PROGRESS_INDEPENDENT, PROGRESS_MANUAL, PROGRESS_OFFLOAD };
+enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP };
+enum { EAGER_LIMIT_MOST = 32 << 10 };
 enum { SETTING_ON, SETTING_OFF };
 enum { SETTING_AUTO = -1 };
 
 struct settings {
-    int64_t transport;
-    int64_t header_cache, single_copy; /* SETTING_ON or SETTING_OFF */
-    int64_t progress;                  /* an enum progress_mode */
-    int64_t offload_cpu;               /* a CPU number or SETTING_AUTO */
+    int64_t transport; /* a bit for each enum transport_choice */
+    const char *interfaces, *ports;
+    int64_t header_cache, coalesce, single_copy; /* SETTING_ON or SETTING_OFF */
+    int64_t progress;                            /* an enum progress_mode */
+    int64_t offload_cpu;                         /* a CPU number or SETTING_AUTO */
     int64_t eager_limit, unexpected_limit;
-    int64_t link_timeout; /* in seconds */
+    int64_t link_timeout;   /* in seconds */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
     const char *c_compiler, *cxx_compiler;
@@ -21,14 +24,19 @@ struct settings {
 
 extern struct settings settings;
 
-enum setting_kind { SETTING_CHOICE, SETTING_NUMBER, SETTING_TEXT };
+static inline bool setting_allows(enum transport_choice choice)
+{
+    return settings.transport & (1 << TRANSPORT_AUTO | 1 << choice);
+}
+
+enum setting_kind { SETTING_CHOICE, SETTING_CHOICES, SETTING_NUMBER, SETTING_TEXT };
 
 struct setting {
     const char *name;
     enum setting_kind kind;
     void *value;         /* its field of `settings` */
     const char *initial; /* the default, as a user would write it; "" for an unset text */
-    const char *values;  /* for a choice, "a, b, c" in the order of their numbers; otherwise a description */
+    const char *values;  /* for choices, "a, b, c" in the order of their numbers; otherwise a description */
     int64_t least, most; /* for a number; SETTING_AUTO as `least` admits "auto" */
     const char *help;
 };

@@ -8,7 +8,7 @@
 /* Blocking collectives follow one another in the same order everywhere, so one tag serves them all, and stays in the
  * header cache. The others may overlap. Persistent ones have a range apart, as they can outlive any number of starts.
  */
-enum { TAG_BLOCKING = 0, TAG_RANGE = 1 << 29, TAGS_NONBLOCKING = TAG_RANGE, TAGS_PERSISTENT = 2 * TAG_RANGE };
+enum { TAG_RANGE = 1 << 29, TAGS_NONBLOCKING = TAG_RANGE, TAGS_PERSISTENT = 2 * TAG_RANGE };
 
 struct run {
     const struct sched *sched;
@@ -63,7 +63,7 @@ INLINE void start_send(struct run *run, const struct step *step)
     struct address to = address_in(team, channel_of(step), step->peer, run->tag);
     struct link *link = link_to(to.process);
 
-    if (UNLIKELY(!send_at_once(link, to.envelope, step->data)))
+    if (UNLIKELY(!send_at_once(link, to.envelope, step->data, HASTE_NOW)))
         send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
     else if (run->request)
         route_urge(&link->route);
@@ -148,6 +148,7 @@ int sched_run(struct sched *s)
 {
     struct run run;
 
+    coalesce_end_bursts();
     run.sched = s;
     run.next = s->steps;
     run.tag = TAG_BLOCKING;
@@ -170,6 +171,7 @@ static void resume(struct run *run, bool may_call_user)
         task_queue_for_application(&run->application_task);
         break;
     case HALT_AT_END:
+        STORE(progress.collectives, LOAD(progress.collectives) - 1);
         run->request->status = run->status;
         request_finish(run->request);
         break;
@@ -194,6 +196,7 @@ static int start(struct request *request)
 
     run->next = run->sched->steps;
     run->status = STATUS_EMPTY;
+    progress_note_collective();
     if (progress.offloaded)
         task_queue(&run->task);
     else

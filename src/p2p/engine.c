@@ -2,12 +2,25 @@
 
 #include "base/error.h"
 #include "boot/boot.h"
+#include "p2p/admit.h"
+#include "p2p/agreement.h"
 #include "p2p/helper.h"
 #include "p2p/outbox.h"
 #include "p2p/receive.h"
 #include "p2p/wait.h"
 
+static const struct frame_sink sink = {admit_frame, receive_frame};
 static int openings;
+
+static int meet_others(void)
+{
+    TRY(transport_prepare());
+    if (job.size == 1)
+        return OK;
+    TRY(agreement_offer());
+    TRY(boot_fence());
+    return agreement_check();
+}
 
 int engine_open(void)
 {
@@ -18,9 +31,8 @@ int engine_open(void)
     error_identify(job.rank);
     if (job.rank == 0)
         settings_warn_of_unknown();
-    if (settings.single_copy == SETTING_ON && job.local_size > 1)
-        transport_admit_copies();
-    TRY(transport_open());
+    TRY(meet_others());
+    TRY(transport_open(&sink));
     progress.crowded = segment_crowded();
     processes_add(job.size);
     request_open();
@@ -29,6 +41,7 @@ int engine_open(void)
 
 bool engine_settled(void)
 {
+    coalesce_end_bursts();
     return !progress.transfers && outbox_settled();
 }
 
@@ -47,11 +60,11 @@ void engine_close(void)
     /* A receive whose request was freed may not have had its message yet. */
     while (progress_poll())
         ;
+    transport_close();
     if (settings.stats)
         stats_write(settings.stats, job.rank);
     outbox_clear();
     unexpected_clear();
     processes_clear();
-    transport_close();
     boot_close();
 }

@@ -17,10 +17,18 @@ static inline bool envelope_equal(struct envelope a, struct envelope b)
     return a.context == b.context && a.source == b.source && a.tag == b.tag;
 }
 
-/* Other ranks may be waiting on what follows such a message. */
 static inline bool envelope_is_collective(struct envelope envelope)
 {
     return envelope.context % CHANNELS != CHANNEL_USER;
+}
+
+/* The tag of every blocking collective. */
+enum { TAG_BLOCKING = 0 };
+
+/* Its receiver may be outside MPI, while other ranks wait on what follows this message. */
+static inline bool envelope_is_urgent(struct envelope envelope)
+{
+    return envelope_is_collective(envelope) && envelope.tag != TAG_BLOCKING;
 }
 
 static inline bool envelope_matches(struct envelope wanted, struct envelope sent)

@@ -7,9 +7,11 @@
 #include "base/settings.h"
 #include "base/stats.h"
 #include "boot/boot.h"
+#include "p2p/outbox.h"
 #include "p2p/progress.h"
 #include "p2p/spare_core.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -21,45 +23,67 @@ static pthread_t thread;
 static bool running;
 static atomic_bool stopping;
 
-/* Advances what it can, but leaves as soon as the application wants the engine or will do the work itself. */
-static void visit(uint64_t *visits)
+bool helper_stopping(void)
+{
+    return atomic_load(&stopping);
+}
+
+/* It leaves as soon as the application wants the engine, or will do the work itself. */
+bool helper_visit(void)
 {
     int64_t advanced_at = 0;
 
     lock_enter_as_helper();
-    ++*visits;
+
+    uint64_t sent_before = stats.header_bytes_sent;
+
+    ++*(progress.offloaded ? &stats.offload_passes : &stats.progress_wakeups);
     progress.on_helper = true;
+    coalesce_end_bursts();
     for (bool first = true; !LOAD(progress.waiters) && (first || !lock_awaited()); first = false) {
+        transport_look_everywhere();
         if (progress_poll())
             advanced_at = clock_now();
         else if (!progress.transfers || progress.crowded || progress.offloaded || clock_now() - advanced_at > LINGER)
             break;
     }
     progress.on_helper = false;
+
+    bool worthwhile =
+        stats.header_bytes_sent != sent_before || progress.transfers || outbox_busy() || LOAD(progress.collectives);
+
     progress_publish();
     lock_leave();
+    /* What it has just sent may give another absent rank the next step of a collective. */
+    presence_ring_absent();
+    return worthwhile;
 }
 
 static void *help_when_rung(void *unused)
 {
-    for (presence_helper_sleep(); !atomic_load(&stopping); presence_helper_sleep()) {
-        visit(&stats.progress_wakeups);
-        /* What it has just sent may give another absent rank the next step of a collective. */
-        presence_ring_absent();
+    while (!helper_stopping()) {
+        presence_helper_sleep();
+        if (!helper_stopping())
+            helper_visit();
         presence_helper_idle();
-        if (atomic_load(&stopping))
-            presence_ring_own_helper();
     }
     return unused;
 }
 
+static bool network_needs_visit(void)
+{
+    int64_t deadline = LOAD(coalescing.deadline);
+
+    return (deadline && deadline <= clock_now()) ||
+           poll(&(struct pollfd){.fd = network_descriptor(), .events = POLLIN}, 1, 0) > 0;
+}
+
 static void *help_by_polling(void *unused)
 {
-    while (!atomic_load(&stopping)) {
-        if (!LOAD(progress.waiters) && !lock_awaited() && presence_has_work()) {
-            visit(&stats.offload_passes);
-            presence_ring_absent();
-        }
+    while (!helper_stopping()) {
+        if (!LOAD(progress.waiters) && !lock_awaited() &&
+            (presence_has_work() || (transports.networked && network_needs_visit())))
+            helper_visit();
         /* Several ranks' threads may have been given one core. */
         sched_yield();
     }
@@ -91,7 +115,11 @@ static int launch(int cpu)
         pthread_attr_setaffinity_np(&attributes, sizeof cpus, cpus);
     }
 
-    int failure = pthread_create(&thread, &attributes, cpu >= 0 ? help_by_polling : help_when_rung, NULL);
+    int failure = pthread_create(&thread, &attributes,
+                                 cpu >= 0               ? help_by_polling
+                                 : transports.networked ? helper_watch_network
+                                                        : help_when_rung,
+                                 NULL);
 
     pthread_attr_destroy(&attributes);
     if (failure && cpu >= 0)
@@ -118,6 +146,8 @@ int helper_start(void)
     lock_favour_caller();
     if (settings.progress == PROGRESS_MANUAL)
         return OK;
+    if (transports.networked)
+        TRY(helper_open_alarm());
     presence_helper_idle();
     return launch(cpu);
 }
@@ -131,5 +161,6 @@ void helper_stop(void)
     lock_leave();
     pthread_join(thread, NULL);
     lock_enter();
+    helper_close_alarm();
     running = false;
 }

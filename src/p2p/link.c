@@ -32,12 +32,20 @@ OUT_OF_LINE struct link *link_open(int process)
     struct link *link = NEW(struct link);
 
     link->process = process;
+    link->on_other_node = boot_node(process) != boot_node(job.rank);
     route_open(&link->route, process);
     list_init(&link->notes);
     list_init(&link->backlog);
     list_init(&link->streams);
     list_init(&link->busy);
+    list_init(&link->burst);
     list_init(&link->throttling);
     stats.connections += process != job.rank;
     return process_table.links[process] = link;
+}
+
+OUT_OF_LINE void link_commit_to_network(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes)
+{
+    stats.internode_messages_sent += link->on_other_node && kind <= FRAME_OFFER;
+    coalesce_frame(link, haste, body_bytes);
 }

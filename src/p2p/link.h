@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "p2p/coalesce.h"
 #include "p2p/header_cache.h"
 #include "transport/transport.h"
 
@@ -18,7 +19,13 @@ struct link {
     struct list streams; /* sends whose offer was accepted */
     struct list busy;    /* on the list of links that have any of those */
 
+    /* For coalesce.c. */
+    struct list burst;
+    int64_t sent_at;
+    unsigned held;
+
     int process;
+    bool on_other_node;
     bool throttled;
     struct list throttling; /* on the list of links whose peer was told to hold back */
 };
@@ -42,10 +49,22 @@ INLINE struct link *link_to(int process)
     return LIKELY(link) ? link : link_open(process);
 }
 
-INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes)
+/* False if the frame must wait in the outbox. */
+INLINE bool link_admits(const struct link *link)
 {
-    route_commit(&link->route, frame);
-    stats.packets_sent++;
+    return LIKELY(!link->route.connection) || coalesce_admits(link);
+}
+
+void link_commit_to_network(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes);
+
+INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes, enum haste haste)
+{
+    if (UNLIKELY(link->route.connection)) {
+        link_commit_to_network(link, *frame.head, haste, body_bytes);
+    } else {
+        route_commit(&link->route, frame);
+        stats.packets_sent++;
+    }
     stats.header_bytes_sent += head_bytes;
     stats.payload_bytes_sent += body_bytes;
 }

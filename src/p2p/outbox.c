@@ -35,22 +35,48 @@ static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *bod
     copy_past_caches_end();
 }
 
+/* A network takes dense data from where it lies. */
+static bool lends(const struct request *send)
+{
+    return send->link->route.connection && send->data.type->dense;
+}
+
+/* Reserves a frame for the next piece of a stream, and fills in its body. */
+static struct frame fill_piece(struct link *link, const struct request *send, size_t head_bytes, size_t bytes)
+{
+    const char *from = address_add(buffer_start(send->data), (int64_t)send->moved);
+
+    if (lends(send))
+        return (struct frame){.head = connection_lend(link->route.connection, head_bytes, from, bytes)};
+
+    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+
+    if (!frame.head)
+        return frame;
+    if (!link->route.connection && bytes >= PAGE && route_is_remote(&link->route, bytes))
+        load_for_remote_core(send->data, send->moved, frame.body, bytes);
+    else if (send->data.type->dense)
+        copy_between_cores(frame.body, from, bytes);
+    else
+        buffer_pack(send->data, send->moved, frame.body, bytes);
+    return frame;
+}
+
 static bool put_control(struct link *link, const struct control *head, const struct request *send, size_t bytes,
                         bool urgent)
 {
     size_t head_bytes = control_bytes(head->kind);
-    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+    struct frame frame = {0};
 
+    if (link_admits(link))
+        frame = head->kind == FRAME_DATA ? fill_piece(link, send, head_bytes, bytes)
+                                         : route_reserve(&link->route, head_bytes, bytes);
     if (!frame.head)
         return false;
-    if (head->kind == FRAME_DATA && bytes >= PAGE && route_is_remote(&link->route, bytes))
-        load_for_remote_core(send->data, send->moved, frame.body, bytes);
-    else if (head->kind == FRAME_DATA && send->data.type->dense)
-        copy_between_cores(frame.body, buffer_start(send->data) + send->moved, bytes);
-    else if (bytes)
-        payload_load(send->data, send->moved, frame.body, bytes);
+    if (head->kind == FRAME_OFFER)
+        payload_load(send->data, 0, frame.body, bytes);
     memcpy(frame.head, head, head_bytes);
-    link_commit(link, frame, head_bytes, bytes);
+    link_commit(link, frame, head_bytes, bytes, head->kind == FRAME_DATA ? HASTE_NOW : HASTE_QUEUED);
     if (urgent)
         route_urge(&link->route);
     return true;
@@ -75,9 +101,9 @@ static bool put_envelope(struct link *link, struct request *send)
     bool whole = bytes <= (size_t)settings.eager_limit && !link->throttled;
 
     if (whole && send->mode == SEND_STANDARD) {
-        if (!outbox_put_eager(link, send->entry.envelope, send->data, bytes))
+        if (!link_admits(link) || !outbox_put_eager(link, send->entry.envelope, send->data, bytes, HASTE_QUEUED))
             return false;
-        if (envelope_is_collective(send->entry.envelope))
+        if (envelope_is_urgent(send->entry.envelope))
             route_urge(&link->route);
         list_remove(&send->entry.order);
         request_finish_empty(send);
@@ -104,9 +130,16 @@ static bool flush_backlog(struct link *link)
 }
 
 /* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. */
-static size_t piece_bytes(size_t length)
+static size_t piece_bytes(const struct request *send)
 {
-    return MIN(MAX(round_up(length / 4, PAGE), PIECE_LEAST), FRAME_BODY_LIMIT);
+    if (send->link->route.connection)
+        return lends(send) && send->peer_address ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
+    return MIN(MAX(round_up(send->length / 4, PAGE), PIECE_LEAST), FRAME_BODY_LIMIT);
+}
+
+static bool link_stalled(const struct link *link)
+{
+    return link->route.connection && connection_stalled(link->route.connection);
 }
 
 static bool flush_streams(struct link *link)
@@ -114,24 +147,37 @@ static bool flush_streams(struct link *link)
     for (size_t sent = 0; !list_empty(&link->streams);) {
         struct request *send = request_of_node(link->streams.next);
         struct control head = {.kind = FRAME_DATA, .id = send->peer_id};
-        size_t bytes = MIN(send->length - send->moved, piece_bytes(send->length));
+        size_t bytes = MIN(send->length - send->moved, piece_bytes(send));
 
-        if (sent >= BYTES_IN_A_TURN ||
-            !put_control(link, &head, send, bytes, envelope_is_collective(send->entry.envelope)))
+        /* A stalled connection may still have the last piece on loan. */
+        if (link_stalled(link))
             return false;
-        sent += bytes;
-        send->moved += bytes;
-        if (send->moved == send->length) {
+        if (!bytes) {
             list_remove(&send->entry.order);
             transfer_finish(send);
+        } else if (sent >= BYTES_IN_A_TURN ||
+                   !put_control(link, &head, send, bytes, envelope_is_urgent(send->entry.envelope))) {
+            return false;
         }
+        sent += bytes;
+        send->moved += bytes;
     }
     return true;
 }
 
-static void keep_busy(struct link *link)
+/* True if all has left that must stay in order. */
+static bool flush_in_order(struct link *link)
 {
-    if (!outbox_in_order(link))
+    bool all = flush_notes(link) && flush_backlog(link);
+
+    if (link->route.connection)
+        coalesce_push(link);
+    return all;
+}
+
+void outbox_keep_busy(struct link *link)
+{
+    if (!outbox_in_order(link) || !link_admits(link))
         link->allowance = 0;
     if (list_empty(&link->busy))
         list_append(&busy_links, &link->busy);
@@ -140,13 +186,16 @@ static void keep_busy(struct link *link)
 
 void outbox_add_note(struct link *link, struct control head, bool urgent)
 {
-    if (list_empty(&link->notes) && put_control(link, &head, NULL, 0, urgent))
+    if (list_empty(&link->notes) && put_control(link, &head, NULL, 0, urgent)) {
+        if (link->route.connection)
+            coalesce_push(link);
         return;
+    }
 
     struct note *note = memory_copy(&(struct note){.head = head, .urgent = urgent}, sizeof *note);
 
     list_append(&link->notes, &note->node);
-    keep_busy(link);
+    outbox_keep_busy(link);
 }
 
 void outbox_add_send(struct request *send)
@@ -156,27 +205,30 @@ void outbox_add_send(struct request *send)
     send->stage = STAGE_QUEUED;
     send->moved = 0;
     list_append(&link->backlog, &send->entry.order);
-    if (!flush_notes(link) || !flush_backlog(link))
-        keep_busy(link);
+    if (!flush_in_order(link))
+        outbox_keep_busy(link);
 }
 
 void outbox_add_stream(struct request *send)
 {
     list_append(&send->link->streams, &send->entry.order);
-    keep_busy(send->link);
+    outbox_keep_busy(send->link);
 }
 
 bool outbox_flush(void)
 {
-    uint64_t before = stats.packets_sent;
+    uint64_t before = stats.header_bytes_sent + requests_finished;
+    bool emptied = false;
 
     LIST_EACH (node, &busy_links) {
         struct link *link = CONTAINER_OF(node, struct link, busy);
 
-        if (flush_notes(link) && flush_backlog(link) && flush_streams(link))
+        if (flush_in_order(link) && flush_streams(link) && !link_stalled(link)) {
             list_detach(node);
+            emptied = true;
+        }
     }
-    return stats.packets_sent != before;
+    return emptied || stats.header_bytes_sent + requests_finished != before;
 }
 
 bool outbox_busy(void)

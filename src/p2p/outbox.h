@@ -6,7 +6,8 @@
 #include "p2p/request.h"
 
 /* False if there is no room. */
-INLINE bool outbox_put_eager(struct link *link, struct envelope envelope, struct buffer data, size_t bytes)
+INLINE bool outbox_put_eager(struct link *link, struct envelope envelope, struct buffer data, size_t bytes,
+                             enum haste haste)
 {
     unsigned choice = header_choose(&link->sent, envelope);
     size_t head_bytes = header_bytes(choice);
@@ -16,7 +17,7 @@ INLINE bool outbox_put_eager(struct link *link, struct envelope envelope, struct
         return false;
     header_write(&link->sent, choice, envelope, frame.head);
     payload_load(data, 0, frame.body, bytes);
-    link_commit(link, frame, head_bytes, bytes);
+    link_commit(link, frame, head_bytes, bytes, haste);
     stats.messages_sent++;
     return true;
 }
@@ -31,6 +32,9 @@ static inline bool outbox_in_order(const struct link *link)
 void outbox_add_note(struct link *link, struct control head, bool urgent);
 void outbox_add_send(struct request *send);
 void outbox_add_stream(struct request *send);
+
+/* For a link that has something waiting, in a list of its own or in its connection. */
+void outbox_keep_busy(struct link *link);
 
 /* False if nothing left. */
 bool outbox_flush(void);

@@ -1,5 +1,7 @@
 #include "p2p/progress.h"
 
+#include "base/clock.h"
+#include "p2p/helper.h"
 #include "p2p/outbox.h"
 #include "p2p/transfer.h"
 
@@ -33,6 +35,16 @@ static bool run_tasks(struct list *queue)
     return any;
 }
 
+void progress_note_collective(void)
+{
+    if (!transports.networked || !transports.shared_memory_peers) {
+        STORE(progress.collectives, LOAD(progress.collectives) + 1);
+        return;
+    }
+    atomic_fetch_add(&progress.collectives, 1);
+    helper_set_alarm(clock_now() + MILLISECOND);
+}
+
 void tasks_run_for_application(void)
 {
     run_tasks(&progress.application_tasks);
@@ -52,5 +64,10 @@ OUT_OF_LINE bool progress_do_chores(void)
 
 OUT_OF_LINE unsigned progress_publish_chores(void)
 {
-    return outbox_await_room() || transfers_undecided() || !list_empty(&tasks) ? WORK_READY : 0;
+    bool ready = outbox_await_room() || transfers_undecided() || !list_empty(&tasks);
+
+    /* On a network nobody else will see that this is ready. */
+    if (ready && transports.networked && !LOAD(progress.waiters))
+        helper_set_alarm(clock_now() + MILLISECOND);
+    return (ready ? WORK_READY : 0) | (outbox_busy() ? WORK_EXPECTED : 0);
 }

@@ -11,8 +11,9 @@ extern struct progress {
     bool on_helper; /* Godwit's own thread holds the lock */
     bool offloaded; /* it polls on a core of its own */
     bool crowded;
-    atomic_int waiters; /* application threads inside a wait; changed under the lock */
-    size_t transfers;   /* offers made or matched, and not yet finished */
+    atomic_int waiters;     /* application threads inside a wait; changed under the lock */
+    atomic_int collectives; /* nonblocking ones under way; changed under the lock */
+    size_t transfers;       /* offers made or matched, and not yet finished */
     struct match_queue posted;
     struct list application_tasks;
 } progress;
@@ -34,6 +35,9 @@ static inline void progress_note_chore(void)
     progress.chores = true;
     news_announce();
 }
+
+/* A nonblocking collective has begun. */
+void progress_note_collective(void);
 
 /* In receive.c. Naming it at each poll lets the compiler inline it there. */
 frame_handler receive_frame;

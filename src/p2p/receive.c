@@ -43,10 +43,10 @@ INLINE void store(struct request *receive, size_t offset, const void *body, size
 
 void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
 {
-    if (receive->plain_room)
-        copy_between_cores(receive->plain_start + offset, body, bytes);
-    else
+    if (!receive->plain_room)
         store(receive, offset, body, bytes);
+    else if (body != receive->plain_start + offset)
+        copy_between_cores(receive->plain_start + offset, body, bytes);
 }
 
 /* Returns how much of the message fits. */
@@ -77,7 +77,7 @@ static void take_offer(struct request *receive, struct link *link, const struct 
         return;
     }
     outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
-                    envelope_is_collective(receive->entry.envelope));
+                    envelope_is_urgent(receive->entry.envelope));
     take_whole(receive, &envelope, body, bytes);
 }
 

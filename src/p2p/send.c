@@ -37,8 +37,9 @@ int send_start(struct request *send)
 
     if (bytes <= (size_t)settings.eager_limit) {
         if (link->allowance <= 0) {
+            transport_look_everywhere();
             transport_poll(receive_frame);
-            if (!link->throttled && outbox_in_order(link))
+            if (!link->throttled && outbox_in_order(link) && link_admits(link))
                 link->allowance = ALLOWANCE;
         }
         link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;

@@ -20,14 +20,14 @@ INLINE struct address address_in(const struct team *team, enum channel channel, 
 enum { MESSAGE_OVERHEAD = 192 };
 
 /* A standard send, if it can complete here and now. */
-INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data)
+INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data, enum haste haste)
 {
     size_t bytes = buffer_bytes(data);
 
     if (UNLIKELY(bytes > (size_t)settings.eager_limit || link->allowance <= 0))
         return false;
     link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
-    return outbox_put_eager(link, envelope, data, bytes);
+    return outbox_put_eager(link, envelope, data, bytes, haste);
 }
 
 /* An active request that send_start has yet to set going. */
@@ -38,9 +38,10 @@ int send_start(struct request *send);
 struct request *send_post(struct team *team, struct address to, struct buffer data, enum send_mode mode);
 
 /* It may return request_sent. */
-INLINE struct request *send_begin(struct team *team, struct address to, struct buffer data, enum send_mode mode)
+INLINE struct request *send_begin(struct team *team, struct address to, struct buffer data, enum send_mode mode,
+                                  enum haste haste)
 {
-    if (LIKELY(mode == SEND_STANDARD && send_at_once(link_to(to.process), to.envelope, data)))
+    if (LIKELY(mode == SEND_STANDARD && send_at_once(link_to(to.process), to.envelope, data, haste)))
         return &request_sent;
     return send_post(team, to, data, mode);
 }

@@ -30,7 +30,7 @@ struct control transfer_offer(const struct request *send)
     return (struct control){.kind = FRAME_OFFER,
                             .id = send->id,
                             .length = bytes,
-                            .address = address_for_single_copy(send, bytes),
+                            .address = send->link->route.connection ? 0 : address_for_single_copy(send, bytes),
                             .envelope = send->entry.envelope};
 }
 
@@ -47,7 +47,7 @@ static void finish_both(struct request *request)
 {
     struct control head = {.kind = request->sending ? FRAME_WRITTEN : FRAME_TAKEN, .id = request->peer_id};
 
-    outbox_add_note(request->link, head, envelope_is_collective(request->entry.envelope));
+    outbox_add_note(request->link, head, envelope_is_urgent(request->entry.envelope));
     transfer_finish(request);
 }
 
@@ -61,7 +61,9 @@ static void go_through_ring(struct request *request)
     struct control accept = {.kind = FRAME_ACCEPT,
                              .id = request->peer_id,
                              .length = request->length,
-                             .address = address_for_single_copy(request, request->length),
+                             .address = request->link->route.connection
+                                            ? request->plain_room > 0
+                                            : address_for_single_copy(request, request->length),
                              .receive_id = request->id};
 
     outbox_add_note(request->link, accept, true);

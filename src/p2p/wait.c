@@ -127,6 +127,7 @@ OUT_OF_LINE void wait_review(struct wait *wait)
     wait->turns = 0;
     if (!wait->advanced) {
         pass_time(wait, now);
+        transport_look_everywhere();
         return;
     }
     if (wait->ready_to_sleep)
@@ -144,6 +145,8 @@ static OUT_OF_LINE int review_tests(bool advanced)
     bool spinning = now - previous < PROD_AFTER;
 
     previous = now;
+    if (!spinning || progress.crowded)
+        transport_look_everywhere();
     presence_note_test(now);
     if (now >= prod_at) {
         prod();
@@ -162,6 +165,9 @@ static OUT_OF_LINE int review_tests(bool advanced)
 bool wait_glance(void)
 {
     static int until_review;
+
+    coalesce_end_bursts();
+
     bool advanced = progress_poll();
 
     if (UNLIKELY(!list_empty(&progress.application_tasks))) {

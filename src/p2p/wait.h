@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/lock.h"
+#include "p2p/coalesce.h"
 #include "p2p/progress.h"
 
 enum { TURNS_BETWEEN_REVIEWS = 128 };
@@ -57,6 +58,7 @@ INLINE void wait_end(const struct wait *wait)
 /* The condition is evaluated under the lock, after every turn. */
 #define WAIT_UNTIL(condition) \
     do { \
+        coalesce_end_bursts(); \
         if (!(condition)) { \
             struct wait wait_ = wait_begin(); \
             do \

@@ -36,7 +36,7 @@ struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
     uint32_t id;      /* the request that it is for; the sender's own in OFFER and CANCEL */
     uint64_t length;  /* OFFER: of the message. ACCEPT: of the part that fits */
-    uint64_t address; /* of the buffer, if a single copy may reach it; else 0 */
+    uint64_t address; /* of the buffer, if a single copy may reach it. On a network, 1 if long pieces are welcome */
     union __attribute__((packed)) {
         uint32_t receive_id;      /* ACCEPT */
         struct envelope envelope; /* OFFER */

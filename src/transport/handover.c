@@ -6,11 +6,13 @@
 #include "boot/boot.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+static const char key[] = "segment";
+static int end;
 
 struct parcel {
     struct msghdr message;
@@ -57,17 +59,27 @@ static bool send_file(int connection, int file)
     return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == 1;
 }
 
-static int give(int listener, const char *key, int file)
+int handover_prepare(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
 
+    if (job.local_size == 1)
+        return OK;
+    end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (end < 0)
+        return failed("make a socket for");
+    if (job.local_rank != 0)
+        return OK;
     /* Binding to no name makes the kernel choose a free one, of hexadecimal digits. */
-    if (bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &size) != 0 || listen(listener, job.local_size) != 0)
+    if (bind(end, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
+        getsockname(end, (struct sockaddr *)&address, &size) != 0 || listen(end, job.local_size) != 0)
         return failed("offer");
-    TRY(boot_put(key, address.sun_path + 1));
-    TRY(boot_fence());
+    return boot_put(key, address.sun_path + 1);
+}
+
+static int give(int listener, int file)
+{
     for (int served = 1; served < job.local_size;) {
         int connection = (int)TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 
@@ -84,7 +96,7 @@ static int give(int listener, const char *key, int file)
     return OK;
 }
 
-static int take(int connection, const char *key, int *file)
+static int take(int connection, int *file)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     char name[BOOT_VALUE_LIMIT];
@@ -93,7 +105,6 @@ static int take(int connection, const char *key, int *file)
 
     while (boot_node(giver) != boot_node(job.rank))
         giver++;
-    TRY(boot_fence());
     TRY(boot_get(giver, key, name));
 
     size_t length = strnlen(name, sizeof address.sun_path - 1);
@@ -114,18 +125,9 @@ static int take(int connection, const char *key, int *file)
 int handover_file(int *file)
 {
     if (job.local_size == 1)
-        return job.size == 1 ? OK : boot_fence();
+        return OK;
 
-    /* A key is written once, and the engine may be opened again. */
-    static int opening;
-    char key[32];
-    int end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    if (end < 0)
-        return failed("make a socket for");
-    snprintf(key, sizeof key, "segment%d", opening++);
-
-    int error = job.local_rank == 0 ? give(end, key, *file) : take(end, key, file);
+    int error = job.local_rank == 0 ? give(end, *file) : take(end, file);
 
     close(end);
     return error;

@@ -1,12 +1,29 @@
 #include "transport/presence.h"
 
+#include "base/error.h"
 #include "base/futex.h"
 #include "boot/boot.h"
+
+#include <poll.h>
 
 enum { KNOCK_POLL = 1, KNOCK_STARVED = 2 };
 enum { HELPER_BUSY, HELPER_IDLE };
 
 enum { TEST_COUNTS_AS_WAITING = 50 * MICROSECOND };
+
+static int sleep_socket = -1, helper_socket = -1;
+
+int presence_open_sockets(void)
+{
+    TRY(bell_open(&own_mailbox->asleep, &sleep_socket));
+    return bell_open(&own_mailbox->helper, &helper_socket);
+}
+
+void presence_close_sockets(void)
+{
+    close(sleep_socket);
+    close(helper_socket);
+}
 
 static bool attended(struct mailbox *mailbox)
 {
@@ -18,6 +35,11 @@ static bool attended(struct mailbox *mailbox)
     return tested_at && (uint64_t)(clock_now() - tested_at) < TEST_COUNTS_AS_WAITING;
 }
 
+bool presence_attended(void)
+{
+    return attended(own_mailbox);
+}
+
 bool route_attended(const struct route *route)
 {
     return attended(route->mailbox);
@@ -25,8 +47,8 @@ bool route_attended(const struct route *route)
 
 static void wake(struct mailbox *mailbox)
 {
-    if (LOAD(mailbox->asleep) && atomic_exchange(&mailbox->asleep, 0))
-        futex_wake(&mailbox->asleep);
+    if (LOAD(mailbox->asleep.word) && atomic_exchange(&mailbox->asleep.word, 0))
+        bell_ring(&mailbox->asleep, sleep_socket);
 }
 
 OUT_OF_LINE void route_alert(struct route *route)
@@ -44,7 +66,8 @@ static void knock(struct mailbox *mailbox, unsigned reason)
 
 void route_knock(struct route *route)
 {
-    knock(route->mailbox, KNOCK_POLL);
+    if (!route->connection)
+        knock(route->mailbox, KNOCK_POLL);
 }
 
 void presence_ask_for_room(struct mailbox *reader)
@@ -68,7 +91,7 @@ OUT_OF_LINE void presence_answer_knocks(void)
 
 void presence_prepare_sleep(void)
 {
-    STORE(own_mailbox->asleep, 1);
+    STORE(own_mailbox->asleep.word, 1);
     if (LOAD(segment->fenced))
         fence_full();
     else
@@ -77,8 +100,18 @@ void presence_prepare_sleep(void)
 
 bool presence_sleep(int64_t limit)
 {
-    futex_wait(&own_mailbox->asleep, 1, limit);
-    return !LOAD(own_mailbox->asleep);
+    struct pollfd watched[] = {{.fd = sleep_socket, .events = POLLIN}, {.fd = network_descriptor(), .events = POLLIN}};
+    struct timespec span = clock_span(limit);
+
+    if (!transports.networked) {
+        futex_wait(&own_mailbox->asleep.word, 1, limit);
+    } else if (LOAD(own_mailbox->asleep.word) && ppoll(watched, COUNT_OF(watched), &span, NULL) > 0) {
+        if (watched[0].revents)
+            bell_clear(sleep_socket);
+        if (watched[1].revents)
+            STORE(own_mailbox->asleep.word, 0);
+    }
+    return !LOAD(own_mailbox->asleep.word);
 }
 
 OUT_OF_LINE void presence_wake_self(void)
@@ -113,29 +146,45 @@ bool presence_has_work(void)
     return could_advance(own_mailbox, ring_has_frame);
 }
 
+bool presence_has_urgent_work(void)
+{
+    return could_advance(own_mailbox, ring_has_urgent_frame);
+}
+
 static void ring_helper(struct mailbox *mailbox)
 {
-    if (atomic_exchange(&mailbox->helper, HELPER_BUSY) == HELPER_IDLE)
-        futex_wake(&mailbox->helper);
+    if (atomic_exchange(&mailbox->helper.word, HELPER_BUSY) == HELPER_IDLE)
+        bell_ring(&mailbox->helper, sleep_socket);
 }
 
 void presence_ring_absent(void)
 {
     for (struct mailbox *peer = segment->mailboxes; peer != segment->mailboxes + job.local_size; peer++)
-        if (peer != own_mailbox && !attended(peer) && LOAD(peer->helper) == HELPER_IDLE &&
+        if (peer != own_mailbox && !attended(peer) && LOAD(peer->helper.word) == HELPER_IDLE &&
             could_advance(peer, ring_has_urgent_frame))
             ring_helper(peer);
 }
 
 void presence_helper_idle(void)
 {
-    atomic_exchange(&own_mailbox->helper, HELPER_IDLE);
+    atomic_exchange(&own_mailbox->helper.word, HELPER_IDLE);
 }
 
 void presence_helper_sleep(void)
 {
-    while (ACQUIRE(own_mailbox->helper) == HELPER_IDLE)
-        futex_wait(&own_mailbox->helper, HELPER_IDLE, FOREVER);
+    while (ACQUIRE(own_mailbox->helper.word) == HELPER_IDLE)
+        futex_wait(&own_mailbox->helper.word, HELPER_IDLE, FOREVER);
+}
+
+int presence_helper_socket(void)
+{
+    return helper_socket;
+}
+
+bool presence_helper_rung(void)
+{
+    bell_clear(helper_socket);
+    return ACQUIRE(own_mailbox->helper.word) != HELPER_IDLE;
 }
 
 void presence_ring_own_helper(void)

@@ -15,6 +15,10 @@ enum work {
     WORK_READY = 2,    /* something that could advance with no frame at all */
 };
 
+/* In a job with a network. See bell.h. */
+int presence_open_sockets(void);
+void presence_close_sockets(void);
+
 /* A thread of this process is waiting in MPI, and so acts on frames by itself. */
 INLINE void presence_attend(bool attending)
 {
@@ -59,6 +63,14 @@ bool presence_has_mail(void);
 
 /* A poll would advance some operation of this process. */
 bool presence_has_work(void);
+bool presence_has_urgent_work(void);
+
+bool presence_attended(void);
+
+static inline unsigned presence_work(void)
+{
+    return LOAD(own_mailbox->work);
+}
 
 void presence_ring_absent(void);
 
@@ -66,3 +78,7 @@ void presence_ring_absent(void);
 void presence_helper_idle(void);
 void presence_helper_sleep(void);
 void presence_ring_own_helper(void);
+
+/* A helper that watches a network polls this in place of sleeping, and asks whenever it is readable. */
+int presence_helper_socket(void);
+bool presence_helper_rung(void);

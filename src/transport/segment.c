@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sysinfo.h>
 
 struct segment *segment;
 struct mailbox *own_mailbox;
@@ -64,7 +65,7 @@ static void introduce_self(void)
         segment->cpu_quota = boot_cpu_quota();
 }
 
-static void await_others(void)
+void segment_await_others(void)
 {
     unsigned joined = atomic_fetch_add(&segment->joined, 1) + 1, all = (unsigned)job.local_size;
 
@@ -87,7 +88,6 @@ int segment_open(void)
     close(file);
     TRY(error);
     introduce_self();
-    await_others();
     return OK;
 }
 
@@ -124,5 +124,7 @@ int segment_cpu_count(void)
 
 bool segment_crowded(void)
 {
-    return job.local_size > MIN(segment_cpu_count(), segment->cpu_quota);
+    bool machine_crowded = job.node_count > 1 && job.machine_size > get_nprocs();
+
+    return machine_crowded || job.local_size > MIN(segment_cpu_count(), segment->cpu_quota);
 }

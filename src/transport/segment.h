@@ -2,6 +2,7 @@
  * takes no room in /dev/shm, and only the pages that are used take memory. */
 #pragma once
 
+#include "transport/bell.h"
 #include "transport/ring.h"
 
 #include <sched.h>
@@ -14,7 +15,7 @@ enum { CPU_LIMIT = 8192 };
 
 struct mailbox {
     /* Read by every sender after each frame, and by the owner at each poll; rarely written. */
-    _Alignas(SHARING_DISTANCE) atomic_uint asleep;
+    _Alignas(SHARING_DISTANCE) struct bell asleep;
     atomic_uint knocks;
     atomic_uint rings_taken;
     atomic_bool closed;
@@ -27,7 +28,7 @@ struct mailbox {
     _Alignas(SHARING_DISTANCE) atomic_uint attending;
     atomic_uint work;
     atomic_uint blocked;
-    atomic_uint helper;
+    struct bell helper;
     _Atomic int64_t tested_at;
 
     struct ring rings[1 + OWN_RINGS];
@@ -45,8 +46,9 @@ struct segment {
 extern struct segment *segment;
 extern struct mailbox *own_mailbox;
 
-/* Maps the segment, and returns when every rank of the node has filled in its mailbox. */
+/* Maps the segment, and fills in this process's mailbox. Those of the others are ready after the wait. */
 int segment_open(void);
+void segment_await_others(void);
 void segment_close(void);
 
 /* NULL if the process is not on this node. */

@@ -2,7 +2,6 @@
 #include "transport/transport.h"
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "boot/boot.h"
 #include "transport/presence.h"
 
@@ -40,22 +39,16 @@ static void inlet_open(int index, int process)
     *inlets_end++ = (struct inlet){.cell = ring->cells, .ring = ring, .process = process};
 }
 
-int transport_open(void)
+void shm_open_inlets(void)
 {
-    if (job.node_count > 1)
-        return FAIL(ERR_OTHER, "the job spans %d hosts, and Godwit joins ranks only by shared memory. Run it on one.",
-                    job.node_count);
-    TRY(segment_open());
     inlets_end = inlets;
     inlet_open(SHARED_RING, -1);
-    return OK;
 }
 
-void transport_close(void)
+void shm_close(void)
 {
     latest_route = NULL;
     STORE(own_mailbox->closed, true);
-    segment_close();
 }
 
 INLINE bool cell_is_next(const struct cell *cell, uint32_t cells_taken)
@@ -110,7 +103,7 @@ static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler
 }
 
 static void take_back_lines(void);
-bool transport_poll(frame_handler *deliver)
+bool shm_poll(frame_handler *deliver)
 {
     bool arrived = false;
 
@@ -130,13 +123,13 @@ bool transport_poll(frame_handler *deliver)
     return arrived;
 }
 
-void route_open(struct route *route, int process)
+void shm_route_open(struct route *route, int process)
 {
     static atomic_uint always = 1;
     struct mailbox *mailbox = segment_mailbox(process);
 
     *route = (struct route){.ring = &mailbox->rings[SHARED_RING],
-                            .attention = LOAD(segment->fenced) ? &always : &mailbox->asleep,
+                            .attention = LOAD(segment->fenced) ? &always : &mailbox->asleep.word,
                             .mailbox = mailbox};
 }
 
@@ -255,6 +248,8 @@ static void move_to_own_ring(struct route *route)
 
 OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes)
 {
+    if (route->connection)
+        return connection_reserve(route->connection, head_bytes, body_bytes);
     if (route_is_shared(route) && LOAD(route->mailbox->rings_taken) < OWN_RINGS) {
         route->traffic += 1 + (uint32_t)(body_bytes >> 10);
         if (route->traffic >= TRAFFIC_FOR_OWN_RING)
@@ -288,6 +283,9 @@ bool route_is_remote(struct route *route, size_t body_bytes)
 
 void route_urge(struct route *route)
 {
+    if (route->connection)
+        return;
+
     atomic_uint *urgent = &route->ring->urgent;
     unsigned mine = route->next.cells;
 
@@ -314,6 +312,8 @@ static bool has_room(struct route *route)
 
 bool route_await_room(struct route *route)
 {
+    if (route->connection)
+        return !connection_stalled(route->connection);
     if (has_room(route))
         return true;
     presence_ask_for_room(route->mailbox);

@@ -1,6 +1,6 @@
 /* Copies straight between two address spaces. They are slower than two cores working through a ring, but need
  * nothing of the peer. Containers often refuse them, so each route is probed once. */
-#include "transport/transport.h"
+#include "transport/route.h"
 
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -9,7 +9,7 @@
 typedef ssize_t copy_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,
                           unsigned long);
 
-void transport_admit_copies(void)
+void single_copies_admit(void)
 {
     /* This admits the parent's descendants. Without Yama it fails, and is not needed. */
     prctl(PR_SET_PTRACER, getppid());

@@ -1,94 +1,39 @@
-/* Transports move frames between processes, reliably and in order. A frame is a short head and a body, and they
- * know the meaning of neither. A sender reserves a frame, writes into it and commits it; a refused reservation is
- * the back-pressure. The commonest case, a short frame on a shared-memory ring of one's own, is inline. */
+/* Transports move frames between processes, reliably and in order: shared memory inside a node, and a network between
+ * nodes. Every process has a mailbox in its node's segment, if only for messages to itself and to sleep on. */
 #pragma once
 
-#include "transport/segment.h"
+#include "transport/route.h"
 
-enum { FRAME_HEAD_LIMIT = 48, FRAME_BODY_LIMIT = 60 << 10 };
+extern struct transports {
+    bool networked, shared_memory_peers;
+    int turns_to_network;
+    atomic_uint network_polls; /* a count that the helper reads */
+} transports;
 
-/* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
-enum { CELLS_AHEAD = 4 };
+/* Before and after the job's first fence. */
+int transport_prepare(void);
+int transport_open(const struct frame_sink *sink);
 
-/* The way to one process. */
-struct route {
-    struct ring *ring;
-    struct ring_position next;
-    uint32_t cell_limit;           /* cells before this one are free and ours, with no need to look */
-    atomic_uint *attention;        /* set if a frame must be followed by a call of route_alert */
-    struct ring_position consumed; /* as last seen */
-    struct mailbox *mailbox;
-    uint32_t traffic;      /* through the shared ring, until that earns a ring of its own */
-    int remoteness;        /* above 0 if the peer's core has lately seemed to share no cache with this one */
-    uint32_t ungauged;     /* bytes sent since that was last measured */
-    uint32_t beacon;       /* as last seen */
-    uint32_t refused_span; /* of the last frame that did not fit */
-    enum { REACH_UNKNOWN, REACH_WORKS, REACH_REFUSED } reach; /* of single copies */
-};
-
-struct frame {
-    uint8_t *head, *body; /* no head if there was no room */
-};
-
-/* Takes a frame, whose bytes last until it returns. It may send, but not poll. It returns false to say that
- * more frames are better left where they are for now. */
-typedef bool frame_handler(int process, const uint8_t *head, const void *body, size_t body_bytes);
-
-int transport_open(void);
 void transport_close(void);
 
-/* Hands over a bounded number of arrived frames; false if there was none. */
-bool transport_poll(frame_handler *deliver);
+void shm_open_inlets(void);
+void shm_close(void);
+bool shm_poll(frame_handler *deliver);
+bool transport_poll_network(void);
 
-void route_open(struct route *route, int process);
-struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
-void route_alert(struct route *route);
-
-/* The head is 1 to FRAME_HEAD_LIMIT bytes. Commit a frame before reserving another on the route. */
-INLINE struct frame route_reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+/* Hands over a bounded number of arrived frames; false if there was none. `deliver` is the sink's. */
+INLINE bool transport_poll(frame_handler *deliver)
 {
-    if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes) || route->next.cells == route->cell_limit))
-        return route_reserve_slowly(route, head_bytes, body_bytes);
+    bool arrived = shm_poll(deliver);
 
-    struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
-
-    prefetch_for_write(&route->ring->cells[(route->next.cells + CELLS_AHEAD) % RING_CELLS]);
-    cell->body_bytes = (uint16_t)body_bytes;
-    cell->head_bytes = (uint8_t)head_bytes;
-    return (struct frame){cell->content, cell->content + head_bytes};
+    return UNLIKELY(transports.networked) && --transports.turns_to_network < 0 ? transport_poll_network() || arrived
+                                                                               : arrived;
 }
 
-INLINE void route_commit(struct route *route, struct frame frame)
+/* Polls skip descriptors that have been idle. After this the next one looks at all. */
+static inline void transport_look_everywhere(void)
 {
-    RELEASE(CONTAINER_OF(frame.head, struct cell, content)->stamp, (uint16_t)route->next.cells);
-    fence_light();
-    if (UNLIKELY(LOAD(*route->attention)))
-        route_alert(route);
+    transports.turns_to_network = 0;
+    if (transports.networked)
+        network_sweep_next();
 }
-
-/* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */
-bool route_is_remote(struct route *route, size_t body_bytes);
-
-/* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
-void route_urge(struct route *route);
-
-/* True if the frame that was last refused would fit now. If not, the peer is asked to say when it has made room. */
-bool route_await_room(struct route *route);
-
-/* The peer will read no more. */
-static inline bool route_closed(const struct route *route)
-{
-    return LOAD(route->mailbox->closed);
-}
-
-/* Single copies between this process and the peer's address space. After one fails, they are ruled out. */
-static inline bool route_may_copy(const struct route *route)
-{
-    return route->reach != REACH_REFUSED;
-}
-
-bool route_read(struct route *route, void *to, uint64_t from, size_t bytes);
-bool route_write(struct route *route, uint64_t to, const void *from, size_t bytes);
-
-/* Lets the job's other ranks make single copies where Yama confines them. */
-void transport_admit_copies(void);

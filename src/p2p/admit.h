@@ -1,0 +1,7 @@
+/* Checking a frame from a network before anything acts on it, so that no damaged one can reach outside a buffer. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* The `admit` of a frame_sink. */
+bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place);

@@ -1,0 +1,78 @@
+#include "p2p/agreement.h"
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "transport/frame.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The value is these terms and then the host, joined by slashes. The first stays first in every version. */
+enum { TERM_WIRE, TERM_TRANSPORT, TERM_ALGORITHMS, TERMS };
+enum { TERM_LIMIT = 128 };
+
+static const char key[] = "agreement";
+static const char *const term_names[TERMS] = {"Godwit's wire version", "GODWIT_TRANSPORT", "GODWIT_ALGORITHMS"};
+
+/* Keeps to what every launcher lets through. A long text ends in a hash of the whole. */
+static void term_write(char term[TERM_LIMIT], const char *text)
+{
+    const size_t shown = TERM_LIMIT - sizeof "...12345678";
+    uint32_t hash = 0;
+    size_t length = 0;
+
+    for (; *text; text++, length++) {
+        hash = hash * 31 + (uint8_t)*text;
+        if (length < shown)
+            term[length] = (char)(*text > ' ' && *text <= '~' && !strchr("/=;", *text) ? *text : '_');
+    }
+    term[MIN(length, shown)] = '\0';
+    if (length > shown)
+        sprintf(term + shown, "...%08x", hash);
+}
+
+static void terms_write(char terms[TERMS][TERM_LIMIT])
+{
+    bool shm = setting_allows(TRANSPORT_SHM), tcp = setting_allows(TRANSPORT_TCP);
+
+    sprintf(terms[TERM_WIRE], "%d%s", WIRE_VERSION, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "-big-endian" : "");
+    term_write(terms[TERM_TRANSPORT], shm && tcp ? "auto" : shm ? "shm" : "tcp");
+    term_write(terms[TERM_ALGORITHMS], settings.algorithms ? settings.algorithms : "unset");
+}
+
+int agreement_offer(void)
+{
+    char terms[TERMS][TERM_LIMIT], host[HOST_NAME_MAX + 1] = "", host_term[TERM_LIMIT], value[4 * TERM_LIMIT];
+
+    if (job.rank != 0)
+        return OK;
+    terms_write(terms);
+    gethostname(host, sizeof host - 1);
+    term_write(host_term, host);
+    snprintf(value, sizeof value, "%s/%s/%s/%s", terms[0], terms[1], terms[2], host_term);
+    return boot_put(key, value);
+}
+
+int agreement_check(void)
+{
+    char terms[TERMS][TERM_LIMIT], value[BOOT_VALUE_LIMIT], *rest = value;
+
+    if (job.rank == 0)
+        return OK;
+    TRY(boot_get(0, key, value));
+    terms_write(terms);
+
+    const char *last_slash = strrchr(value, '/'), *host = last_slash ? last_slash + 1 : "its host";
+
+    for (int term = 0; term < TERMS; term++) {
+        const char *first = strsep(&rest, "/");
+
+        if (!first || strcmp(first, terms[term]) != 0)
+            return FAIL(ERR_OTHER, "%s is %s here, but %s for rank 0 on %s. Make it the same for all ranks.",
+                        term_names[term], terms[term], first ? first : "unknown", host);
+    }
+    return OK;
+}

@@ -1,0 +1,46 @@
+#include "transport/bell.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+int bell_open(struct bell *bell, int *end)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof address;
+
+    /* Binding to no name makes the kernel choose a free one, of five digits. */
+    *end = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (*end < 0 || bind(*end, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
+        getsockname(*end, (struct sockaddr *)&address, &size) != 0)
+        return FAIL(ERR_OTHER, "cannot make a socket to be woken by: %s. Check ulimit -n.", strerror(errno));
+    memcpy(bell->socket_name, address.sun_path + 1, sizeof bell->socket_name - 1);
+    return OK;
+}
+
+void bell_ring(struct bell *bell, int end)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strlen(bell->socket_name);
+
+    if (!length) {
+        futex_wake(&bell->word);
+        return;
+    }
+    memcpy(address.sun_path + 1, bell->socket_name, length);
+    sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length));
+}
+
+void bell_clear(int end)
+{
+    char ring;
+
+    /* Bounded, so that a flood cannot keep the sleeper here. */
+    for (int rings = 0; rings < 16 && recv(end, &ring, 1, 0) >= 0;)
+        rings++;
+}

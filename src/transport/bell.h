@@ -1,0 +1,20 @@
+/* A word in shared memory to sleep on. It is a futex, unless the sleeper must watch a network too: then a ring is a
+ * datagram, to a Unix socket that has no file. A stranger could send one, which would only make the sleeper look. */
+#pragma once
+
+#include "base/atomic.h"
+#include "base/compiler.h"
+
+struct bell {
+    atomic_uint word;
+    char socket_name[8]; /* empty for a futex */
+};
+
+/* Gives one of this process's bells a socket, which polls readable once it is rung. */
+int bell_open(struct bell *bell, int *socket);
+
+/* After changing the word. `socket` is any of the ringer's own. */
+void bell_ring(struct bell *bell, int socket);
+
+/* Forgets past rings. Look at the word afterwards. */
+void bell_clear(int socket);

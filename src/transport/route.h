@@ -1,0 +1,81 @@
+/* Writing frames to one process. A sender reserves a frame and writes into it; a refused reservation is the
+ * back-pressure. It then commits the frame to a ring, or pushes the connection, for which see network.h.
+ * The commonest case, a short frame on a ring of one's own, is inline. */
+#pragma once
+
+#include "transport/network.h"
+#include "transport/segment.h"
+
+/* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
+enum { CELLS_AHEAD = 4 };
+
+/* The way to one process. */
+struct route {
+    struct connection *connection; /* if set, the rest is unused, and no cell is ever free */
+    struct ring *ring;
+    struct ring_position next;
+    uint32_t cell_limit;           /* cells before this one are free and ours, with no need to look */
+    atomic_uint *attention;        /* set if a frame must be followed by a call of route_alert */
+    struct ring_position consumed; /* as last seen */
+    struct mailbox *mailbox;
+    uint32_t traffic;      /* through the shared ring, until that earns a ring of its own */
+    int remoteness;        /* above 0 if the peer's core has lately seemed to share no cache with this one */
+    uint32_t ungauged;     /* bytes sent since that was last measured */
+    uint32_t beacon;       /* as last seen */
+    uint32_t refused_span; /* of the last frame that did not fit */
+    enum { REACH_UNKNOWN, REACH_WORKS, REACH_REFUSED } reach; /* of single copies */
+};
+
+void route_open(struct route *route, int process);
+void shm_route_open(struct route *route, int process);
+struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
+void route_alert(struct route *route);
+
+/* The head is 1 to FRAME_HEAD_LIMIT bytes. Commit a frame before reserving another on the route. */
+INLINE struct frame route_reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+{
+    if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes) || route->next.cells == route->cell_limit))
+        return route_reserve_slowly(route, head_bytes, body_bytes);
+
+    struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
+
+    prefetch_for_write(&route->ring->cells[(route->next.cells + CELLS_AHEAD) % RING_CELLS]);
+    cell->body_bytes = (uint16_t)body_bytes;
+    cell->head_bytes = (uint8_t)head_bytes;
+    return (struct frame){cell->content, cell->content + head_bytes};
+}
+
+INLINE void route_commit(struct route *route, struct frame frame)
+{
+    RELEASE(CONTAINER_OF(frame.head, struct cell, content)->stamp, (uint16_t)route->next.cells);
+    fence_light();
+    if (UNLIKELY(LOAD(*route->attention)))
+        route_alert(route);
+}
+
+/* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */
+bool route_is_remote(struct route *route, size_t body_bytes);
+
+/* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
+void route_urge(struct route *route);
+
+/* True if the frame that was last refused would fit now. If not, the peer is asked to say when it has made room. */
+bool route_await_room(struct route *route);
+
+/* The peer will read no more. */
+static inline bool route_closed(const struct route *route)
+{
+    return !route->connection && LOAD(route->mailbox->closed);
+}
+
+/* Single copies between this process and the peer's address space. After one fails, they are ruled out. */
+static inline bool route_may_copy(const struct route *route)
+{
+    return route->reach != REACH_REFUSED;
+}
+
+bool route_read(struct route *route, void *to, uint64_t from, size_t bytes);
+bool route_write(struct route *route, uint64_t to, const void *from, size_t bytes);
+
+/* Lets the job's other ranks make single copies where Yama confines them. */
+void single_copies_admit(void);

@@ -1,0 +1,19 @@
+/* A card says how to reach a process. Each publishes its own through the launcher, and reads those that it needs. */
+#pragma once
+
+#include "transport/tcp/address.h"
+#include "transport/tcp/handshake.h"
+
+#include <limits.h>
+
+struct card {
+    struct credentials credentials;
+    int port;
+    char host[HOST_NAME_MAX + 1];
+    struct addresses addresses;
+};
+
+int card_publish(const struct card *card);
+
+/* A failure is fatal: the launcher is gone. */
+void card_fetch(int process, struct card *card);

@@ -1,0 +1,234 @@
+/* Dialling. A peer's addresses are tried in order, and the next is begun when one fails or at each tick, so a dead
+ * address costs a quarter of a second. The first to bring the right greeting wins. */
+#include "transport/tcp/dial.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "base/stats.h"
+#include "boot/boot.h"
+#include "transport/tcp/card.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A listener that is flooded by strangers drops its oldest callers, and then a rank has to call again. */
+enum { REDIAL_LIMIT = 100 };
+
+struct dial {
+    struct list node;
+    struct connection *connection;
+    struct card card;
+    int tried, redials;
+    struct list attempts;
+    bool committed;
+    int64_t deadline;
+    int cause; /* why the latest attempt failed */
+};
+
+struct attempt {
+    struct caller caller;
+    struct dial *dial;
+};
+
+static struct list dials = LIST_INIT(dials);
+
+int caller_read(struct caller *caller, size_t wanted)
+{
+    ssize_t count =
+        recv(caller->socket.descriptor, (char *)&caller->received + caller->count, wanted - caller->count, 0);
+
+    if (count <= 0)
+        return count < 0 ? errno : ECONNRESET;
+    caller->count += (size_t)count;
+    return caller->count < wanted ? EAGAIN : OK;
+}
+
+int caller_write(struct caller *caller, const void *bytes, size_t count)
+{
+    if (send(caller->socket.descriptor, bytes, count, MSG_NOSIGNAL) < 0)
+        return errno;
+    stats.header_bytes_sent += count;
+    stats.packets_sent++;
+    return OK;
+}
+
+int caller_release(struct caller *caller)
+{
+    int socket = caller->socket.descriptor;
+
+    watch_remove(&caller->socket);
+    list_remove(&caller->node);
+    free(caller);
+    return socket;
+}
+
+static void hang_up_except(struct dial *dial, const struct caller *kept)
+{
+    LIST_EACH (node, &dial->attempts)
+        if (CONTAINER_OF(node, struct caller, node) != kept)
+            close(caller_release(CONTAINER_OF(node, struct caller, node)));
+}
+
+void dial_end(struct connection *connection)
+{
+    struct dial *dial = connection->dial;
+
+    if (!dial)
+        return;
+    hang_up_except(dial, NULL);
+    list_remove(&dial->node);
+    free(dial);
+    connection->dial = NULL;
+}
+
+bool dial_committed(const struct connection *connection)
+{
+    return connection->dial && connection->dial->committed;
+}
+
+static _Noreturn void give_up(const struct dial *dial)
+{
+    char tried[ADDRESS_LIMIT * (INET6_ADDRSTRLEN + 2)] = "", *end = tried, address[INET6_ADDRSTRLEN];
+
+    for (int at = 0; at < dial->card.addresses.count; at++)
+        end += sprintf(end, "%s%s", at ? ", " : "", address_text(&dial->card.addresses.list[at], address));
+    connection_fail(dial->connection, "port %d of %s: %s. %s", dial->card.port, tried,
+                    dial->cause == EPROTO ? "something else answered" : strerror(dial->cause),
+                    dial->cause == EMFILE
+                        ? "Raise ulimit -n."
+                        : "Open the firewall between the hosts, or set GODWIT_INTERFACES or GODWIT_PORTS.");
+}
+
+static void attempt_ready(struct watch *socket);
+
+static bool attempt_begin(struct dial *dial, const struct in6_addr *address)
+{
+    union socket_address target = address_with_port(address, dial->card.port);
+    int end = socket(target.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (end < 0 || (connect(end, &target.any, sizeof target) != 0 && errno != EINPROGRESS)) {
+        dial->cause = errno;
+        if (end >= 0)
+            close(end);
+        return false;
+    }
+
+    struct attempt *attempt = NEW(struct attempt);
+
+    *attempt = (struct attempt){{.socket = {end, attempt_ready}}, dial};
+    socket_configure(end);
+    list_append(&dial->attempts, &attempt->caller.node);
+    watch_add(&attempt->caller.socket);
+    return true;
+}
+
+static void try_next(struct dial *dial)
+{
+    while (dial->tried < dial->card.addresses.count)
+        if (attempt_begin(dial, &dial->card.addresses.list[dial->tried++]))
+            return;
+    if (list_empty(&dial->attempts))
+        give_up(dial);
+}
+
+static void start_over(struct dial *dial)
+{
+    dial->tried = 0;
+    dial->committed = false;
+    dial->deadline = clock_now() + settings.link_timeout * SECOND;
+    try_next(dial);
+}
+
+static int take_greeting(struct dial *dial, struct caller *caller)
+{
+    struct hello hello = hello_make(dial->card.credentials.secret, job.rank);
+
+    TRY(caller_read(caller, GREETING_BYTES));
+    if (!hello_bears(&caller->received, dial->card.credentials.name))
+        return EPROTO;
+    hang_up_except(dial, caller);
+    dial->committed = true;
+    caller->count = 0;
+    return caller_write(caller, &hello, sizeof hello);
+}
+
+static int take_verdict(struct dial *dial, struct caller *caller)
+{
+    struct connection *connection = dial->connection;
+
+    TRY(caller_read(caller, 1));
+    if (caller->received.magic[0] == VERDICT_WELCOME)
+        connection_establish(connection, caller_release(caller));
+    else if (caller->received.magic[0] != VERDICT_YIELD)
+        return EPROTO;
+    dial_end(connection);
+    return OK;
+}
+
+static void attempt_ready(struct watch *socket)
+{
+    struct attempt *attempt = CONTAINER_OF(socket, struct attempt, caller.socket);
+    struct dial *dial = attempt->dial;
+    int cause = (dial->committed ? take_verdict : take_greeting)(dial, &attempt->caller);
+
+    if (cause == OK || cause == EAGAIN)
+        return;
+    close(caller_release(&attempt->caller));
+    dial->cause = cause;
+    if (!dial->committed)
+        try_next(dial);
+    else if (dial->redials++ < REDIAL_LIMIT)
+        start_over(dial);
+    else
+        give_up(dial);
+}
+
+void dial_begin(struct connection *connection)
+{
+    struct dial *dial = NEW(struct dial);
+
+    connection->state = CONNECTION_OPENING;
+    connection->dial = dial;
+    dial->connection = connection;
+    list_init(&dial->attempts);
+    list_append(&dials, &dial->node);
+    card_fetch(connection->process, &dial->card);
+    if (boot_node(connection->process) == boot_node(job.rank))
+        dial->card.addresses.count = 0;
+    addresses_rank(&dial->card.addresses);
+    start_over(dial);
+    watches_ask_for_tick();
+}
+
+/* Then the peer's kernel has answered, and the peer itself may take as long as it likes. */
+static bool any_connected(struct dial *dial)
+{
+    union socket_address peer;
+
+    LIST_EACH (node, &dial->attempts)
+        if (getpeername(CONTAINER_OF(node, struct caller, node)->socket.descriptor, &peer.any,
+                        &(socklen_t){sizeof peer}) == 0)
+            return true;
+    return false;
+}
+
+void dials_tick(void)
+{
+    LIST_EACH (node, &dials) {
+        struct dial *dial = CONTAINER_OF(node, struct dial, node);
+
+        if (!dial->committed && dial->tried < dial->card.addresses.count) {
+            try_next(dial);
+            /* This process may have been away since long before, and the new attempt deserves its time. */
+            dial->deadline = MAX(dial->deadline, clock_now() + SECOND);
+        } else if (!dial->committed && clock_now() > dial->deadline && !any_connected(dial)) {
+            dial->cause = ETIMEDOUT;
+            give_up(dial);
+        }
+        watches_ask_for_tick();
+    }
+}

@@ -1,0 +1,203 @@
+/* Listening, and answering callers. A caller costs a descriptor and a few bytes until its hello is in, and nothing
+ * waits for it, so strangers cannot stall the job. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "transport/tcp/card.h"
+#include "transport/tcp/dial.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* How many callers may wait beyond the job's own ranks, before the oldest is dropped. */
+enum { STRANGER_LIMIT = 64 };
+
+enum { PORT_LIMIT = 65535 };
+
+static struct card own_card;
+static struct list callers = LIST_INIT(callers);
+static int caller_count;
+
+static int caller_forget(struct caller *caller)
+{
+    caller_count--;
+    return caller_release(caller);
+}
+
+static void drop_oldest_caller(void)
+{
+    close(caller_forget(CONTAINER_OF(callers.next, struct caller, node)));
+}
+
+/* If both have sent a hello, the lower rank's connection stands. */
+static bool is_welcome(const struct connection *connection)
+{
+    return connection->state < CONNECTION_OPEN && !connection->taking_leave &&
+           !(dial_committed(connection) && job.rank < connection->process);
+}
+
+static void caller_ready(struct watch *socket)
+{
+    struct caller *caller = CONTAINER_OF(socket, struct caller, socket);
+    int cause = caller_read(caller, sizeof caller->received);
+
+    if (cause == EAGAIN)
+        return;
+
+    int process = cause ? -1 : hello_caller(&caller->received, &own_card.credentials, job.rank, job.size);
+    struct connection *connection = process < 0 ? NULL : connection_to(process);
+    char verdict = connection && is_welcome(connection) ? VERDICT_WELCOME : VERDICT_YIELD;
+
+    if (connection && caller_write(caller, &verdict, 1) == OK && verdict == VERDICT_WELCOME) {
+        dial_end(connection);
+        connection_establish(connection, caller_forget(caller));
+    } else {
+        close(caller_forget(caller));
+    }
+}
+
+static void listener_ready(struct watch *listener)
+{
+    int end = accept4(listener->descriptor, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    bool exhausted = end < 0 && (errno == EMFILE || errno == ENFILE);
+
+    if (exhausted && !caller_count)
+        error_fatal("cannot accept a connection: %s. Raise ulimit -n.", strerror(errno));
+    if (exhausted || (end >= 0 && caller_count >= job.size + STRANGER_LIMIT))
+        drop_oldest_caller();
+    if (end < 0)
+        return;
+
+    struct caller *caller = NEW(struct caller);
+    struct hello greeting = hello_make(own_card.credentials.name, job.rank);
+
+    caller->socket = (struct watch){end, caller_ready};
+    socket_configure(end);
+    list_append(&callers, &caller->node);
+    caller_count++;
+    watch_add(&caller->socket);
+    /* If this fails, so will the read. */
+    caller_write(caller, &greeting, GREETING_BYTES);
+}
+
+static struct watch listener = {.ready = listener_ready};
+
+static int port_range(long *low, long *high)
+{
+    char *end;
+
+    *low = *high = 0;
+    if (!settings.ports)
+        return OK;
+    *low = *high = strtol(settings.ports, &end, 10);
+    if (*end == '-')
+        *high = strtol(end + 1, &end, 10);
+    if (*end || *low < 1 || *low > *high || *high > PORT_LIMIT)
+        return FAIL(ERR_ARG, "GODWIT_PORTS is \"%s\", which it cannot be. Give a range such as 50000-50999.",
+                    settings.ports);
+    return OK;
+}
+
+/* Returns the socket, or -1 with errno set. */
+static int listen_on(const struct in6_addr *address, int port)
+{
+    union socket_address own = address_with_port(address, port);
+    int end = socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (end < 0)
+        return -1;
+    /* Connections of the last job must not hold a fixed range of ports. */
+    setsockopt(end, SOL_SOCKET, SO_REUSEADDR, &(int){port != 0}, sizeof(int));
+    if (own.any.sa_family == AF_INET6)
+        setsockopt(end, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    if (bind(end, &own.any, sizeof own) == 0 && listen(end, SOMAXCONN) == 0 &&
+        getsockname(end, &own.any, &(socklen_t){sizeof own}) == 0) {
+        own_card.port = ntohs(own.any.sa_family == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+        return end;
+    }
+
+    int cause = errno;
+
+    close(end);
+    errno = cause;
+    return -1;
+}
+
+/* A job on one machine is not open to the network at all. */
+static struct in6_addr address_to_listen_on(void)
+{
+    struct in6_addr address = address_loopback;
+
+    if (job.machine_size) {
+        own_card.addresses.count = 0;
+        return address;
+    }
+    for (int at = 0; at < own_card.addresses.count; at++)
+        if (!IN6_IS_ADDR_V4MAPPED(&own_card.addresses.list[at]))
+            return in6addr_any;
+    address_parse("0.0.0.0", &address);
+    return address;
+}
+
+static void make_room_for_sockets(void)
+{
+    const rlim_t usual = 1024, wanted = usual + 2 * (rlim_t)job.size + STRANGER_LIMIT;
+    struct rlimit files;
+
+    /* Programs that use select() rely on the usual limit, so small jobs leave it alone. */
+    if ((rlim_t)job.size > usual / 4 && getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < wanted) {
+        files.rlim_cur = MIN(wanted, files.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+int network_listen(void)
+{
+    long low, high;
+
+    TRY(port_range(&low, &high));
+    TRY(addresses_find_own(&own_card.addresses));
+    if (getrandom(&own_card.credentials, sizeof own_card.credentials, 0) != sizeof own_card.credentials)
+        return FAIL(ERR_OTHER, "cannot make a secret: %s. Allow the getrandom system call.", strerror(errno));
+    gethostname(own_card.host, sizeof own_card.host - 1);
+    make_room_for_sockets();
+
+    struct in6_addr address = address_to_listen_on();
+    long count = high - low + 1;
+
+    listener.descriptor = -1;
+    for (long tried = 0; tried < count && listener.descriptor < 0; tried++)
+        listener.descriptor = listen_on(&address, (int)(low + (job.rank + tried) % count));
+    if (listener.descriptor < 0)
+        return FAIL(ERR_OTHER, "cannot listen on a TCP port: %s. %s", strerror(errno),
+                    settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host." : "Check ulimit -n.");
+    TRY(watches_open());
+    watch_add(&listener);
+    return card_publish(&own_card);
+}
+
+static void tick(void)
+{
+    dials_tick();
+    connections_check();
+}
+
+void network_start(const struct frame_sink *sink)
+{
+    connections_open(sink);
+    watches_on_tick(tick);
+}
+
+void network_close(void)
+{
+    watch_remove(&listener);
+    close(listener.descriptor);
+    while (caller_count)
+        drop_oldest_caller();
+    connections_close();
+    watches_close();
+}

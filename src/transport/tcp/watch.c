@@ -1,0 +1,103 @@
+#include "transport/tcp/watch.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "transport/network.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum { TICK = 250 * MILLISECOND, EVENTS_AT_ONCE = 64 };
+
+static int set = -1;
+static bool removed_one, tick_asked;
+static void (*on_tick)(void);
+
+static void timer_ready(struct watch *timer)
+{
+    uint64_t expiries;
+
+    if (read(timer->descriptor, &expiries, sizeof expiries) < 0)
+        return;
+    tick_asked = false;
+    on_tick();
+}
+
+static struct watch timer = {.ready = timer_ready};
+
+int watches_open(void)
+{
+    set = epoll_create1(EPOLL_CLOEXEC);
+    timer.descriptor = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (set < 0 || timer.descriptor < 0)
+        return FAIL(ERR_OTHER, "cannot watch the network: %s. Check ulimit -n.", strerror(errno));
+    tick_asked = false;
+    watch_add(&timer);
+    return OK;
+}
+
+void watches_close(void)
+{
+    close(timer.descriptor);
+    close(set);
+}
+
+int network_descriptor(void)
+{
+    return set;
+}
+
+static void control(int operation, struct watch *watch, uint32_t events)
+{
+    if (epoll_ctl(set, operation, watch->descriptor, &(struct epoll_event){events, {.ptr = watch}}) != 0)
+        error_fatal("cannot watch a socket: %s. Check fs.epoll.max_user_watches, and that the program closes only "
+                    "its own descriptors.",
+                    strerror(errno));
+}
+
+void watch_add(struct watch *watch)
+{
+    control(EPOLL_CTL_ADD, watch, EPOLLIN);
+}
+
+void watch_for_writing(struct watch *watch, bool wanted)
+{
+    control(EPOLL_CTL_MOD, watch, wanted ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+void watch_remove(struct watch *watch)
+{
+    control(EPOLL_CTL_DEL, watch, 0);
+    removed_one = true;
+}
+
+bool watches_serve(void)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(set, events, EVENTS_AT_ONCE, 0);
+
+    /* A later event may name a watch that is gone. Those that are still ready will come again. */
+    removed_one = false;
+    for (int at = 0; at < count && !removed_one; at++) {
+        struct watch *watch = events[at].data.ptr;
+
+        watch->ready(watch);
+    }
+    return count > 0;
+}
+
+void watches_ask_for_tick(void)
+{
+    if (tick_asked)
+        return;
+    tick_asked = true;
+    timerfd_settime(timer.descriptor, 0, &(struct itimerspec){.it_value.tv_nsec = TICK}, NULL);
+}
+
+void watches_on_tick(void (*tick)(void))
+{
+    on_tick = tick;
+}

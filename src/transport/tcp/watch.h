@@ -1,0 +1,26 @@
+/* The descriptors that TCP waits on, in one epoll set. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct watch {
+    int descriptor;
+    void (*ready)(struct watch *watch);
+};
+
+int watches_open(void);
+void watches_close(void);
+
+/* For reading, and for errors. */
+void watch_add(struct watch *watch);
+void watch_for_writing(struct watch *watch, bool wanted);
+
+/* The descriptor stays open. */
+void watch_remove(struct watch *watch);
+
+/* Calls those that are ready; false if none was. */
+bool watches_serve(void);
+
+/* Has `tick` called in a quarter of a second, unless that is arranged already. */
+void watches_ask_for_tick(void);
+void watches_on_tick(void (*tick)(void));
