@@ -75,7 +75,7 @@ class Entry:
 
     def body_signature(self) -> str:
         declared = [each.declare_in_body() for each in self.parameters]
-        declared += ["bool large"] * ("large" in self.marks) + ["struct form form"] * ("forms" in self.marks)
+        declared += ["bool large"] * ("large" in self.marks) + ["const struct form *form"] * ("forms" in self.marks)
         return f"{self.value or 'int'} {self.body}({', '.join(declared) or 'void'})"
 
     def call(self) -> str:
@@ -85,7 +85,7 @@ class Entry:
         if "forms" in self.marks:
             info = "info" if self.form == "PERSISTENT" else "MPI_INFO_NULL"
             request = "NULL" if self.form == "BLOCKING" else "request"
-            arguments.append(f"(struct form){{FORM_{self.form}, {info}, {request}}}")
+            arguments.append(f"&(struct form){{FORM_{self.form}, {info}, {request}}}")
         return f"{self.body}({', '.join(arguments)})"
 
     def communicator(self) -> str:

@@ -5,18 +5,16 @@
 #include "base/memory.h"
 #include "coll/coll.h"
 
-/* Field by field, because GCC clears a struct this large with a string instruction, which is slow to start. */
-INLINE struct coll_args args_blank(enum coll_kind kind)
+/* Field by field and in place: GCC clears a struct this large with a string instruction, which is slow to start, and
+ * copies a returned one with wide loads that must wait for the narrow stores before them. */
+INLINE void args_blank(struct coll_args *args, enum coll_kind kind)
 {
-    struct coll_args args;
-
-    args.kind = kind;
-    args.root = 0;
-    args.in_place = args.root_has_counts = false;
-    args.op = NULL;
-    args.send = (struct blocks){0};
-    args.recv = (struct blocks){0};
-    return args;
+    args->kind = kind;
+    args->root = 0;
+    args->in_place = args->root_has_counts = false;
+    args->op = NULL;
+    args->send = (struct blocks){0};
+    args->recv = (struct blocks){0};
 }
 
 OUT_OF_LINE static int collective_request(struct team *team, const struct coll_args *args, const struct form *form)
@@ -32,9 +30,9 @@ OUT_OF_LINE static int collective_request(struct team *team, const struct coll_a
     return OK;
 }
 
-INLINE int collective_issue(struct comm *comm, const struct coll_args *args, struct form form)
+INLINE int collective_issue(struct comm *comm, const struct coll_args *args, const struct form *form)
 {
-    return form.kind == FORM_BLOCKING ? coll_run(&comm->team, args) : collective_request(&comm->team, args, &form);
+    return form->kind == FORM_BLOCKING ? coll_run(&comm->team, args) : collective_request(&comm->team, args, form);
 }
 
 INLINE int arg_root(const struct team *team, int root, struct coll_args *args)
@@ -136,7 +134,7 @@ INLINE int arg_own_block(const struct team *team, struct side side, struct buffe
     return team->inter ? OK : arg_apart(*own, block_at(blocks, team->rank));
 }
 
-int api_barrier(MPI_Comm handle, struct form form)
+int api_barrier(MPI_Comm handle, const struct form *form)
 {
     static const struct coll_args args = {.kind = COLL_BARRIER};
     struct comm *comm;
@@ -145,11 +143,12 @@ int api_barrier(MPI_Comm handle, struct form form)
     return collective_issue(comm, &args, form);
 }
 
-int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle, struct form form)
+int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_BCAST);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, COLL_BCAST);
     TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     if (args.root != ROOT_BESIDE)
@@ -159,13 +158,14 @@ int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Co
 
 /* A gather or a scatter: `all` is the root's side, and `one` each rank's. */
 static int gather_or_scatter(enum coll_kind kind, struct side all, struct side one, int root, MPI_Comm handle,
-                             struct form form)
+                             const struct form *form)
 {
-    struct coll_args args = args_blank(kind);
+    struct coll_args args;
     struct blocks *blocks = kind == COLL_GATHER ? &args.recv : &args.send;
     struct buffer *own = kind == COLL_GATHER ? &args.send.data : &args.recv.data;
     struct comm *comm;
 
+    args_blank(&args, kind);
     TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     args.root_has_counts = all.kind == WITH_COUNTS;
@@ -180,7 +180,7 @@ static int gather_or_scatter(enum coll_kind kind, struct side all, struct side o
 }
 
 int api_gather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-               MPI_Datatype recvtype, int root, MPI_Comm handle, struct form form)
+               MPI_Datatype recvtype, int root, MPI_Comm handle, const struct form *form)
 {
     return gather_or_scatter(COLL_GATHER, side_equal(recvbuf, recvcount, recvtype),
                              side_equal(sendbuf, sendcount, sendtype), root, handle, form);
@@ -188,31 +188,33 @@ int api_gather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, 
 
 int api_gatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
                 struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, int root, MPI_Comm handle,
-                struct form form)
+                const struct form *form)
 {
     return gather_or_scatter(COLL_GATHER, side_varying(recvbuf, recvcounts, displs, recvtype),
                              side_equal(sendbuf, sendcount, sendtype), root, handle, form);
 }
 
 int api_scatter(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                MPI_Datatype recvtype, int root, MPI_Comm handle, struct form form)
+                MPI_Datatype recvtype, int root, MPI_Comm handle, const struct form *form)
 {
     return gather_or_scatter(COLL_SCATTER, side_equal(sendbuf, sendcount, sendtype),
                              side_equal(recvbuf, recvcount, recvtype), root, handle, form);
 }
 
 int api_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers displs, MPI_Datatype sendtype,
-                 void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm handle, struct form form)
+                 void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm handle,
+                 const struct form *form)
 {
     return gather_or_scatter(COLL_SCATTER, side_varying(sendbuf, sendcounts, displs, sendtype),
                              side_equal(recvbuf, recvcount, recvtype), root, handle, form);
 }
 
-static int allgather(struct side send, struct side recv, MPI_Comm handle, struct form form)
+static int allgather(struct side send, struct side recv, MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_ALLGATHER);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, COLL_ALLGATHER);
     TRY(arg_comm(handle, &comm));
     TRY(arg_blocks(&comm->team, recv, &args.recv));
     TRY(arg_own_block(&comm->team, send, &args.send.data, &args.recv, &args));
@@ -220,14 +222,14 @@ static int allgather(struct side send, struct side recv, MPI_Comm handle, struct
 }
 
 int api_allgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                  MPI_Datatype recvtype, MPI_Comm handle, struct form form)
+                  MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
 {
     return allgather(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), handle, form);
 }
 
 int api_allgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
                    struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, MPI_Comm handle,
-                   struct form form)
+                   const struct form *form)
 {
     return allgather(side_equal(sendbuf, sendcount, sendtype), side_varying(recvbuf, recvcounts, displs, recvtype),
                      handle, form);
@@ -244,11 +246,12 @@ static int arg_exchange(const struct team *team, struct side send, struct side r
     return arg_apart(block_at(&args->send, compared), block_at(&args->recv, compared));
 }
 
-static int alltoall(struct side send, struct side recv, MPI_Comm handle, struct form form)
+static int alltoall(struct side send, struct side recv, MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_ALLTOALL);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, COLL_ALLTOALL);
     TRY(arg_comm(handle, &comm));
     int error = arg_exchange(&comm->team, send, recv, &args);
     if (!error)
@@ -259,14 +262,14 @@ static int alltoall(struct side send, struct side recv, MPI_Comm handle, struct 
 }
 
 int api_alltoall(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                 MPI_Datatype recvtype, MPI_Comm handle, struct form form)
+                 MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
 {
     return alltoall(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), handle, form);
 }
 
 int api_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls, MPI_Datatype sendtype,
                   void *recvbuf, struct numbers recvcounts, struct numbers rdispls, MPI_Datatype recvtype,
-                  MPI_Comm handle, struct form form)
+                  MPI_Comm handle, const struct form *form)
 {
     return alltoall(side_varying(sendbuf, sendcounts, sdispls, sendtype),
                     side_varying(recvbuf, recvcounts, rdispls, recvtype), handle, form);
@@ -274,13 +277,13 @@ int api_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers
 
 int api_alltoallw(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
                   const MPI_Datatype sendtypes[], void *recvbuf, struct numbers recvcounts, struct numbers rdispls,
-                  const MPI_Datatype recvtypes[], MPI_Comm handle, struct form form)
+                  const MPI_Datatype recvtypes[], MPI_Comm handle, const struct form *form)
 {
     return alltoall(side_typed(sendbuf, sendcounts, sdispls, sendtypes),
                     side_typed(recvbuf, recvcounts, rdispls, recvtypes), handle, form);
 }
 
-INLINE int arg_reduction_op(MPI_Op handle, const struct datatype *type, struct coll_args *args)
+INLINE int arg_reduction_op(MPI_Op handle, struct datatype *type, struct coll_args *args)
 {
     TRY(arg_op(handle, &args->op));
     return op_check(args->op, type);
@@ -310,11 +313,12 @@ INLINE int arg_operand(const void *buf, MPI_Count count, MPI_Datatype type, MPI_
 }
 
 int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, int root,
-               MPI_Comm handle, struct form form)
+               MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_REDUCE);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, COLL_REDUCE);
     TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     if (args.root == ROOT_HERE)
@@ -327,11 +331,12 @@ int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
 }
 
 int api_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
-                  struct form form)
+                  const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_ALLREDUCE);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, COLL_ALLREDUCE);
     TRY(arg_comm(handle, &comm));
     TRY(arg_reduction(&comm->team, sendbuf, count, recvbuf, count, type, op, &args));
     return collective_issue(comm, &args, form);
@@ -343,12 +348,13 @@ static int count_overflow(void)
 }
 
 int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype type, MPI_Op op,
-                             MPI_Comm handle, struct form form)
+                             MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_REDUCE_SCATTER);
+    struct coll_args args;
     struct comm *comm;
     MPI_Count total;
 
+    args_blank(&args, COLL_REDUCE_SCATTER);
     TRY(arg_comm(handle, &comm));
     TRY(arg_count(recvcount));
     if (__builtin_mul_overflow(recvcount, comm->team.local.size, &total))
@@ -358,12 +364,13 @@ int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvc
 }
 
 int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvcounts, MPI_Datatype type, MPI_Op op,
-                       MPI_Comm handle, struct form form)
+                       MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(COLL_REDUCE_SCATTER);
+    struct coll_args args;
     struct comm *comm;
     MPI_Count total = 0;
 
+    args_blank(&args, COLL_REDUCE_SCATTER);
     TRY(arg_comm(handle, &comm));
     TRY(arg_pointer(recvcounts.values, "recvcounts"));
     args.recv.counts = recvcounts;
@@ -377,11 +384,12 @@ int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvco
 }
 
 static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op,
-                MPI_Comm handle, struct form form)
+                MPI_Comm handle, const struct form *form)
 {
-    struct coll_args args = args_blank(kind);
+    struct coll_args args;
     struct comm *comm;
 
+    args_blank(&args, kind);
     TRY(arg_intracomm(handle, &comm));
     if (kind == COLL_EXSCAN && comm->team.rank == 0 && sendbuf != MPI_IN_PLACE)
         TRY(arg_operand(sendbuf, count, type, op, &args.send.data, &args));
@@ -391,13 +399,13 @@ static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Cou
 }
 
 int api_scan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
-             struct form form)
+             const struct form *form)
 {
     return scan(COLL_SCAN, sendbuf, recvbuf, count, type, op, handle, form);
 }
 
 int api_exscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
-               struct form form)
+               const struct form *form)
 {
     return scan(COLL_EXSCAN, sendbuf, recvbuf, count, type, op, handle, form);
 }

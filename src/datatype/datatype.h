@@ -18,6 +18,7 @@ struct datatype {
     bool predefined;          /* cannot be freed: the builtin types, and those chosen by Fortran precision */
     bool marked;              /* lb and extent come from explicit markers, which every type built on it inherits */
     uint8_t alignment;        /* the strictest among its basic elements */
+    uint16_t operators;       /* a bit for each predefined one that op_check has found defined on it */
     int depth;                /* of nested constructors */
     int64_t elements;         /* basic ones, in one element */
     int64_t external_size;    /* `size` in external32 */

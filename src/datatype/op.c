@@ -28,10 +28,12 @@ static op_kernel *kernel_of(const struct op *op, const struct datatype *type)
     return kernel_find(op->object.id, type->uniform, instruction_set_best());
 }
 
-int op_check(const struct op *op, const struct datatype *type)
+static OUT_OF_LINE int check_first_use(const struct op *op, struct datatype *type)
 {
-    if (op->call || LIKELY(type->uniform && kernel_of(op, type)))
+    if (type->uniform && kernel_of(op, type)) {
+        type->operators |= 1 << op->object.id;
         return OK;
+    }
 
     const char *name = names[op->object.id];
 
@@ -41,6 +43,11 @@ int op_check(const struct op *op, const struct datatype *type)
         return OK;
     return FAIL(ERR_OP, "%s is not defined on %s. Use another datatype, or an operator from MPI_Op_create.", name,
                 type->uniform ? datatype_name(type->uniform) : "a datatype that mixes basic types");
+}
+
+int op_check(const struct op *op, struct datatype *type)
+{
+    return op->call || LIKELY(type->operators >> op->object.id & 1) ? OK : check_first_use(op, type);
 }
 
 op_kernel *op_dense_kernel(const struct op *op, const struct datatype *type)

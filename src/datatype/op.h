@@ -21,7 +21,7 @@ extern struct table op_table;
 void op_open(void);
 
 /* ERR_OP unless the operator is defined on the type. REPLACE and NO_OP reduce nothing, so they are refused. */
-int op_check(const struct op *op, const struct datatype *type);
+int op_check(const struct op *op, struct datatype *type);
 
 /* The kernel of a predefined operator on a dense predefined type whose size is a power of two; otherwise NULL. */
 op_kernel *op_dense_kernel(const struct op *op, const struct datatype *type);

@@ -61,7 +61,7 @@ static void grow(struct match_table *table, int pattern)
 
 static void table_insert(struct match_table *table, int pattern, struct match_entry *entry)
 {
-    if (4 * table->used >= table->capacity)
+    if (2 * table->used > table->capacity || !table->capacity)
         grow(table, pattern);
 
     struct envelope key = key_of(entry->envelope, pattern);
@@ -131,8 +131,9 @@ static struct list *unhashed_tail(struct match_queue *queue, unsigned bits)
     return node;
 }
 
-OUT_OF_LINE struct match_entry *match_search_receives(struct match_queue *receives, struct envelope sent)
+OUT_OF_LINE struct match_entry *match_search_receives(struct match_queue *receives, const struct envelope *envelope)
 {
+    struct envelope sent = *envelope;
     struct list *node = receives->order.next, *end = &receives->order;
     struct match_entry *oldest = NULL;
 

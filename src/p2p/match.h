@@ -29,7 +29,7 @@ struct match_queue {
     uint64_t serial;
 };
 
-struct match_entry *match_search_receives(struct match_queue *receives, struct envelope sent);
+struct match_entry *match_search_receives(struct match_queue *receives, const struct envelope *sent);
 struct match_entry *match_search_messages(struct match_queue *messages, struct envelope wanted);
 void match_unhash(struct match_queue *queue, struct match_entry *entry);
 
@@ -58,14 +58,14 @@ INLINE void match_remove(struct match_queue *queue, struct match_entry *entry)
 }
 
 /* The oldest receive that accepts a message, or NULL. */
-INLINE struct match_entry *match_receive(struct match_queue *receives, struct envelope sent)
+INLINE struct match_entry *match_receive(struct match_queue *receives, const struct envelope *sent)
 {
     if (UNLIKELY(match_empty(receives)))
         return NULL;
 
     struct match_entry *head = match_entry_of(receives->order.next);
 
-    return LIKELY(envelope_matches(head->envelope, sent)) ? head : match_search_receives(receives, sent);
+    return LIKELY(envelope_matches(head->envelope, *sent)) ? head : match_search_receives(receives, sent);
 }
 
 /* The oldest message that a receive accepts, or NULL. */

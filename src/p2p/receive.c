@@ -90,7 +90,7 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
     unexpected_free(message);
 }
 
-INLINE struct request *claim_receive(struct envelope envelope)
+INLINE struct request *claim_receive(const struct envelope *envelope)
 {
     struct match_entry *entry = match_receive(&progress.posted, envelope);
 
@@ -102,15 +102,17 @@ INLINE struct request *claim_receive(struct envelope envelope)
 
 static OUT_OF_LINE void take_control(struct link *link, const struct control *head, const void *body, size_t bytes)
 {
+    struct envelope envelope;
     struct request *receive;
 
     switch (head->kind) {
     case FRAME_OFFER:
-        receive = claim_receive(head->envelope);
+        envelope = head->envelope;
+        receive = claim_receive(&envelope);
         if (receive)
             take_offer(receive, link, head, body, bytes);
         else
-            unexpected_add(link, head->envelope, head, body, bytes);
+            unexpected_add(link, envelope, head, body, bytes);
         break;
     case FRAME_CANCEL:
         unexpected_cancel(link, head->id);
@@ -141,7 +143,7 @@ inline __attribute__((always_inline)) bool receive_frame(int process, const uint
     }
 
     const struct envelope *envelope = header_read(&link->received, head);
-    struct request *receive = claim_receive(*envelope);
+    struct request *receive = claim_receive(envelope);
 
     if (UNLIKELY(!receive)) {
         keep_eager(link, envelope, body, bytes);

@@ -95,9 +95,14 @@ static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler
         } else if (cell->content[0] <= OWN_RINGS) {
             inlet_open(cell->content[0], process);
         }
-        RELEASE(ring->consumed_cells, ++cells);
+        /* A writer that waits for room reads this word all the time, so each store to it costs a fetch. */
+        if (++cells % (RING_CELLS / 8) == 0)
+            RELEASE(ring->consumed_cells, cells);
+        if (budget < RING_CELLS - CELLS_AHEAD)
+            __builtin_prefetch(&ring->cells[(cells + CELLS_AHEAD / 2) % RING_CELLS]);
         cell = &ring->cells[cells % RING_CELLS];
     } while (more && --budget > 0 && cell_is_next(cell, cells));
+    RELEASE(ring->consumed_cells, cells);
     inlet->cell = cell;
     inlet->cells = cells;
 }
