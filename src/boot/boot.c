@@ -151,11 +151,13 @@ static int nodes_by_host_name(int found[])
     char name[BOOT_VALUE_LIMIT] = "", word[sizeof "2147483647"];
     struct store hosts = {0};
 
-    gethostname(name, HOST_NAME_MAX);
-    TRY(boot_put("host", name));
-    TRY(boot_fence());
+    if (!launcher->host) {
+        gethostname(name, HOST_NAME_MAX);
+        TRY(boot_put("host", name));
+        TRY(boot_fence());
+    }
     for (int rank = 0; rank < job.size; rank++) {
-        TRY(boot_get(rank, "host", name));
+        TRY(launcher->host ? launcher->host(rank, name) : boot_get(rank, "host", name));
         snprintf(word, sizeof word, "%d", rank);
         if (!store_get(&hosts, name))
             store_put(&hosts, name, word);

@@ -27,7 +27,8 @@ void boot_close(void);
 /* The node of a rank, from 0 to node_count - 1. */
 int boot_node(int rank);
 
-/* Values are printable, with no space, and shorter than BOOT_VALUE_LIMIT. A fence shows all earlier puts to all. */
+/* Values are printable and shorter than BOOT_VALUE_LIMIT, with no space and no backslash, which Hydra drops.
+ * A fence shows all earlier puts to all. */
 int boot_put(const char *key, const char *value);
 int boot_fence(void);
 int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);

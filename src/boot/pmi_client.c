@@ -151,10 +151,18 @@ static int mpiexec_put(const char *key, const char *value)
 
 int pmi_attach(const struct launcher **launcher)
 {
-    static const struct launcher plain = {plain_describe, NULL,        plain_finalize, plain_abort,
-                                          plain_put,      plain_fence, plain_get};
-    static const struct launcher mpiexec = {mpiexec_describe, mpiexec_announce, NULL,     mpiexec_abort,
-                                            mpiexec_put,      plain_fence,      plain_get};
+    static const struct launcher plain = {.describe = plain_describe,
+                                          .finalize = plain_finalize,
+                                          .abort = plain_abort,
+                                          .put = plain_put,
+                                          .fence = plain_fence,
+                                          .get = plain_get};
+    static const struct launcher mpiexec = {.describe = mpiexec_describe,
+                                            .announce = mpiexec_announce,
+                                            .abort = mpiexec_abort,
+                                            .put = mpiexec_put,
+                                            .fence = plain_fence,
+                                            .get = plain_get};
     const char *hints = getenv("PMI_GODWIT");
     struct stat status;
 

@@ -8,20 +8,39 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The longest value, with every character that is allowed. */
+static const char *card_of(int rank)
+{
+    static char card[BOOT_VALUE_LIMIT];
+
+    for (int i = 0; i < BOOT_VALUE_LIMIT - 1; i++)
+        card[i] = (char)('!' + (rank + i) % ('~' - ' '));
+    for (char *backslash; (backslash = strchr(card, '\\'));)
+        *backslash = '/';
+    return card;
+}
+
+static int cards_exchange(const char *key)
+{
+    char value[BOOT_VALUE_LIMIT];
+
+    TRY(boot_put(key, card_of(job.rank)));
+    TRY(boot_fence());
+    for (int rank = 0; rank < job.size; rank++) {
+        TRY(boot_get(rank, key, value));
+        if (strcmp(value, card_of(rank)) != 0)
+            return FAIL(ERR_OTHER, "rank %d's %s reads %s", rank, key, value);
+    }
+    return OK;
+}
+
 static int meet(void)
 {
     char value[BOOT_VALUE_LIMIT];
-    int length = BOOT_VALUE_LIMIT - 1;
 
     TRY(boot_open());
-    snprintf(value, sizeof value, "%0*d", length, job.rank);
-    TRY(boot_put("card", value));
-    TRY(boot_fence());
-    for (int rank = 0; rank < job.size; rank++) {
-        TRY(boot_get(rank, "card", value));
-        if ((int)strlen(value) != length || strtol(value, NULL, 10) != rank)
-            return FAIL(ERR_OTHER, "rank %d's card reads %s", rank, value);
-    }
+    TRY(cards_exchange("card"));
+    TRY(cards_exchange("later"));
     if (boot_get(0, "absent", value) == OK)
         return FAIL(ERR_OTHER, "a key that nobody put reads %s", value);
     boot_close();

@@ -20,7 +20,10 @@ for request in sys.argv[1:]:
 
 def under_other_launcher(mapping: str | None, *arguments: str) -> tuple[Result, list[str]]:
     """Runs the probe as rank 2 of 5, under a launcher whose replies are terse and oddly ordered. Lists its requests."""
-    store = {f"card-{rank}": f"{rank:0511}" for rank in (0, 1, 3, 4)} | {f"host-{rank}": "far" for rank in (0, 1, 3, 4)}
+    store = {}
+    for rank in (0, 1, 3, 4):
+        card = "".join(chr(33 + (rank + i) % 94) for i in range(511)).replace("\\", "/")
+        store |= {f"card-{rank}": card, f"later-{rank}": card, f"host-{rank}": "far"}
     store |= {} if mapping is None else {"PMI_process_mapping": mapping}
     replies = {
         "init": "pmi_subversion=1 pmi_version=1  cmd=response_to_init",
@@ -39,7 +42,7 @@ def under_other_launcher(mapping: str | None, *arguments: str) -> tuple[Result, 
         theirs.close()
         for line in ours.makefile():
             requests.append(line.strip())
-            fields = dict(word.split("=") for word in line.split())
+            fields = dict(word.split("=", 1) for word in line.split())
             assert fields.get("kvsname", "theirs") == "theirs"
             assert "quiet" not in fields
             if fields["cmd"] == "put":
@@ -74,6 +77,7 @@ def test_the_plain_protocol_gives_the_same_answers() -> None:
         ("(vector,(0,2,2))", "local 0/2 nodes 2: 0 0 1 1 0"),
         ("(vector,(7,1,1),(3,1,1))", "local 1/3 nodes 2: 0 1 0 1 0"),
         ("", "local 0/1 nodes 2: 0 0 1 0 0"),
+        pytest.param("(vector" + ",(0,1,1)" * 1000 + ")", "local 0/1 nodes 2: 0 0 1 0 0", id="too-long"),
         (None, "local 0/1 nodes 2: 0 0 1 0 0"),
     ],
 )

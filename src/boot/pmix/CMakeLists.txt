@@ -3,7 +3,7 @@ if(NOT pmix_FOUND)
     message(NOTICE "PMIx was not found, so programs will not start under prterun or srun --mpi=pmix.")
     return()
 endif()
-add_library(godwit_pmix MODULE client.c)
+add_library(godwit_pmix MODULE client.c ../pmi.c)
 target_include_directories(godwit_pmix PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(godwit_pmix PRIVATE PkgConfig::pmix)
 set_target_properties(godwit_pmix PROPERTIES

@@ -1,6 +1,9 @@
 /* The PMIx client, a module of its own. libpmix talks to a server in the launcher's daemon on this node.
  *
- * The first fence moves no values. A get then fetches one rank's values from that rank's daemon, without troubling
+ * PMIx waits, perhaps for ever, for a key that was never put. So at each fence every rank puts one line, which holds
+ * all its values so far, and only such lines are asked for.
+ *
+ * The first fence moves no lines. A get then fetches one rank's line from that rank's daemon, without troubling
  * the rank, so memory follows the peers that are used. */
 #include "base/error.h"
 #include "boot/launcher.h"
@@ -8,10 +11,16 @@
 
 #include <pmix.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LINE_KEY "godwit.%d"
 
 static struct job *own_job;
 static void (*explain)(const char *format, ...);
 static pmix_proc_t self;
+static char *own_line;
+static int fences;
 
 static int outcome(const char *call, pmix_status_t status)
 {
@@ -29,30 +38,68 @@ static pmix_info_t flag(const char *key, bool is_set)
     return info;
 }
 
-/* A number that the launcher gave at the start, or -1. */
+/* The launcher gives its own keys at the start, so no server is asked for one that is missing. */
+static pmix_status_t value_get(pmix_rank_t rank, const char *key, pmix_value_t **value)
+{
+    pmix_info_t no_request = flag(PMIX_OPTIONAL, !strncmp(key, "pmix", 4));
+    pmix_proc_t owner = self;
+
+    owner.rank = rank;
+    return PMIx_Get(&owner, key, &no_request, 1, value);
+}
+
+/* -1 if there is none. */
 static int number_get(pmix_rank_t rank, const char *key)
 {
-    pmix_info_t no_request = flag(PMIX_OPTIONAL, true);
-    pmix_proc_t owner = self;
     pmix_value_t *value;
     pmix_status_t status;
     int number = -1;
 
-    owner.rank = rank;
-    if (PMIx_Get(&owner, key, &no_request, 1, &value) != PMIX_SUCCESS)
+    if (value_get(rank, key, &value) != PMIX_SUCCESS)
         return -1;
     PMIX_VALUE_GET_NUMBER(status, value, number, int);
     PMIX_VALUE_RELEASE(value);
     return status == PMIX_SUCCESS ? number : -1;
 }
 
+/* The caller frees the text. */
+static int text_get(int rank, const char *key, char **text)
+{
+    pmix_value_t *value;
+    pmix_status_t status = value_get((pmix_rank_t)rank, key, &value);
+
+    if (status == PMIX_SUCCESS) {
+        if (value->type == PMIX_STRING && value->data.string) {
+            *text = value->data.string;
+            value->data.string = NULL;
+        } else {
+            status = PMIX_ERR_TYPE_MISMATCH;
+        }
+        PMIX_VALUE_RELEASE(value);
+    }
+    if (status == PMIX_SUCCESS)
+        return OK;
+    explain("PMIx_Get of rank %d's \"%s\" failed with %s. See the launcher's own messages.", rank, key,
+            PMIx_Error_string(status));
+    return ERR_OTHER;
+}
+
+/* libpmix 4.2 knows PMIX_NODEID only for some ranks, so nodes go by host name. */
 static int client_describe(int nodes[])
 {
     own_job->program = number_get(self.rank, PMIX_APPNUM);
     own_job->universe_size = number_get(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
-    for (int rank = 0; rank < own_job->size && nodes[0] >= 0; rank++)
-        if ((nodes[rank] = number_get((pmix_rank_t)rank, PMIX_NODEID)) < 0)
-            nodes[0] = -1;
+    nodes[0] = -1;
+    return OK;
+}
+
+static int client_host(int rank, char name[BOOT_VALUE_LIMIT])
+{
+    char *text;
+
+    TRY(text_get(rank, PMIX_HOSTNAME, &text));
+    snprintf(name, BOOT_VALUE_LIMIT, "%s", text);
+    free(text);
     return OK;
 }
 
@@ -73,45 +120,44 @@ static void client_abort(int status)
     PMIx_Abort(pmi_abort_status(status), "the MPI program aborted", NULL, 0);
 }
 
-static int client_put(const char *key, const char *text)
+static int client_put(const char *key, const char *value)
 {
-    pmix_value_t value = {.type = PMIX_STRING, .data.string = (char *)text};
-    pmix_key_t name;
+    char *longer;
 
-    snprintf(name, sizeof name, "godwit.%s", key);
-    return outcome("PMIx_Put", PMIx_Put(PMIX_GLOBAL, name, &value));
+    if (asprintf(&longer, "%s=%s %s", key, value, own_line ? own_line : "") < 0)
+        return outcome("PMIx_Put", PMIX_ERR_NOMEM);
+    free(own_line);
+    own_line = longer;
+    return OK;
 }
 
-/* Daemons keep what they fetched of a rank and would miss its later values, so later fences deliver them all. */
+/* Daemons keep what they fetched of a rank and would miss its later lines, so later fences deliver them all. */
 static int client_fence(void)
 {
-    static int fences;
-    pmix_info_t collect = flag(PMIX_COLLECT_DATA, fences++ > 0);
+    pmix_value_t line = {.type = PMIX_STRING, .data.string = own_line ? own_line : " "};
+    pmix_info_t collect = flag(PMIX_COLLECT_DATA, fences > 0);
+    pmix_key_t name;
 
+    snprintf(name, sizeof name, LINE_KEY, ++fences);
+    TRY(outcome("PMIx_Put", PMIx_Put(PMIX_GLOBAL, name, &line)));
     TRY(outcome("PMIx_Commit", PMIx_Commit()));
     return outcome("PMIx_Fence", PMIx_Fence(NULL, 0, &collect, 1));
 }
 
-static int client_get(int rank, const char *key, char text[BOOT_VALUE_LIMIT])
+static int client_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
 {
-    pmix_proc_t owner = self;
-    pmix_value_t *value;
     pmix_key_t name;
+    char *line;
 
-    owner.rank = (pmix_rank_t)rank;
-    snprintf(name, sizeof name, "godwit.%s", key);
+    snprintf(name, sizeof name, LINE_KEY, fences);
+    TRY(text_get(rank, name, &line));
 
-    pmix_status_t status = PMIx_Get(&owner, name, NULL, 0, &value);
+    bool is_found = pmi_field(line, key, value, BOOT_VALUE_LIMIT);
 
-    if (status == PMIX_SUCCESS) {
-        if (value->type != PMIX_STRING ||
-            snprintf(text, BOOT_VALUE_LIMIT, "%s", value->data.string ? value->data.string : "") >= BOOT_VALUE_LIMIT)
-            status = PMIX_ERR_TYPE_MISMATCH;
-        PMIX_VALUE_RELEASE(value);
-    }
-    if (status == PMIX_SUCCESS)
+    free(line);
+    if (is_found)
         return OK;
-    explain(LAUNCHER_NO_VALUE " PMIx_Get failed with %s.", rank, key, PMIx_Error_string(status));
+    explain(LAUNCHER_NO_VALUE, rank, key);
     return ERR_OTHER;
 }
 
@@ -119,8 +165,14 @@ __attribute__((visibility("default"))) pmix_attach godwit_pmix;
 
 int godwit_pmix(const struct launcher **launcher, struct job *filled, void (*explainer)(const char *format, ...))
 {
-    static const struct launcher client = {client_describe, client_announce, client_finalize, client_abort,
-                                           client_put,      client_fence,    client_get};
+    static const struct launcher client = {.describe = client_describe,
+                                           .host = client_host,
+                                           .announce = client_announce,
+                                           .finalize = client_finalize,
+                                           .abort = client_abort,
+                                           .put = client_put,
+                                           .fence = client_fence,
+                                           .get = client_get};
     /* After a failure, a second PMIx_Init would succeed with a job of one. */
     static pmix_status_t status;
 
