@@ -2,6 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
 PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin
 CLUSTER_PACKAGES = openssh-server openssh-client iproute2 nftables tcpdump
@@ -9,7 +10,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-ssh install format lint clean
+.PHONY: all deps run test test-ssh test-slurm test-hydra test-prrte install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -32,12 +33,13 @@ test: deps
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(TESTS)
 
-# Jobs across hosts that are network namespaces. It needs root.
-test-ssh: deps
+# Jobs across hosts that are network namespaces. They need root. Other launchers are put in LAUNCHERS.
+test-ssh test-slurm test-hydra test-prrte: test-%: deps
 	@tools/install-packages $(CLUSTER_PACKAGES)
+	@tests/cluster/install-launcher $* "$(LAUNCHERS)"
 	$(call build,ON)
-	TEST_PREFIX="$(abspath $(BUILD))" /usr/bin/python3 -B -m pytest -q -p no:cacheprovider \
-	    tests/cluster/test_cluster.py $(wildcard tests/cluster/test_ssh*.py)
+	TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" /usr/bin/python3 -B -m pytest -q \
+	    -p no:cacheprovider tests/cluster/test_cluster.py $(wildcard tests/cluster/test_$**.py)
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"

@@ -73,6 +73,7 @@ endforeach()
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 
 add_subdirectory(abi)
+add_subdirectory(cluster)
 add_subdirectory(commands)
 add_subdirectory(environments)
 add_subdirectory(model)
