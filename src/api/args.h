@@ -49,7 +49,7 @@ INLINE int arg_datatype(MPI_Datatype handle, struct datatype **type)
 INLINE int arg_committed(MPI_Datatype handle, struct datatype **type)
 {
     if (LIKELY(abi_datatype_is_predefined(handle))) {
-        *type = datatype_table.items[abi_datatype_id(handle)];
+        *type = &datatype_builtins[abi_datatype_id(handle)];
         return OK;
     }
     TRY(arg_datatype(handle, type));

@@ -7,6 +7,8 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
+enum { UNCACHED_LEAST = 2 << 20 };
+
 static __attribute__((target("avx2"))) void copy_by_vectors(__m256i_u *out, const __m256i_u *in, size_t bytes)
 {
     for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE, in += 2, out += 2) {
@@ -20,10 +22,10 @@ static __attribute__((target("avx2"))) void copy_by_vectors(__m256i_u *out, cons
     memcpy(out, in, bytes);
 }
 
-void copy_between_cores(void *to, const void *from, size_t bytes)
+void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
-    /* At these lengths memcpy uses a string instruction, which on AMD's cores keeps fewer misses in flight. */
-    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
+    /* For a piece memcpy uses a string instruction. On AMD's cores that is the faster only while the data is cached. */
+    if (whole >= UNCACHED_LEAST && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
         copy_by_vectors(to, from, bytes);
     else
         memcpy(to, from, bytes);
@@ -46,8 +48,9 @@ void copy_past_caches_end(void)
     _mm_sfence();
 }
 #else
-void copy_between_cores(void *to, const void *from, size_t bytes)
+void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
+    (void)whole;
     memcpy(to, from, bytes);
 }
 

@@ -3,8 +3,8 @@
 
 #include <stddef.h>
 
-/* As memcpy. */
-void copy_between_cores(void *to, const void *from, size_t bytes);
+/* As memcpy, for one piece of a copy that is `whole` bytes long. */
+void copy_piece(void *to, const void *from, size_t bytes, size_t whole);
 
 /* Writes past the caches, straight to memory, where the CPU can. `to` is aligned to a cache line.
  * Later stores are ordered after it only by copy_past_caches_end. */

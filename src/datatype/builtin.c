@@ -17,11 +17,12 @@ struct description {
     {"MPI_" #name, FAMILY_PAIR, .value = TYPE_##value_type, TYPE_##index_type, MAX(sizeof(c_value), _Alignof(c_index))},
 
 static const struct description descriptions[] = {BUILTIN_BASICS(DESCRIBE_BASIC) BUILTIN_PAIRS(DESCRIBE_PAIR)};
-static struct datatype builtins[BUILTIN_TYPE_END];
+struct datatype datatype_builtins[BUILTIN_TYPE_END];
 
 struct table datatype_table;
-struct datatype *const datatype_byte = &builtins[TYPE_BYTE], *const datatype_int = &builtins[TYPE_INT],
-                       *const datatype_int64 = &builtins[TYPE_INT64_T];
+struct datatype *const datatype_byte = &datatype_builtins[TYPE_BYTE],
+                       *const datatype_int = &datatype_builtins[TYPE_INT],
+                       *const datatype_int64 = &datatype_builtins[TYPE_INT64_T];
 
 static void basic_build(struct datatype *type, const struct description *basic)
 {
@@ -40,8 +41,8 @@ static void pair_build(struct datatype *type, const struct description *pair)
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         recipe->numbers[i] = numbers[i];
-    recipe->types[0] = &builtins[pair->value];
-    recipe->types[1] = &builtins[pair->index];
+    recipe->types[0] = &datatype_builtins[pair->value];
+    recipe->types[1] = &datatype_builtins[pair->index];
     datatype_build(type, recipe);
 }
 
@@ -50,7 +51,7 @@ void datatype_open(void)
     if (datatype_table.size)
         return;
     for (int id = 0; id < BUILTIN_TYPE_END; id++) {
-        struct datatype *type = &builtins[id];
+        struct datatype *type = &datatype_builtins[id];
 
         (descriptions[id].family == FAMILY_PAIR ? pair_build : basic_build)(type, &descriptions[id]);
         type->object = (struct object){table_add(&datatype_table, type), .references = 1, .handles = 1};

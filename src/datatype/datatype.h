@@ -29,6 +29,7 @@ struct datatype {
 };
 
 extern struct table datatype_table;
+extern struct datatype datatype_builtins[]; /* by enum builtin_type; in the table too */
 extern struct datatype *const datatype_byte, *const datatype_int, *const datatype_int64;
 
 static inline bool datatype_is_builtin(const struct datatype *type)

@@ -56,7 +56,7 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
     if (!link->route.connection && bytes >= PAGE && route_is_remote(&link->route, bytes))
         load_for_remote_core(send->data, send->moved, frame.body, bytes);
     else if (send->data.type->dense)
-        copy_between_cores(frame.body, from, bytes);
+        copy_piece(frame.body, from, bytes, send->length);
     else
         buffer_pack(send->data, send->moved, frame.body, bytes);
     return frame;

@@ -46,7 +46,7 @@ void receive_store(struct request *receive, size_t offset, const void *body, siz
     if (!receive->plain_room)
         store(receive, offset, body, bytes);
     else if (body != receive->plain_start + offset)
-        copy_between_cores(receive->plain_start + offset, body, bytes);
+        copy_piece(receive->plain_start + offset, body, bytes, receive->length);
 }
 
 /* Returns how much of the message fits. */
