@@ -22,6 +22,7 @@
 #endif
 
 #define CACHE_LINE 64
+#define PAGE_BYTES 4096 /* or more */
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -7,7 +7,6 @@
 
 enum {
     PIECE_LEAST = 16 << 10,
-    PAGE = 4 << 10,
     /* After this much a stream lets other links, and arrivals, have their turn. */
     BYTES_IN_A_TURN = 512 << 10,
 };
@@ -22,7 +21,7 @@ static struct list busy_links = LIST_INIT(busy_links);
 
 static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *body, size_t bytes)
 {
-    uint8_t packed[PAGE];
+    uint8_t packed[PAGE_BYTES];
 
     if (data.type->dense) {
         copy_past_caches(body, buffer_start(data) + offset, bytes);
@@ -53,7 +52,7 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
 
     if (!frame.head)
         return frame;
-    if (!link->route.connection && bytes >= PAGE && route_is_remote(&link->route, bytes))
+    if (!link->route.connection && bytes >= PAGE_BYTES && route_is_remote(&link->route, bytes))
         load_for_remote_core(send->data, send->moved, frame.body, bytes);
     else if (send->data.type->dense)
         copy_piece(frame.body, from, bytes, send->length);
@@ -134,7 +133,7 @@ static size_t piece_bytes(const struct request *send)
 {
     if (send->link->route.connection)
         return lends(send) && send->peer_address ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
-    return MIN(MAX(round_up(send->length / 4, PAGE), PIECE_LEAST), FRAME_BODY_LIMIT);
+    return MIN(MAX(round_up(send->length / 4, PAGE_BYTES), PIECE_LEAST), FRAME_BODY_LIMIT);
 }
 
 static bool link_stalled(const struct link *link)

@@ -16,7 +16,7 @@
 enum { RING_CELLS = 256, RING_BYTES = 512 << 10, CELL_ROOM = 57 };
 
 /* Cores fetch cache lines in pairs, so words with different writers stay this far apart. */
-enum { SHARING_DISTANCE = 2 * CACHE_LINE, BEACON_MARGIN = 2 << 10 };
+enum { SHARING_DISTANCE = 2 * CACHE_LINE };
 
 struct cell {
     _Atomic uint16_t stamp; /* the count of frames up to this one; written last */
@@ -45,11 +45,10 @@ struct ring {
     atomic_uint urgent; /* the count of frames up to the last one that asks the reader to act */
     _Alignas(SHARING_DISTANCE) struct cell cells[RING_CELLS];
     uint8_t bodies[RING_BYTES];
-    /* The reader writes this after each long body, for the writer to time a fetch of. It is out of the prefetchers'
-     * way. */
-    uint8_t before_beacon[BEACON_MARGIN];
-    atomic_uint beacon;
-    uint8_t after_beacon[BEACON_MARGIN];
+    /* A page to itself, out of the prefetchers' way. The reader writes `beacon` after each long body, for the writer to
+     * time a fetch of. The writer reads `beside_beacon` first, so that it does not time the page tables too. */
+    _Alignas(PAGE_BYTES) atomic_uint beside_beacon;
+    _Alignas(PAGE_BYTES / 2) atomic_uint beacon;
 };
 
 INLINE bool cell_holds_body(size_t head_bytes, size_t body_bytes)

@@ -14,9 +14,9 @@ enum { WARM_BYTES = 32 << 10 };
 /* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
 enum { MEDIUM_BODY = 8 << 10 };
 
-/* A line from a core that shares a cache with this one comes in 30 to 70 nanoseconds, and from others in 130 or more.
+/* A line from a core that shares a cache with this one comes in under 60 nanoseconds, and from others in over 100.
  */
-enum { REMOTE_NANOSECONDS = 100, GAUGE_EVERY = 128 << 10, REMOTENESS_MEMORY = 4 };
+enum { REMOTE_NANOSECONDS = 80, GAUGE_EVERY = 128 << 10, REMOTENESS_MEMORY = 4 };
 
 /* The reading end of a ring. */
 struct inlet {
@@ -266,6 +266,8 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t head_b
 /* Virtual machines hide which cores share a cache, and move them, so this goes by the clock. */
 static void gauge_distance(struct route *route)
 {
+    (void)ACQUIRE(route->ring->beside_beacon);
+
     int64_t before = clock_now(), began = clock_now();
     uint32_t beacon = ACQUIRE(route->ring->beacon);
     int64_t took = clock_now() - began - (began - before);
