@@ -7,26 +7,31 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { UNCACHED_LEAST = 2 << 20 };
+enum { UNCACHED_LEAST = 2 << 20, STRANDS = 4, LOOK_AHEAD = 256 };
 
-static __attribute__((target("avx2"))) void copy_by_vectors(__m256i_u *out, const __m256i_u *in, size_t bytes)
+/* Prefetchers stop at the end of each page. Copying several strands in step keeps them busy across those gaps. */
+static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char *from, size_t bytes)
 {
-    for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE, in += 2, out += 2) {
-        __m256i low = in[0], high = in[1];
+    size_t strand = bytes / STRANDS / CACHE_LINE * CACHE_LINE, most = strand * STRANDS;
 
-        /* Keeps the compiler from turning the loop back into memcpy. */
-        __asm__("" : "+x"(low), "+x"(high));
-        out[0] = low;
-        out[1] = high;
+    for (size_t first = 0; first < strand; first += CACHE_LINE) {
+        for (size_t at = first; at < most; at += strand) {
+            const __m256i_u *in = (const __m256i_u *)(from + at);
+            __m256i_u *out = (__m256i_u *)(to + at);
+
+            __builtin_prefetch(from + at + LOOK_AHEAD);
+            out[0] = in[0];
+            out[1] = in[1];
+        }
     }
-    memcpy(out, in, bytes);
+    memcpy(to + most, from + most, bytes - most);
 }
 
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
     /* For a piece memcpy uses a string instruction. On AMD's cores that is the faster only while the data is cached. */
     if (whole >= UNCACHED_LEAST && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
-        copy_by_vectors(to, from, bytes);
+        copy_in_strands(to, from, bytes);
     else
         memcpy(to, from, bytes);
 }
