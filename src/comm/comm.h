@@ -11,6 +11,7 @@ struct comm {
     char *name;                      /* NULL without one */
     struct attribute *attributes;    /* see api/attribute.h */
     struct send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, else NULL */
+    struct topology *topology;       /* NULL without one */
 };
 
 /* The ids of the predefined communicators. */
