@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static struct variables inherited;
+static char **login;
 static char *abi_folder, *abi_library;
 
 static int abi_find(const char *abi)
@@ -30,11 +31,30 @@ static int abi_find(const char *abi)
     return failure;
 }
 
+void environment_replace(char **variables)
+{
+    login = environ;
+    environ = variables;
+}
+
+/* What Slurm has set for this node in particular must not be overwritten by the first node's. */
+static void node_variables_keep(void)
+{
+    static const char *const names[] = {"SLURMD_NODENAME=", "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES="};
+
+    for (char **variable = login; *variable; variable++)
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (!strncmp(*variable, names[i], strlen(names[i])))
+                putenv(*variable);
+}
+
 int environment_prepare(void)
 {
+    if (login && options.launcher == LAUNCHER_SLURM)
+        node_variables_keep();
     while (environ[inherited.count])
         inherited.count++;
-    inherited.items = memory_copy(environ, (size_t)inherited.count * sizeof *environ);
+    inherited.items = memory_copy(environ, ((size_t)inherited.count + 1) * sizeof *environ);
     if (options.abi)
         TRY(abi_find(options.abi));
     for (int i = 0; i < options.program_count; i++) {
@@ -73,4 +93,14 @@ void environment_enter(const struct program *program)
      * LD_LIBRARY_PATH resolves. It goes last, behind any profiler that wraps MPI. */
     list_join("LD_LIBRARY_PATH", abi_folder, true);
     list_join("LD_PRELOAD", abi_library, false);
+}
+
+char **environment_inherited(void)
+{
+    return inherited.items;
+}
+
+char **environment_of_login(void)
+{
+    return login ? login : inherited.items;
 }

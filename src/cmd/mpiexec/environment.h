@@ -3,8 +3,15 @@
 
 #include "cmd/mpiexec/options.h"
 
+/* In an agent: exchanges the environment of its login for mpiexec's. */
+void environment_replace(char **variables);
+
 /* Remembers mpiexec's environment as it is now, and checks --abi and every program's settings. */
 int environment_prepare(void);
 
 /* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
 void environment_enter(const struct program *program);
+
+/* mpiexec's environment, and the one that this process was started with. Both end with NULL. */
+char **environment_inherited(void);
+char **environment_of_login(void);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "cmd/mpiexec/descendants.h"
+#include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
 
 #include <errno.h>
@@ -28,9 +29,9 @@ union channel_message {
     char space[CMSG_SPACE(CHANNEL_COUNT * sizeof(int))];
 };
 
-static int link_socket; /* each process's own end */
+static int link_socket = -1; /* each process's own end */
 static pid_t keeper_pid;
-static pid_t *rank_pids; /* in the keeper; 0 when not running */
+static pid_t *rank_pids; /* in the keeper, by local rank; 0 when not running */
 
 static _Noreturn void keeper_finish(void)
 {
@@ -66,9 +67,9 @@ static void order_obey(void)
         keeper_finish();
     if (order.descendants && descendants_signal(order.signal_number))
         return;
-    for (int rank = 0; rank < placement.ranks; rank++)
-        if (rank_pids[rank])
-            kill(rank_pids[rank], order.signal_number);
+    for (int i = 0; i < placement.own_count; i++)
+        if (rank_pids[i])
+            kill(rank_pids[i], order.signal_number);
 }
 
 /* False when no child is left. */
@@ -78,26 +79,27 @@ static bool children_reap(void)
     pid_t pid;
 
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-        for (int rank = 0; rank < placement.ranks; rank++)
-            if (rank_pids[rank] == pid) {
-                rank_pids[rank] = 0;
-                event_send(&(struct keeper_event){.kind = RANK_ENDED, .rank = rank, .status = status});
+        for (int i = 0; i < placement.own_count; i++)
+            if (rank_pids[i] == pid) {
+                rank_pids[i] = 0;
+                event_send(
+                    &(struct keeper_event){.kind = RANK_ENDED, .rank = placement.own_ranks[i], .status = status});
             }
     return pid == 0;
 }
 
 static void ranks_start(void)
 {
-    rank_pids = memory_zeroed((size_t)placement.ranks, sizeof *rank_pids);
-    for (int rank = 0; rank < placement.ranks; rank++) {
-        struct keeper_event event = {.rank = rank};
+    rank_pids = memory_zeroed((size_t)placement.own_count, sizeof *rank_pids);
+    for (int i = 0; i < placement.own_count; i++) {
+        struct keeper_event event = {.rank = placement.own_ranks[i]};
 
-        event.spawn = spawn_rank(rank, event.channels);
+        event.spawn = spawn_rank(event.rank, event.channels);
         event.kind = event.spawn.pid < 0 ? RANK_NOT_STARTED : RANK_STARTED;
         event_send(&event);
         if (event.kind == RANK_NOT_STARTED)
             return;
-        rank_pids[rank] = event.spawn.pid;
+        rank_pids[i] = event.spawn.pid;
     }
 }
 
@@ -130,20 +132,24 @@ static _Noreturn void keeper_run(void)
     _exit(0);
 }
 
-int keeper_start(int *events)
+int keeper_start(int *events, int *input)
 {
-    int ends[2];
+    int ends[2], pipe_ends[2];
 
-    /* An inherited SIG_IGN would make the kernel discard exit statuses. */
-    signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) || (keeper_pid = fork()) < 0)
+    if ((input && pipe2(pipe_ends, O_CLOEXEC)) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ||
+        (keeper_pid = fork()) < 0)
         return FAIL(ERR_OTHER, "cannot start a process: %s. Check ulimit -u and ulimit -n.", strerror(errno));
     link_socket = *events = ends[!keeper_pid];
     close(ends[!!keeper_pid]);
+    if (input) {
+        dup2(pipe_ends[0], STDIN_FILENO);
+        close(pipe_ends[0]);
+        fcntl(*input = pipe_ends[1], F_SETFL, O_NONBLOCK);
+        if (!keeper_pid)
+            close(*input);
+    }
     if (!keeper_pid)
         keeper_run();
-    close(STDIN_FILENO);
     return OK;
 }
 

@@ -16,8 +16,9 @@ struct keeper_event {
     int channels[CHANNEL_COUNT]; /* nonblocking, or -1 */
 };
 
-/* Starts the keeper, which starts the ranks. `events` becomes readable when keeper_receive has something. */
-int keeper_start(int *events);
+/* Starts the keeper, which starts the ranks. `events` becomes readable when keeper_receive has something.
+ * Unless `input` is NULL, it gets a pipe to rank 0, which otherwise reads standard input. */
+int keeper_start(int *events, int *input);
 
 /* False if no event is waiting. */
 bool keeper_receive(struct keeper_event *event);

@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 static struct pollfd *descriptors;
 static struct callback {
     void (*ready)(void *);
@@ -43,4 +46,17 @@ void loop_wait(void)
             callbacks[i].ready(callbacks[i].subject);
     count = 0;
     wake_time = NEVER;
+}
+
+void descriptor_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void input_close(void)
+{
+    close(STDIN_FILENO);
+    open("/dev/null", O_RDONLY);
 }

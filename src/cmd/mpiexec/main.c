@@ -1,12 +1,21 @@
-/* mpiexec. It reads the command line (options), decides where each rank runs (placement) and with which variables
- * (environment), and has a second process (keeper) start them (spawn). Then one loop serves PMI (server) and forwards
- * what the ranks write (output), until the job has ended (supervisor). */
+/* mpiexec. It reads the command line (options), decides where each rank runs (hosts, placement, binding) and with
+ * which variables (environment), and has a second process (keeper) start them (spawn). Then one loop serves PMI
+ * (server) and forwards what the ranks write (output), until the job has ended (supervisor).
+ *
+ * For other hosts it starts agents (launch), which are this same program. An agent gets the job from its parent (plan),
+ * does all of the above for its own ranks, and leaves the decisions to mpiexec (tree, connection, tunnel). */
 #include "base/error.h"
+#include "cmd/mpiexec/binding.h"
 #include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/hosts.h"
+#include "cmd/mpiexec/launch.h"
+#include "cmd/mpiexec/mca.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/plan.h"
 #include "cmd/mpiexec/spawn.h"
 #include "cmd/mpiexec/supervisor.h"
+#include "cmd/mpiexec/tree.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,9 +24,29 @@ static int job_prepare(char **arguments)
 {
     TRY(options_parse(arguments));
     TRY(environment_prepare());
-    TRY(placement_make());
-    output_open();
-    return spawn_prepare();
+    TRY(hosts_assign());
+    TRY(placement_fill());
+    TRY(options_resolve_folders());
+    TRY(mca_check());
+    output_style_find();
+    if (tree_child_count())
+        tree_set_plan(plan_write(arguments));
+    return OK;
+}
+
+static int agent_prepare(void)
+{
+    TRY(tree_join());
+    TRY(environment_prepare());
+    return placement_fill();
+}
+
+static int node_prepare(char **arguments)
+{
+    TRY(arguments[0] && !strcmp(arguments[0], AGENT_OPTION) && !arguments[1] ? agent_prepare()
+                                                                             : job_prepare(arguments));
+    TRY(binding_make());
+    return spawn_prepare(tree_child_count());
 }
 
 int main(int count, char **arguments)
@@ -27,9 +56,11 @@ int main(int count, char **arguments)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return 1;
 
-    int failure = job_prepare(arguments + (count > 0));
+    int failure = node_prepare(arguments + (count > 0)), status = failure == ERR_ARG ? STATUS_USAGE : 1;
     if (!failure)
         return supervisor_run();
+    if (!tree_is_root())
+        tree_refuse(status, error_explanation());
     error_report("%s", error_explanation());
-    return failure == ERR_ARG ? STATUS_USAGE : 1;
+    return status;
 }

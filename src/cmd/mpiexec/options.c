@@ -4,17 +4,27 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "cmd/mpiexec/mca.h"
 #include "cmd/prefix.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
-enum { RANK_LIMIT = 1 << 20, TIMEOUT_LIMIT = 1000 * 1000 * 1000 };
+enum { USUAL_FAN_OUT = 8, TIMEOUT_LIMIT = 1000 * 1000 * 1000 };
 
 enum option_kind {
     OPTION_RANKS,
     OPTION_FOLDER,
+    OPTION_HOST,
+    OPTION_HOSTFILE,
+    OPTION_PER_NODE,
+    OPTION_MAP_BY,
+    OPTION_LAUNCHER,
+    OPTION_LAUNCHER_EXEC,
+    OPTION_FAN_OUT,
+    OPTION_MCA,
     OPTION_ENV,
     OPTION_GENV,
     OPTION_EXPORT,
@@ -29,10 +39,18 @@ enum option_kind {
 };
 
 static const struct {
-    const char *names[2], *value, *help;
+    const char *names[3], *value, *help;
 } option_table[] = {
-    [OPTION_RANKS] = {{"-n", "-np"}, "N", "Start N ranks. Default: one a core, or one of each program."},
+    [OPTION_RANKS] = {{"-n", "-np"}, "N", "Start N ranks. Default: one a slot or core, or one of each program."},
     [OPTION_FOLDER] = {{"-wdir", "-wd"}, "FOLDER", "Start this program in FOLDER."},
+    [OPTION_HOST] = {{"--host", "-H", "-hosts"}, "A[:SLOTS],...", "Run on these hosts."},
+    [OPTION_HOSTFILE] = {{"-hostfile", "-machinefile", "-f"}, "FILE", "Run on the hosts in FILE, one a line."},
+    [OPTION_PER_NODE] = {{"-ppn", "-N", "-npernode"}, "N", "Give every host N slots."},
+    [OPTION_MAP_BY] = {{"--map-by"}, "HOW", "slot (default), node, seq or ppr:N:node."},
+    [OPTION_LAUNCHER] = {{"--launcher"}, "ssh|slurm|fork", "How to reach hosts; fork pretends that they are all here."},
+    [OPTION_LAUNCHER_EXEC] = {{"--launcher-exec"}, "PROGRAM", "Use PROGRAM in place of ssh."},
+    [OPTION_FAN_OUT] = {{"--fan-out"}, "N", "Let each host start at most N others. Default: 8."},
+    [OPTION_MCA] = {{"--mca", "--gmca", "--prtemca"}, "NAME VALUE", "Map an Open MPI parameter to Godwit's settings."},
     [OPTION_ENV] = {{"-env"}, "NAME VALUE", "Set a variable for this program."},
     [OPTION_GENV] = {{"-genv"}, "NAME VALUE", "Set a variable for all programs."},
     [OPTION_EXPORT] = {{"-x"}, "NAME[=VALUE]", "Like -genv before the first program, and like -env later."},
@@ -49,17 +67,19 @@ static const struct {
     [OPTION_VERSION] = {{"-V", "--version"}, NULL, "Print the version."},
 };
 
-struct options options;
+struct options options = {.launcher = LAUNCHER_UNSET, .fan_out = USUAL_FAN_OUT};
 
 static void help_print(void)
 {
     puts("Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n");
     for (size_t i = 0; i < COUNT_OF(option_table); i++) {
-        const char *alias = option_table[i].names[1], *value = option_table[i].value;
-        int width =
-            printf("  %s%s%s %s", option_table[i].names[0], alias ? ", " : "", alias ? alias : "", value ? value : "");
+        const char *const *names = option_table[i].names;
+        int width = 0;
 
-        printf("%*s%s\n", MAX(26 - width, 1), "", option_table[i].help);
+        for (size_t j = 0; j < COUNT_OF(option_table->names) && names[j]; j++)
+            width += printf("%s%s", j ? ", " : "  ", names[j]);
+        width += printf(" %s", option_table[i].value ? option_table[i].value : "");
+        printf("%*s%s\n", MAX(40 - width, 1), "", option_table[i].help);
     }
 }
 
@@ -74,7 +94,7 @@ static int option_find(const char *word, enum option_kind *kind)
     size_t length = strcspn(name, "=");
 
     for (*kind = 0; *kind < COUNT_OF(option_table); ++*kind)
-        for (size_t i = 0; i < 2 && option_table[*kind].names[i]; i++) {
+        for (size_t i = 0; i < COUNT_OF(option_table->names) && option_table[*kind].names[i]; i++) {
             const char *known = without_dashes(option_table[*kind].names[i]);
 
             if (strlen(known) == length && !strncmp(known, name, length))
@@ -83,8 +103,7 @@ static int option_find(const char *word, enum option_kind *kind)
     return FAIL(ERR_ARG, "there is no option %s. See mpiexec --help.", word);
 }
 
-/* `text` is NAME=VALUE, or else NAME with `value` beside it. */
-static int variable_add(struct variables *variables, const char *text, const char *value)
+int variable_add(struct variables *variables, const char *text, const char *value)
 {
     if (!*text || *text == '=')
         return FAIL(ERR_ARG, "\"%s\" names no variable. Write NAME=VALUE.", text);
@@ -95,14 +114,71 @@ static int variable_add(struct variables *variables, const char *text, const cha
     return OK;
 }
 
-static int ranks_parse(const char *text, struct program *program)
+static int count_parse(const char *text, const char *things, const char *option, int *count)
 {
     char *end;
-    long ranks = strtol(text, &end, 10);
+    long number = strtol(text, &end, 10);
 
-    if (*end || ranks < 1 || ranks > RANK_LIMIT)
-        return FAIL(ERR_ARG, "\"%s\" is no number of ranks. Give -n a number from 1 to %d.", text, RANK_LIMIT);
-    program->ranks = (int)ranks;
+    if (*end || number < 1 || number > RANK_LIMIT)
+        return FAIL(ERR_ARG, "\"%s\" is no number of %s. Give %s a number from 1 to %d.", text, things, option,
+                    RANK_LIMIT);
+    *count = (int)number;
+    return OK;
+}
+
+/* The position of `word` in a list that ends with NULL, or -1. */
+static int word_find(const char *word, const char *const list[])
+{
+    for (int i = 0; word && list[i]; i++)
+        if (!strcasecmp(word, list[i]))
+            return i;
+    return -1;
+}
+
+/* Within a host, binding spreads the ranks over all objects alike. So mapping by any of them is mapping by slot. */
+static int mapping_parse(const char *text)
+{
+    static const char *const orders[] = {[MAP_BY_SLOT] = "slot", [MAP_BY_NODE] = "node", [MAP_BY_LINE] = "seq", NULL};
+    static const char *const objects[] = {"hwthread", "core",    "l1cache", "l2cache", "l3cache",
+                                          "numa",     "package", "socket",  NULL};
+    static const char *const needless[] = {"oversubscribe", "span", "corecpus", NULL};
+    static char *copy;
+
+    free(copy);
+    char *rest = copy = memory_string(text), *word = strsep(&rest, ":");
+    bool is_per = !strcasecmp(word, "ppr") && rest;
+    if (is_per) {
+        TRY(count_parse(strsep(&rest, ":"), "ranks", "ppr", &options.per_count));
+        word = strsep(&rest, ":");
+    }
+
+    int order = word_find(word, orders), object = word_find(word, objects);
+    bool is_good = object >= 0 || (is_per ? order == MAP_BY_NODE : order >= 0 || (word && !*word && rest));
+    options.map_by = is_per ? MAP_BY_SLOT : MAX(order, MAP_BY_SLOT);
+    options.per_object = is_per && object >= 0 ? objects[object] : NULL;
+    while (is_good && (word = strsep(&rest, ":,")))
+        if (!strncasecmp(word, "pe=", strlen("pe=")))
+            TRY(count_parse(word + strlen("pe="), "cores", "PE=", &options.cores_each));
+        else if (!strcasecmp(word, "nooversubscribe"))
+            options.keeps_to_slots = true;
+        else
+            is_good = word_find(word, needless) >= 0;
+    return is_good ? OK
+                   : FAIL(ERR_ARG,
+                          "cannot map by \"%s\". Give --map-by slot, node, seq, an object such as core or package, "
+                          "ppr:N:node or ppr:N:OBJECT, and then perhaps :PE=N, :OVERSUBSCRIBE or :NOOVERSUBSCRIBE.",
+                          text);
+}
+
+static int launcher_parse(const char *text)
+{
+    static const char *const names[] = {
+        [LAUNCHER_SSH] = "ssh", [LAUNCHER_SLURM] = "slurm", [LAUNCHER_FORK] = "fork", NULL};
+    int found = word_find(text, names);
+
+    if (found < 0)
+        return FAIL(ERR_ARG, "there is no launcher \"%s\". Give --launcher one of: ssh, slurm, fork.", text);
+    options.launcher = found;
     return OK;
 }
 
@@ -116,15 +192,21 @@ static int timeout_parse(const char *text)
     return FAIL(ERR_ARG, "\"%s\" is no time. Give --timeout a number of seconds, or 0 for no limit.", text);
 }
 
-static int folder_parse(const char *text, struct program *program)
+int options_resolve_folders(void)
 {
-    char *inside = text_format("%s/.", text);
+    for (struct program *program = options.programs; program < options.programs + options.program_count; program++) {
+        const char *text = program->folder;
 
-    free((char *)program->folder);
-    program->folder = *text ? realpath(inside, NULL) : NULL;
-    int cause = *text ? errno : ENOENT;
-    free(inside);
-    return program->folder ? OK : FAIL(ERR_ARG, "cannot enter \"%s\": %s. Check -wdir.", text, strerror(cause));
+        if (!text || (*text == '/' && !program->runs_here))
+            continue;
+        char *inside = text_format("%s/.", text);
+        program->folder = *text ? realpath(inside, NULL) : NULL;
+        int cause = *text ? errno : ENOENT;
+        free(inside);
+        if (!program->folder)
+            return FAIL(ERR_ARG, "cannot enter \"%s\": %s. Check -wdir.", text, strerror(cause));
+    }
+    return OK;
 }
 
 /* Takes the option at `*cursor` with its values. */
@@ -141,9 +223,32 @@ static int option_take(char ***cursor, struct program *program)
 
     switch (kind) {
     case OPTION_RANKS:
-        return ranks_parse(value, program);
+        return count_parse(value, "ranks", "-n", &program->ranks);
     case OPTION_FOLDER:
-        return folder_parse(value, program);
+        program->folder = value;
+        break;
+    case OPTION_HOST:
+        return host_option_parse(value, &program->hosts);
+    case OPTION_HOSTFILE:
+        if (program->hostfile)
+            return FAIL(ERR_ARG, "a program has one hostfile. Join %s and %s.", program->hostfile, value);
+        program->hostfile = value;
+        break;
+    case OPTION_PER_NODE:
+        return count_parse(value, "ranks", "-ppn", &options.per_count);
+    case OPTION_MAP_BY:
+        return mapping_parse(value);
+    case OPTION_LAUNCHER:
+        return launcher_parse(value);
+    case OPTION_LAUNCHER_EXEC:
+        options.launcher_program = value;
+        break;
+    case OPTION_FAN_OUT:
+        return count_parse(value, "hosts", "--fan-out", &options.fan_out);
+    case OPTION_MCA:
+        if (!**cursor)
+            return FAIL(ERR_ARG, "--mca %s lacks its value. Write --mca NAME VALUE.", value);
+        return mca_take(value, *(*cursor)++);
     case OPTION_ENV:
     case OPTION_GENV:
         return variable_add(kind == OPTION_ENV ? &program->variables : &options.variables, value,
@@ -181,8 +286,6 @@ static int option_take(char ***cursor, struct program *program)
 
 int options_parse(char **arguments)
 {
-    int64_t ranks = 0;
-
     for (bool more = true; more;) {
         options.programs = memory_resize(options.programs, (size_t)options.program_count + 1, sizeof(struct program));
         struct program *program = &options.programs[options.program_count++];
@@ -192,15 +295,18 @@ int options_parse(char **arguments)
             TRY(option_take(&arguments, program));
         if (*arguments && !strcmp(*arguments, "--"))
             arguments++;
-        program->arguments = arguments;
+        char **first = arguments;
         while (*arguments && strcmp(*arguments, ":") != 0)
             arguments++;
-        if (arguments == program->arguments)
+        if (arguments == first)
             return FAIL(ERR_ARG, "a program is missing. Write mpiexec -n 4 ./program, or see mpiexec --help.");
-        if ((ranks += program->ranks) > RANK_LIMIT)
-            return FAIL(ERR_ARG, "a job has at most %d ranks. Ask for fewer.", RANK_LIMIT);
-        more = *arguments;
-        *arguments++ = NULL;
+        program->arguments = memory_copy(first, (size_t)(arguments - first + 1) * sizeof *first);
+        program->arguments[arguments - first] = NULL;
+        more = *arguments++;
     }
+    if (options.launcher_program && !options.launcher_program[strspn(options.launcher_program, " \t")])
+        return FAIL(ERR_ARG, "--launcher-exec names no program. Give it one that works like ssh.");
+    if (options.launcher == LAUNCHER_UNSET)
+        options.launcher = getenv("SLURM_JOB_ID") && !options.launcher_program ? LAUNCHER_SLURM : LAUNCHER_SSH;
     return OK;
 }

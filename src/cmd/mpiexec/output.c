@@ -1,4 +1,5 @@
-/* Output flows from streams, one for each channel of a rank, into a sink: mpiexec's standard output or error.
+/* Output flows from streams, one for each channel of a source, into a sink: mpiexec's standard output or error, or in
+ * an agent the pipe that leads there.
  *
  * A stream passes on whole lines. An unfinished line goes out early only when it fills the stream's buffer, or when it
  * may be a prompt. Its stream then owns the sink until the line ends. If the owner stalls while others have lines to
@@ -12,25 +13,24 @@
 #include "base/memory.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { STREAM_LIMIT = 64 * 1024, STDIO_BLOCK = 4096, PROMPT_DELAY = 50 * MILLISECOND, OWNER_PATIENCE = 2 * SECOND };
 
-struct text {
-    char *bytes;
-    size_t length, capacity;
-};
-
 struct stream {
     struct sink *sink;
     int fd; /* -1 when nothing more will come */
+    bool may_prompt, is_finishing;
+    bool was_cut; /* the sink has ended its last line for it */
     struct text held;
     size_t whole;        /* how much of `held` is whole lines */
     int64_t prompt_time; /* when the rest counts as a prompt */
@@ -38,36 +38,29 @@ struct stream {
 
 struct sink {
     int fd; /* -1 once a write has failed */
-    bool is_terminal, is_file;
-    struct stream *streams; /* by rank; the last is mpiexec's own */
+    bool is_terminal, is_file, is_blocked;
+    struct stream *streams; /* by source; the last is mpiexec's own */
     struct stream *owner;
     int64_t owned_until;
     struct text queue;
     size_t written; /* of `queue` */
 };
 
+struct output_style output_style;
 static struct sink sinks[2];
-static int sink_count, failure;
+static int source_count, failure;
 static int64_t last_write;
-static bool finishing;
 
-static void text_append(struct text *text, const char *bytes, size_t length)
+static void sink_open(struct sink *sink, int fd, bool is_terminal)
 {
-    if (text->length + length > text->capacity) {
-        text->capacity = MAX(2 * text->capacity, text->length + length);
-        text->bytes = memory_resize(text->bytes, text->capacity, 1);
-    }
-    memcpy(text->bytes + text->length, bytes, length);
-    text->length += length;
-}
+    struct stat status = {0};
 
-static void sink_open(struct sink *sink, int fd, const struct stat *status)
-{
-    *sink = (struct sink){.fd = fd, .is_terminal = isatty(fd), .is_file = S_ISREG(status->st_mode)};
-    sink->streams = memory_zeroed((size_t)placement.ranks + 1, sizeof *sink->streams);
-    for (int i = 0; i <= placement.ranks; i++)
+    fstat(fd, &status);
+    *sink = (struct sink){.fd = fd, .is_terminal = is_terminal, .is_file = S_ISREG(status.st_mode)};
+    sink->streams = memory_zeroed((size_t)source_count + 1, sizeof *sink->streams);
+    for (int i = 0; i <= source_count; i++)
         sink->streams[i] = (struct stream){.sink = sink, .fd = -1};
-    if (!sink->is_terminal)
+    if (!is_terminal)
         return;
     /* A terminal can block a write although poll allowed it. O_NONBLOCK on `fd` itself would affect the shell too. */
     const char *name = ttyname(fd);
@@ -76,33 +69,40 @@ static void sink_open(struct sink *sink, int fd, const struct stat *status)
         sink->fd = own;
 }
 
-void output_open(void)
+void output_style_find(void)
 {
     struct stat output = {0}, errors = {0};
 
     fstat(STDOUT_FILENO, &output);
     fstat(STDERR_FILENO, &errors);
-    sink_open(&sinks[sink_count++], STDOUT_FILENO, &output);
-    if (output.st_dev != errors.st_dev || output.st_ino != errors.st_ino)
-        sink_open(&sinks[sink_count++], STDERR_FILENO, &errors);
+    output_style.sink_count = output.st_dev == errors.st_dev && output.st_ino == errors.st_ino ? 1 : 2;
+    for (int i = 0; i < output_style.sink_count; i++) {
+        struct winsize window;
+
+        if (!ioctl(STDOUT_FILENO + i, TIOCGWINSZ, &window))
+            output_style.screens[i] = (struct screen){true, window.ws_row, window.ws_col};
+    }
+}
+
+void output_open(const int sink_fds[2], int sources)
+{
+    source_count = sources;
+    for (int i = 0; i < output_style.sink_count; i++)
+        sink_open(&sinks[i], sink_fds[i], output_style.screens[i].is_terminal);
 }
 
 bool output_is_merged(void)
 {
-    return sink_count == 1;
+    return output_style.sink_count == 1;
 }
 
-void output_add(int rank, int output, int errors)
+void output_add(int source, bool may_prompt, int output, int errors)
 {
-    for (int i = 0; i < sink_count; i++)
-        sinks[i].streams[rank].fd = i ? errors : output;
-}
-
-static void stream_close(struct stream *stream)
-{
-    if (stream->fd >= 0)
-        close(stream->fd);
-    stream->fd = -1;
+    sinks[0].streams[source].fd = output;
+    if (errors >= 0)
+        sinks[output_style.sink_count - 1].streams[source].fd = errors;
+    for (int i = 0; i < output_style.sink_count; i++)
+        sinks[i].streams[source].may_prompt = may_prompt;
 }
 
 static void stream_hold(struct stream *stream, const char *bytes, size_t length)
@@ -113,7 +113,7 @@ static void stream_hold(struct stream *stream, const char *bytes, size_t length)
         stream->whole = stream->held.length + (size_t)(line_end + 1 - bytes);
     /* Only rank 0 can ask for input, but a terminal shows anyone's progress. A whole number of blocks is stdio
      * emptying a full buffer in the middle of a line. */
-    if (length % STDIO_BLOCK == 0 || (stream != stream->sink->streams && !stream->sink->is_terminal))
+    if (length % STDIO_BLOCK == 0 || (!stream->may_prompt && !stream->sink->is_terminal))
         stream->prompt_time = NEVER;
     else if (line_end || !stream->held.length || stream->prompt_time == NEVER)
         stream->prompt_time = clock_now() + PROMPT_DELAY;
@@ -135,8 +135,8 @@ static void stream_read(void *subject)
     ssize_t count = read(stream->fd, bytes, sizeof bytes);
     if (count > 0)
         stream_hold(stream, bytes, (size_t)count);
-    else if (!count || errno != EAGAIN || finishing)
-        stream_close(stream);
+    else if (!count || errno != EAGAIN || stream->is_finishing)
+        descriptor_close(&stream->fd);
 }
 
 static void stream_drain(struct stream *stream)
@@ -145,15 +145,16 @@ static void stream_drain(struct stream *stream)
         before = stream->held.length;
 }
 
-void output_collect(int rank)
+void output_collect(void)
 {
-    for (int i = 0; i < sink_count; i++)
-        stream_drain(&sinks[i].streams[rank]);
+    for (int i = 0; i < output_style.sink_count; i++)
+        for (int source = 0; source < source_count; source++)
+            stream_drain(&sinks[i].streams[source]);
 }
 
 void output_note(const char *text)
 {
-    struct stream *own = &sinks[sink_count - 1].streams[placement.ranks];
+    struct stream *own = &sinks[output_style.sink_count - 1].streams[source_count];
 
     stream_hold(own, text, strlen(text));
     stream_hold(own, "\n", 1);
@@ -171,14 +172,21 @@ static size_t stream_ready(const struct stream *stream)
 
 static void sink_take(struct sink *sink, struct stream *stream, size_t length)
 {
-    int rank = (int)(stream - sink->streams);
-    bool tagged = options.tag_output && rank < placement.ranks;
+    int source = (int)(stream - sink->streams),
+        rank = source < placement.own_count ? placement.own_ranks[source] : NO_RANK;
+    bool tagged = options.tag_output && rank != NO_RANK;
     char tag[16], *start = stream->held.bytes, *end = start + length;
 
     if (sink->owner != stream || length >= STDIO_BLOCK)
         sink->owned_until = clock_now() + OWNER_PATIENCE;
-    if (sink->owner && sink->owner != stream)
+    if (sink->owner && sink->owner != stream) {
         text_append(&sink->queue, "\n", 1);
+        sink->owner->was_cut = true;
+        sink->owner = NULL;
+    }
+    /* An agent ends the same line too, before it sends another rank's. */
+    start += stream->was_cut && rank == NO_RANK && *start == '\n';
+    stream->was_cut = false;
     for (char *next; start < end; start = next) {
         char *line_end = tagged ? memchr(start, '\n', (size_t)(end - start)) : NULL;
 
@@ -189,8 +197,7 @@ static void sink_take(struct sink *sink, struct stream *stream, size_t length)
         sink->owner = next[-1] == '\n' ? NULL : stream;
     }
     stream->whole = 0;
-    stream->held.length -= length;
-    memmove(stream->held.bytes, end, stream->held.length);
+    text_drop(&stream->held, length);
 }
 
 static bool sink_admits(const struct sink *sink, const struct stream *stream)
@@ -216,14 +223,15 @@ static void sink_fill(struct sink *sink)
 {
     struct stream *first = sink->owner;
 
-    for (int rank = 0; finishing && rank < placement.ranks; rank++)
-        stream_drain(&sink->streams[rank]);
+    for (int source = 0; source < source_count; source++)
+        if (sink->streams[source].is_finishing)
+            stream_drain(&sink->streams[source]);
     if (first) {
         /* Reading it now keeps time spent on a slow reader from counting as its silence. */
         stream_read(first);
         sink_serve(sink, first);
     }
-    for (int i = 0; i <= placement.ranks; i++)
+    for (int i = 0; i <= source_count; i++)
         if (&sink->streams[i] != first)
             sink_serve(sink, &sink->streams[i]);
 }
@@ -254,17 +262,18 @@ static bool sink_write(struct sink *sink)
 /* One round only, since the ranks may write as fast as this forwards, and mpiexec has other duties. */
 static bool sink_advance(struct sink *sink)
 {
-    if (sink_write(sink))
+    sink->is_blocked = !sink_write(sink);
+    if (!sink->is_blocked)
         sink_fill(sink);
 
     bool left = sink->fd >= 0 && sink->queue.length;
     if (left)
         loop_watch(sink->fd, POLLOUT, NULL, NULL);
-    for (int i = 0; i <= placement.ranks; i++) {
+    for (int i = 0; i <= source_count; i++) {
         struct stream *stream = &sink->streams[i];
 
         if (sink->fd < 0) {
-            stream_close(stream);
+            descriptor_close(&stream->fd);
             stream->held.length = stream->whole = 0;
         }
         if (stream_has_room(stream))
@@ -278,19 +287,32 @@ bool output_advance(void)
 {
     bool left = false;
 
-    for (int i = 0; i < sink_count; i++)
+    for (int i = 0; i < output_style.sink_count; i++)
         left |= sink_advance(&sinks[i]);
     return left;
 }
 
-void output_finish(void)
+void output_finish(int source)
 {
-    finishing = true;
+    for (int i = 0; i < output_style.sink_count; i++)
+        sinks[i].streams[source].is_finishing = true;
 }
 
 int64_t output_last_write(void)
 {
     return last_write;
+}
+
+bool output_is_blocked(void)
+{
+    return sinks[0].is_blocked || sinks[1].is_blocked;
+}
+
+void output_drop_blocked(void)
+{
+    for (int i = 0; i < output_style.sink_count; i++)
+        if (sinks[i].is_blocked)
+            sinks[i].fd = -1;
 }
 
 int output_failure(void)

@@ -1,224 +1,38 @@
-/* Placement and binding, always inside the affinity that mpiexec inherited.
- *
- * By default the cores are divided into one share a rank, along the lines of the topology. Shares are disjoint, so
- * ranks never compete. They cover all cores, so a rank's threads can use them, and the kernel can keep two small jobs
- * apart. With more ranks than cores nothing is bound, since the kernel then balances better than a fixed plan.
- *
- * Loading the topology is a large part of a short job's time, so it is skipped when it cannot matter: when nothing
- * is bound, and when a flat machine has a rank for every CPU. */
 #include "cmd/mpiexec/placement.h"
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "boot/boot.h"
-
-#include <errno.h>
-#include <hwloc.h>
-#include <hwloc/glibc-sched.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
-
-enum { BIND_SHARE = -1, BIND_NONE = -2, CPU_LIMIT = 8192 };
-
-static const struct {
-    const char *name;
-    int level; /* an hwloc type, or one of BIND_* */
-} levels[] = {
-    {"share", BIND_SHARE},          {"none", BIND_NONE},
-    {"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},
-    {"l1cache", HWLOC_OBJ_L1CACHE}, {"l2cache", HWLOC_OBJ_L2CACHE},
-    {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
-    {"package", HWLOC_OBJ_PACKAGE}, {"socket", HWLOC_OBJ_PACKAGE},
-};
+#include "boot/pmi.h"
 
 struct placement placement;
-static cpu_set_t usable[CPU_LIMIT / CPU_SETSIZE];
-static hwloc_topology_t topology;
 
-static int level_parse(const char *name, int *level)
+void placement_add_node(char *name, int *node)
 {
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (!strcasecmp(name, levels[i].name)) {
-            *level = levels[i].level;
-            return OK;
+    placement.names = memory_resize(placement.names, (size_t)placement.node_count + 2, sizeof *placement.names);
+    placement.names[ *node = placement.node_count++] = name;
+    placement.names[placement.node_count] = NULL;
+}
+
+int placement_fill(void)
+{
+    for (int i = 0; i < options.program_count; i++)
+        placement.ranks += options.programs[i].ranks;
+
+    int *nodes = memory_zeroed((size_t)placement.ranks, sizeof *nodes), rank = 0;
+    if (!pmi_mapping_parse(placement.mapping, placement.ranks, nodes)) {
+        free(nodes);
+        return FAIL(ERR_INTERN, "the mapping %s is malformed.", placement.mapping);
+    }
+    placement.places = memory_zeroed((size_t)placement.ranks, sizeof *placement.places);
+    placement.own_ranks = memory_zeroed((size_t)placement.ranks, sizeof *placement.own_ranks);
+    for (struct program *program = options.programs; rank < placement.ranks; program++)
+        for (int end = rank + program->ranks; rank < end; rank++) {
+            placement.places[rank] = (struct place){program, nodes[rank], .local_rank = NO_RANK};
+            if (nodes[rank] != placement.own_node)
+                continue;
+            program->runs_here = true;
+            placement.own_ranks[placement.places[rank].local_rank = placement.own_count++] = rank;
         }
-    return FAIL(ERR_ARG,
-                "cannot bind to \"%s\". Give --bind-to one of: share, none, hwthread, core, l1cache, l2cache, l3cache, "
-                "numa, package, socket.",
-                name);
-}
-
-static bool file_says(const char *path, const char *expected)
-{
-    char text[16] = "";
-    FILE *file = fopen(path, "re");
-
-    if (!file)
-        return false;
-    bool says = fgets(text, sizeof text, file) && !strcmp(text, expected);
-    fclose(file);
-    return says;
-}
-
-/* Every CPU is a whole core, and no CPU is far from another. */
-static bool machine_is_flat(void)
-{
-    return file_says("/sys/devices/system/cpu/smt/active", "0\n") &&
-           file_says("/sys/devices/system/node/online", "0\n");
-}
-
-static void place_allocate(struct place *place, int last_cpu)
-{
-    place->cpus_bytes = CPU_ALLOC_SIZE((size_t)last_cpu + 1);
-    place->cpus = memory_zeroed(1, place->cpus_bytes);
-}
-
-static void cpus_deal(void)
-{
-    for (int cpu = 0, rank = 0; rank < placement.ranks; cpu++)
-        if (CPU_ISSET_S(cpu, sizeof usable, usable)) {
-            struct place *place = &placement.places[rank++];
-
-            place_allocate(place, cpu);
-            CPU_SET_S(cpu, place->cpus_bytes, place->cpus);
-        }
-}
-
-static int topology_load(void)
-{
-    if (topology)
-        return OK;
-    /* Plug-ins serve devices and load slowly, and the x86 back end would visit every CPU to run CPUID. */
-    setenv("HWLOC_PLUGINS_PATH", "", true);
-    if (hwloc_topology_init(&topology))
-        return FAIL(ERR_OTHER, "hwloc cannot start: %s. Use -n and --bind-to none.", strerror(errno));
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-
-    hwloc_cpuset_t inherited = hwloc_bitmap_alloc();
-    bool failed = hwloc_topology_load(topology) || hwloc_get_cpubind(topology, inherited, HWLOC_CPUBIND_THREAD) ||
-                  hwloc_topology_restrict(topology, inherited, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
-    hwloc_bitmap_free(inherited);
-    if (failed)
-        return FAIL(ERR_OTHER, "hwloc cannot read this machine's topology: %s. Use -n and --bind-to none.",
-                    strerror(errno));
+    free(nodes);
     return OK;
-}
-
-static int core_depth(void)
-{
-    return hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-}
-
-static int core_count(void)
-{
-    return (int)hwloc_get_nbobjs_by_depth(topology, core_depth());
-}
-
-/* hwloc_distrib weighs by hardware threads, so it would give two ranks to one core where cores differ in those.
- * It therefore works on a copy with one thread a core, and each share then grows to whole cores. */
-static int shares_divide(hwloc_cpuset_t sets[])
-{
-    hwloc_cpuset_t firsts = hwloc_bitmap_alloc();
-    hwloc_topology_t thinned;
-    hwloc_obj_t core = NULL;
-
-    while ((core = hwloc_get_next_obj_by_depth(topology, core_depth(), core)))
-        hwloc_bitmap_set(firsts, (unsigned)hwloc_bitmap_first(core->cpuset));
-    bool failed = hwloc_topology_dup(&thinned, topology) || hwloc_topology_restrict(thinned, firsts, 0);
-    hwloc_bitmap_free(firsts);
-    if (failed)
-        return FAIL(ERR_OTHER, "hwloc cannot divide the cores: %s. Use --bind-to none.", strerror(errno));
-
-    hwloc_obj_t root = hwloc_get_root_obj(thinned);
-    hwloc_distrib(thinned, &root, 1, sets, (unsigned)placement.ranks, INT_MAX, 0);
-    hwloc_topology_destroy(thinned);
-    for (int rank = 0; rank < placement.ranks; rank++)
-        while ((core = hwloc_get_next_obj_covering_cpuset_by_depth(topology, sets[rank], core_depth(), core)))
-            hwloc_bitmap_or(sets[rank], sets[rank], core->cpuset);
-    return OK;
-}
-
-/* One rank an object, in order. When objects are too few, neighbouring ranks share one. */
-static int objects_assign(hwloc_obj_type_t type, hwloc_cpuset_t sets[])
-{
-    int64_t count = hwloc_get_nbobjs_by_type(topology, type);
-
-    if (count < 1)
-        return FAIL(ERR_ARG, "hwloc finds no %s on this machine. Choose another --bind-to.", options.bind_to);
-    for (int rank = 0; rank < placement.ranks; rank++) {
-        unsigned index = (unsigned)(rank * MIN(count, placement.ranks) / placement.ranks);
-
-        sets[rank] = hwloc_bitmap_dup(hwloc_get_obj_by_type(topology, type, index)->cpuset);
-    }
-    return OK;
-}
-
-static void binding_report(int rank, hwloc_const_cpuset_t set)
-{
-    char *list;
-
-    if (hwloc_bitmap_list_asprintf(&list, set ? set : hwloc_topology_get_topology_cpuset(topology)) < 0)
-        return;
-    error_report("rank %d is %s CPUs %s", rank, set ? "bound to" : "not bound, and may use", list);
-    free(list);
-}
-
-static int ranks_bind(int level)
-{
-    hwloc_cpuset_t *sets = memory_zeroed((size_t)placement.ranks, sizeof(hwloc_cpuset_t));
-    int failure = OK;
-
-    if (level >= 0)
-        failure = objects_assign((hwloc_obj_type_t)level, sets);
-    else if (level == BIND_SHARE && placement.ranks <= core_count())
-        failure = shares_divide(sets);
-    for (int rank = 0; !failure && rank < placement.ranks; rank++) {
-        struct place *place = &placement.places[rank];
-
-        if (options.report_bindings)
-            binding_report(rank, sets[rank]);
-        /* A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE may describe another machine. */
-        if (sets[rank] && hwloc_topology_is_thissystem(topology)) {
-            place_allocate(place, hwloc_bitmap_last(sets[rank]));
-            hwloc_cpuset_to_glibc_sched_affinity(topology, sets[rank], place->cpus, place->cpus_bytes);
-        }
-        hwloc_bitmap_free(sets[rank]);
-    }
-    free(sets);
-    return failure;
-}
-
-int placement_make(void)
-{
-    int level = BIND_SHARE, cpus = sched_getaffinity(0, sizeof usable, usable) ? 1 : CPU_COUNT_S(sizeof usable, usable);
-
-    if (options.bind_to)
-        TRY(level_parse(options.bind_to, &level));
-    if (options.program_count == 1 && !options.programs->ranks) {
-        int quota = boot_cpu_quota();
-
-        TRY(topology_load());
-        options.programs->ranks = MIN(core_count(), quota);
-    }
-    for (int i = 0; i < options.program_count; i++) {
-        int ranks = MAX(options.programs[i].ranks, 1);
-
-        placement.places = memory_resize(placement.places, (size_t)placement.ranks + ranks, sizeof(struct place));
-        while (ranks--)
-            placement.places[placement.ranks++] = (struct place){.program = &options.programs[i]};
-    }
-    placement.universe_size = MAX(placement.ranks, cpus);
-    snprintf(placement.mapping, sizeof placement.mapping, "(vector,(0,1,%d))", placement.ranks);
-
-    bool binds = level >= 0 || (level == BIND_SHARE && placement.ranks > 1 && placement.ranks <= cpus);
-    if (!binds && !options.report_bindings)
-        return OK;
-    if (level == BIND_SHARE && placement.ranks == cpus && !options.report_bindings && machine_is_flat()) {
-        cpus_deal();
-        return OK;
-    }
-    TRY(topology_load());
-    return ranks_bind(level);
 }

@@ -5,6 +5,7 @@
 #include "boot/store.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/tree.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -23,20 +24,14 @@ void server_open(void)
     clients = memory_zeroed((size_t)placement.ranks, sizeof *clients);
     for (int rank = 0; rank < placement.ranks; rank++)
         clients[rank].socket = clients[rank].process_fd = -1;
-    store_put(&store, "PMI_process_mapping", placement.mapping);
+    store_put(&store, "PMI_process_mapping", strlen(placement.mapping) < PMI_VALUE_LIMIT ? placement.mapping : "");
 }
 
 void server_add(int rank, pid_t pid, int socket)
 {
     clients[rank].socket = socket;
     clients[rank].rank_pid = pid;
-}
-
-static void descriptor_close(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
+    clients[rank].line = memory_zeroed(1, PMI_LINE_LIMIT);
 }
 
 static void client_lose(struct client *client)
@@ -63,6 +58,8 @@ static PRINTF(2, 3) void client_reply(struct client *client, const char *format,
 static void client_open(struct client *client, pid_t sender)
 {
     descriptor_close(&client->process_fd);
+    if (client->state == CLIENT_NEW)
+        tree_send((struct message){MESSAGE_OPENED, .subject = (int)(client - clients)});
     client->state = CLIENT_OPEN;
     client->opener_pid = sender;
     if (sender == client->rank_pid)
@@ -79,17 +76,45 @@ static void client_close(struct client *client)
     client->lost_time = 0;
 }
 
+static void barrier_leave(void)
+{
+    barrier_count = 0;
+    for (int rank = 0; rank < placement.ranks; rank++) {
+        clients[rank].in_barrier = false;
+        if (clients[rank].socket >= 0)
+            client_reply(&clients[rank], "cmd=barrier_out rc=0\n");
+    }
+}
+
 static void barrier_enter(struct client *client)
 {
     barrier_count += !client->in_barrier;
     client->in_barrier = true;
-    if (barrier_count < placement.ranks)
+    if (barrier_count < placement.ranks || !tree_is_root())
         return;
-    barrier_count = 0;
-    for (int rank = 0; rank < placement.ranks; rank++) {
-        clients[rank].in_barrier = false;
-        client_reply(&clients[rank], "cmd=barrier_out rc=0\n");
-    }
+    tree_send((struct message){.kind = MESSAGE_FENCED});
+    barrier_leave();
+}
+
+static void value_publish(const char *key, const char *value)
+{
+    char pair[PMI_LINE_LIMIT];
+    int length = snprintf(pair, sizeof pair, "%s%c%s", key, '\0', value);
+
+    store_put(&store, key, value);
+    tree_send((struct message){MESSAGE_PUT, .bytes = pair, .length = (size_t)length});
+}
+
+void server_handle(const struct message *message)
+{
+    if (message->kind == MESSAGE_PUT && strlen(message->bytes) < message->length)
+        store_put(&store, message->bytes, message->bytes + strlen(message->bytes) + 1);
+    else if (message->kind == MESSAGE_OPENED)
+        clients[message->subject].state = CLIENT_OPEN;
+    else if (message->kind == MESSAGE_FENCING)
+        barrier_enter(&clients[message->subject]);
+    else if (message->kind == MESSAGE_FENCED)
+        barrier_leave();
 }
 
 static void request_handle(struct client *client, const char *line, pid_t sender)
@@ -114,7 +139,7 @@ static void request_handle(struct client *client, const char *line, pid_t sender
         if (answers)
             client_reply(client, "cmd=finalize_ack rc=0\n");
     } else if (!strcmp(command, "put") && has_key && pmi_field(line, "value", value, sizeof value)) {
-        store_put(&store, key, value);
+        value_publish(key, value);
         if (answers)
             client_reply(client, "cmd=put_result rc=0\n");
     } else if (!strcmp(command, "get") && has_key) {
@@ -123,6 +148,7 @@ static void request_handle(struct client *client, const char *line, pid_t sender
         client_reply(client, "cmd=get_result %s%s\n",
                      found ? "rc=0 value=" : "rc=-1 msg=not_found:", found ? found : key);
     } else if (!strcmp(command, "barrier_in")) {
+        tree_send((struct message){MESSAGE_FENCING, .subject = (int)(client - clients)});
         barrier_enter(client);
     } else if (!strcmp(command, "abort")) {
         client->state = CLIENT_ABORTED;
@@ -154,7 +180,7 @@ static bool client_read(struct client *client)
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(struct ucred))];
     } control;
-    struct iovec room = {client->line + client->length, sizeof client->line - client->length};
+    struct iovec room = {client->line + client->length, PMI_LINE_LIMIT - client->length};
     struct msghdr message = {
         .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
     struct ucred sender = {.pid = client->rank_pid};
@@ -178,7 +204,7 @@ static bool client_read(struct client *client)
         client->length -= (size_t)(end - client->line);
         memmove(client->line, end, client->length);
     }
-    if (client->length == sizeof client->line)
+    if (client->length == PMI_LINE_LIMIT)
         client->state = CLIENT_GARBLED;
     return true;
 }
@@ -206,9 +232,12 @@ static void process_ended(void *subject)
 
 void server_watch(void)
 {
-    for (struct client *client = clients; client < clients + placement.ranks; client++)
+    for (int i = 0; i < placement.own_count; i++) {
+        struct client *client = &clients[placement.own_ranks[i]];
+
         if (client_is_heard(client)) {
             loop_watch(client->socket, POLLIN, socket_ready, client);
             loop_watch(client->process_fd, POLLIN, process_ended, client);
         }
+    }
 }

@@ -1,7 +1,9 @@
-/* The PMI-1 server. It answers the ranks and records what each has said; the supervisor judges. */
+/* The PMI-1 server. It answers the ranks and records what each has said; the supervisor judges.
+ * mpiexec also learns which ranks on other hosts have opened MPI or wait in a fence. */
 #pragma once
 
 #include "boot/pmi.h"
+#include "cmd/mpiexec/connection.h"
 
 #include <sys/types.h>
 
@@ -14,7 +16,7 @@ struct client {
     int socket, process_fd;
     pid_t rank_pid, opener_pid; /* these differ if the rank is a script that runs the MPI program */
     size_t length;
-    char line[PMI_LINE_LIMIT];
+    char *line; /* of PMI_LINE_LIMIT bytes */
 };
 
 /* By rank. */
@@ -24,6 +26,9 @@ void server_open(void);
 
 /* Takes over the socket of a rank that has started. */
 void server_add(int rank, pid_t pid, int socket);
+
+/* Takes MESSAGE_PUT, MESSAGE_OPENED, MESSAGE_FENCING and MESSAGE_FENCED from other hosts. */
+void server_handle(const struct message *message);
 
 /* Handles all that a rank has sent so far. */
 void server_collect(int rank);

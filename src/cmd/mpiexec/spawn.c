@@ -23,7 +23,7 @@
 #include <unistd.h>
 
 /* Shell scripts use the descriptors up to 9 for their own redirections. */
-enum { LOWEST_PMI_FD = 10, SPARE_DESCRIPTORS = 16 };
+enum { LOWEST_PMI_FD = 10, SPARE_DESCRIPTORS = 16, AGENT_DESCRIPTORS = 7 };
 
 static struct rlimit inherited_limit;
 
@@ -32,30 +32,30 @@ int spawn_channel_count(void)
     return output_is_merged() ? CHANNEL_ERRORS : CHANNEL_COUNT;
 }
 
-int spawn_prepare(void)
+int spawn_prepare(int agents)
 {
-    int needed = placement.ranks * spawn_channel_count() + SPARE_DESCRIPTORS;
+    int needed = placement.own_count * spawn_channel_count() + agents * AGENT_DESCRIPTORS + SPARE_DESCRIPTORS;
 
     getrlimit(RLIMIT_NOFILE, &inherited_limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited_limit.rlim_max, inherited_limit.rlim_max});
     if ((rlim_t)needed > inherited_limit.rlim_max)
         return FAIL(ERR_OTHER,
                     "%d ranks need %d open files, and the limit is %d. Raise it (ulimit -Hn), or ask for fewer.",
-                    placement.ranks, needed, (int)inherited_limit.rlim_max);
+                    placement.own_count, needed, (int)inherited_limit.rlim_max);
     return OK;
 }
 
 /* Output that is bound for a terminal goes through one, so that the rank's C library writes each line at once. */
-static bool terminal_open(int destination, int ends[2])
+static bool terminal_open(const struct screen *screen, int ends[2])
 {
+    struct winsize window = {.ws_row = (unsigned short)screen->rows, .ws_col = (unsigned short)screen->columns};
     struct termios modes;
-    struct winsize window;
 
-    if (tcgetattr(destination, &modes) || ioctl(destination, TIOCGWINSZ, &window))
+    if (!screen->is_terminal || openpty(&ends[0], &ends[1], NULL, NULL, &window))
         return false;
+    tcgetattr(ends[1], &modes);
     cfmakeraw(&modes);
-    if (openpty(&ends[0], &ends[1], NULL, &modes, &window))
-        return false;
+    tcsetattr(ends[1], TCSANOW, &modes);
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     fcntl(ends[1], F_SETFD, FD_CLOEXEC);
     return true;
@@ -65,8 +65,7 @@ static bool terminal_open(int destination, int ends[2])
 static bool channel_open(int channel, int ends[2])
 {
     if (channel != CHANNEL_PMI)
-        return terminal_open(channel == CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, ends) ||
-               !pipe2(ends, O_CLOEXEC);
+        return terminal_open(&output_style.screens[channel - CHANNEL_OUTPUT], ends) || !pipe2(ends, O_CLOEXEC);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return false;
     setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
@@ -78,28 +77,35 @@ static bool channel_open(int channel, int ends[2])
 
 static PRINTF(2, 3) void variable_set(const char *name, const char *format, ...)
 {
-    char value[128];
+    char *value;
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
+    if (vasprintf(&value, format, arguments) < 0)
+        error_fatal("out of memory.");
     va_end(arguments);
     setenv(name, value, true);
+    free(value);
 }
 
 static void variables_set(int rank, int pmi_socket)
 {
+    static const struct program *entered;
     const struct program *program = placement.places[rank].program;
     struct stat status = {0};
 
-    if (!rank || program != placement.places[rank - 1].program)
-        environment_enter(program);
+    if (program != entered)
+        environment_enter(entered = program);
     fstat(pmi_socket, &status);
     variable_set("PMI_FD", "%d", pmi_socket);
     variable_set("PMI_RANK", "%d", rank);
     variable_set("PMI_SIZE", "%d", placement.ranks);
-    variable_set("MPI_LOCALRANKID", "%d", rank);
-    variable_set("MPI_LOCALNRANKS", "%d", placement.ranks);
+    variable_set("MPI_LOCALRANKID", "%d", placement.places[rank].local_rank);
+    variable_set("MPI_LOCALNRANKS", "%d", placement.own_count);
+    if (options.launcher == LAUNCHER_FORK)
+        variable_set("PMI_GODWIT_MACHINE_RANKS", "%d", placement.ranks);
+    else
+        unsetenv("PMI_GODWIT_MACHINE_RANKS");
     variable_set("PMI_GODWIT", "%llu %d %d %s", (unsigned long long)status.st_ino, (int)(program - options.programs),
                  placement.universe_size, placement.mapping);
 }

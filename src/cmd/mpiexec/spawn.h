@@ -16,8 +16,9 @@ struct spawn_result {
     int cause;
 };
 
-/* Lets mpiexec hold as many descriptors as it may, and fails if the job needs more. Ranks get the old limit. */
-int spawn_prepare(void);
+/* Lets mpiexec hold as many descriptors as it may, and fails if its ranks and agents need more. Ranks get the old
+ * limit. */
+int spawn_prepare(int agents);
 
 /* How many channels each rank has. */
 int spawn_channel_count(void);

@@ -2,7 +2,10 @@
  *
  * Ending takes at most three steps: a signal that processes may catch, SIGKILL after GRACE, and dropping any output
  * that a stalled reader has not taken after READER_PATIENCE. Only the first cause is reported, and it sets the exit
- * status, since later ones are its consequences. */
+ * status, since later ones are its consequences.
+ *
+ * An agent judges its own ranks, but reports a failure to mpiexec and ends them only when told to. So what its ending
+ * does to ranks elsewhere cannot overtake the cause. */
 #include "cmd/mpiexec/supervisor.h"
 
 #include "base/clock.h"
@@ -13,13 +16,16 @@
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/server.h"
+#include "cmd/mpiexec/tree.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -29,34 +35,44 @@ enum {
     GRACE = SECOND,
     READER_PATIENCE = 3 * (SECOND / 2),
     STATUS_PATIENCE = SECOND / 2, /* for the exit status of a rank whose MPI process has vanished */
-    NO_RANK = -1,
+    NOTE_LIMIT = 2 * PATH_MAX,
 };
 
 static bool *rank_has_ended;
-static int ended_count, exit_status, fatal_signal, signal_fd, keeper_fd;
+static int ended_count, exit_status, fatal_signal, signal_fd, keeper_fd = -1;
 static int64_t timeout_time = NEVER, ending_time = NEVER, kill_time = NEVER;
 static bool hurried; /* the end was asked for, so even a reader that is only slow is not waited for */
 
-static PRINTF(2, 0) void note_add(int rank, const char *format, va_list arguments)
-{
-    char line[2 * PATH_MAX] = "godwit: ", host[HOST_NAME_MAX + 1] = "";
+static bool has_reported;
+static char verdict[NOTE_LIMIT]; /* it waits for the other hosts' last words */
 
-    if (rank != NO_RANK) {
-        output_collect(rank);
-        gethostname(host, sizeof host - 1);
-        snprintf(line, sizeof line, "godwit: rank %d on %s ", rank, host);
-    }
-    vsnprintf(line + strlen(line), sizeof line - strlen(line), format, arguments);
-    output_note(line);
+static PRINTF(3, 0) void note_format(char text[NOTE_LIMIT], int rank, const char *format, va_list arguments)
+{
+    int length = rank == NO_RANK
+                     ? 0
+                     : snprintf(text, NOTE_LIMIT, "rank %d on %s ", rank, placement.names[placement.places[rank].node]);
+
+    vsnprintf(text + length, (size_t)(NOTE_LIMIT - length), format, arguments);
 }
 
 static PRINTF(2, 3) void note(int rank, const char *format, ...)
 {
+    char line[sizeof "godwit: " + NOTE_LIMIT] = "godwit: ";
     va_list arguments;
 
     va_start(arguments, format);
-    note_add(rank, format, arguments);
+    note_format(line + strlen(line), rank, format, arguments);
     va_end(arguments);
+    output_collect();
+    output_note(line);
+}
+
+static void verdict_show(void)
+{
+    if (!*verdict || !tree_is_empty())
+        return;
+    note(NO_RANK, "%s", verdict);
+    *verdict = '\0';
 }
 
 static bool job_is_ending(void)
@@ -64,35 +80,49 @@ static bool job_is_ending(void)
     return ending_time != NEVER;
 }
 
-/* `signal_number` is 0 if the processes have had their signal already. */
-static void job_end(int status, int signal_number)
+/* `signal_number` is for this host's processes, and 0 if they have had their signal already. */
+static void node_end(int signal_number)
 {
-    if (job_is_ending())
-        return;
-    if (!exit_status)
-        exit_status = status;
     ending_time = clock_now();
     kill_time = MIN(kill_time, ending_time + GRACE);
     if (signal_number)
         keeper_signal(signal_number, true);
 }
 
-static PRINTF(3, 4) void job_fail(int status, int rank, const char *format, ...)
+static void job_end(int status, int signal_number, bool has_signalled_here)
 {
-    va_list arguments;
-
     if (job_is_ending())
         return;
+    if (!exit_status)
+        exit_status = status;
+    node_end(has_signalled_here ? 0 : signal_number);
+    tree_send((struct message){MESSAGE_END, .number = signal_number});
+}
+
+static PRINTF(3, 4) void job_fail(int status, int rank, const char *format, ...)
+{
+    char text[NOTE_LIMIT];
+    va_list arguments;
+
+    if (job_is_ending() || has_reported)
+        return;
     va_start(arguments, format);
-    note_add(rank, format, arguments);
+    note_format(text, rank, format, arguments);
     va_end(arguments);
-    job_end(status, SIGTERM);
+    if (tree_is_root()) {
+        memcpy(verdict, text, strlen(text) + 1);
+        job_end(status, SIGTERM, false);
+    } else {
+        tree_send((struct message){MESSAGE_FAILED, .number = status, .bytes = text, .length = strlen(text)});
+        has_reported = true;
+    }
 }
 
 static void start_failure_report(int rank, struct spawn_result result)
 {
     const struct program *program = placement.places[rank].program;
     const char *cause = strerror(result.cause), *name = program->arguments[0];
+    int subject = tree_is_root() && !tree_child_count() ? NO_RANK : rank;
 
     if (result.step == SPAWN_CREATE)
         job_fail(1, rank, "cannot be started: %s. Ask for fewer ranks, or raise ulimit -u and ulimit -n.", cause);
@@ -101,10 +131,10 @@ static void start_failure_report(int rank, struct spawn_result result)
     else if (result.step == SPAWN_ENTER)
         job_fail(1, rank, "cannot enter %s: %s. Check -wdir.", program->folder, cause);
     else if (result.cause == ENOENT || result.cause == ENOTDIR)
-        job_fail(STATUS_NOT_FOUND, NO_RANK,
+        job_fail(STATUS_NOT_FOUND, subject,
                  "cannot find the program \"%s\", or its interpreter. Check the name and PATH.", name);
     else
-        job_fail(STATUS_CANNOT_RUN, NO_RANK, "cannot run \"%s\": %s. Check that it is an executable file.", name,
+        job_fail(STATUS_CANNOT_RUN, subject, "cannot run \"%s\": %s. Check that it is an executable file.", name,
                  cause);
 }
 
@@ -127,7 +157,7 @@ static void exit_judge(int rank, int status)
     client_judge(rank);
     /* As in any pipeline, a reader that has seen enough needs no explanation. */
     if (output_failure() == EPIPE && (killer == SIGPIPE || code == STATUS_SIGNAL + SIGPIPE))
-        job_end(STATUS_SIGNAL + SIGPIPE, SIGTERM);
+        job_fail(STATUS_SIGNAL + SIGPIPE, NO_RANK, "%s", "");
     else if (killer)
         job_fail(STATUS_SIGNAL + killer, rank, "was killed by signal %d (%s)%s.", killer, strsignal(killer),
                  WCOREDUMP(status) ? " and dumped core" : "");
@@ -135,9 +165,10 @@ static void exit_judge(int rank, int status)
         job_fail(code ? code : 1, rank, "exited with status %d without calling MPI_Finalize.", code);
     else if (code && clients[rank].state == CLIENT_NEW)
         job_fail(code, rank, "exited with status %d.", code);
-    else if (code && !exit_status && !job_is_ending()) {
+    else if (code && !exit_status && !job_is_ending() && !has_reported) {
         /* Nobody can be waiting for this rank, so the others may finish. */
         exit_status = code;
+        tree_send((struct message){MESSAGE_STATUS, .number = code});
         note(rank, "exited with status %d after MPI_Finalize.", code);
     }
 }
@@ -147,14 +178,19 @@ static void ranks_judge(void)
 {
     bool any_opened = false, any_in_barrier = false;
 
-    for (int rank = 0; rank < placement.ranks; rank++) {
+    for (int i = 0; i < placement.own_count; i++) {
+        int rank = placement.own_ranks[i];
         const struct client *client = &clients[rank];
 
         client_judge(rank);
         if (client->lost_time && !job_is_ending() && loop_due(client->lost_time + STATUS_PATIENCE))
             job_fail(1, rank, "lost its MPI process (%d), which did not call MPI_Finalize.", client->opener_pid);
-        any_opened |= client->state != CLIENT_NEW;
-        any_in_barrier |= client->in_barrier;
+    }
+    if (!tree_is_root())
+        return;
+    for (int rank = 0; rank < placement.ranks; rank++) {
+        any_opened |= clients[rank].state != CLIENT_NEW;
+        any_in_barrier |= clients[rank].in_barrier;
     }
     for (int rank = 0; rank < placement.ranks; rank++) {
         if (rank_has_ended[rank] && clients[rank].state == CLIENT_NEW && any_opened)
@@ -177,6 +213,12 @@ static void signal_suffer(int number)
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
+/* No shell could resume an agent's ranks, so the kernel would discard a SIGTSTP for them. */
+static void ranks_signal(int number)
+{
+    keeper_signal(number == SIGTSTP && !tree_is_root() ? SIGSTOP : number, number == SIGTSTP || number == SIGCONT);
+}
+
 /* The terminal sends its keys' signals to the whole process group, which holds the ranks too. */
 static void signal_handle(int number, bool from_kernel)
 {
@@ -187,17 +229,22 @@ static void signal_handle(int number, bool from_kernel)
     sigaction(number, NULL, &inherited);
     if (inherited.sa_handler == SIG_IGN && (from_terminal || number == SIGHUP))
         return;
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM) {
-        keeper_signal(number, false);
-    } else if (number == SIGTSTP || number == SIGCONT) {
+    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTSTP || number == SIGCONT) {
         if (!from_terminal)
-            keeper_signal(number, true);
-        if (number == SIGTSTP)
-            signal_suffer(SIGTSTP);
+            ranks_signal(number);
+        tree_send((struct message){MESSAGE_SIGNAL, .number = number});
+        if (number != SIGTSTP)
+            return;
+        signal_suffer(SIGTSTP);
+        /* The kernel may have discarded it, and then no SIGCONT will come. */
+        tree_send((struct message){MESSAGE_SIGNAL, .number = SIGCONT});
+    } else if (!tree_is_root()) {
+        job_fail(STATUS_SIGNAL + number, NO_RANK, "the agent on %s got signal %d (%s), and ends the job.",
+                 placement.own_name, number, strsignal(number));
     } else {
         if (!job_is_ending())
             note(NO_RANK, "mpiexec got signal %d (%s), and ends the job.", number, strsignal(number));
-        job_end(STATUS_SIGNAL + number, from_terminal ? 0 : number);
+        job_end(STATUS_SIGNAL + number, number, from_terminal);
         fatal_signal = number;
         hurried = true;
     }
@@ -235,7 +282,8 @@ static void events_read(void *unused)
         switch (event.kind) {
         case RANK_STARTED:
             server_add(event.rank, event.spawn.pid, event.channels[CHANNEL_PMI]);
-            output_add(event.rank, event.channels[CHANNEL_OUTPUT], event.channels[CHANNEL_ERRORS]);
+            output_add(placement.places[event.rank].local_rank, event.rank == 0, event.channels[CHANNEL_OUTPUT],
+                       event.channels[CHANNEL_ERRORS]);
             break;
         case RANK_NOT_STARTED:
             start_failure_report(event.rank, event.spawn);
@@ -246,17 +294,36 @@ static void events_read(void *unused)
                 signals_read(unused);
             exit_judge(event.rank, event.status);
             rank_has_ended[event.rank] = true;
+            tree_send((struct message){MESSAGE_ENDED, .subject = event.rank});
             /* What the ranks leave running, such as a compressor on their output, gets time to finish. */
-            if (++ended_count == placement.ranks && !job_is_ending())
+            if (++ended_count == placement.own_count && !job_is_ending())
                 kill_time = clock_now() + GRACE;
             break;
         case KEEPER_ENDED:
-            if (ended_count < placement.ranks)
-                job_fail(1, NO_RANK, "the job's godwit-keeper process died, and the ranks with it.");
+            if (ended_count < placement.own_count)
+                job_fail(1, NO_RANK, "the job's godwit-keeper process on %s died, and the ranks with it.",
+                         placement.own_name);
             keeper_fd = -1;
-            output_finish();
+            for (int source = 0; source < placement.own_count; source++)
+                output_finish(source);
             break;
         }
+}
+
+static void message_handle(const struct message *message)
+{
+    if (message->kind == MESSAGE_ENDED)
+        rank_has_ended[message->subject] = true;
+    else if (message->kind == MESSAGE_STATUS && !exit_status && !job_is_ending())
+        exit_status = message->number;
+    else if (message->kind == MESSAGE_FAILED)
+        job_fail(message->number, NO_RANK, "%s", message->bytes);
+    else if (message->kind == MESSAGE_SIGNAL)
+        ranks_signal(message->number);
+    else if (message->kind == MESSAGE_END)
+        node_end(message->number);
+    else
+        server_handle(message);
 }
 
 static void deadlines_check(void)
@@ -268,7 +335,8 @@ static void deadlines_check(void)
     }
     if (keeper_fd >= 0 && loop_due(kill_time)) {
         if (!job_is_ending())
-            note(NO_RANK, "the ranks have ended, so the processes that they left running are killed.");
+            note(NO_RANK, "the ranks on %s have ended, so the processes that they left running are killed.",
+                 placement.own_name);
         keeper_kill();
         kill_time = NEVER;
     }
@@ -277,38 +345,58 @@ static void deadlines_check(void)
 /* Whether output is left that is worth waiting for. */
 static bool output_check(void)
 {
-    bool left = output_advance();
+    verdict_show();
+    bool left = output_advance(), has_failed = output_failure() && output_failure() != EPIPE && !job_is_ending();
 
-    if (output_failure() && output_failure() != EPIPE && !job_is_ending()) {
+    if (has_failed) {
         job_fail(1, NO_RANK, "cannot write the job's output: %s.", strerror(output_failure()));
         deadlines_check();
-        left = output_advance();
-    }
-    if (!left || !job_is_ending() || keeper_fd >= 0)
+    } else if (tree_is_root() && job_is_ending() && keeper_fd < 0 && output_is_blocked() &&
+               loop_due(MAX(ending_time, hurried ? 0 : output_last_write()) + READER_PATIENCE)) {
+        output_drop_blocked();
+    } else {
         return left;
-    int64_t last_write = hurried ? 0 : output_last_write();
-    return !loop_due(MAX(ending_time, last_write) + READER_PATIENCE);
+    }
+    verdict_show();
+    return output_advance();
+}
+
+/* The keeper comes first, so that it inherits none of the tree's pipes. */
+static int processes_start(void)
+{
+    int input = tree_is_root() && placement.own_node != 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+
+    /* An inherited SIG_IGN would make the kernel discard exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (placement.own_count)
+        TRY(keeper_start(&keeper_fd, !tree_is_root() && placement.own_node == 0 ? &input : NULL));
+    input_close();
+    server_open();
+    tree_start(input, message_handle);
+    return OK;
 }
 
 int supervisor_run(void)
 {
     rank_has_ended = memory_zeroed((size_t)placement.ranks, sizeof *rank_has_ended);
     signals_take_over();
-    if (keeper_start(&keeper_fd)) {
+    if (processes_start()) {
         error_report("%s", error_explanation());
         return 1;
     }
-    server_open();
-    if (options.timeout > 0)
+    if (options.timeout > 0 && tree_is_root())
         timeout_time = clock_now() + (int64_t)(options.timeout * SECOND);
     for (;;) {
+        tree_advance();
         loop_watch(signal_fd, POLLIN, signals_read, NULL);
         loop_watch(keeper_fd, POLLIN, events_read, NULL);
         server_watch();
         ranks_judge();
         deadlines_check();
-        if (!output_check() && keeper_fd < 0)
+        if (!output_check() && keeper_fd < 0 && tree_is_empty() && tree_leave())
             break;
+        tree_watch();
         loop_wait();
     }
     /* A shell stops its script on Ctrl-C only if the command died of it. */
@@ -316,5 +404,5 @@ int supervisor_run(void)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
         signal_suffer(fatal_signal);
     }
-    return exit_status;
+    return tree_is_root() ? exit_status : 0;
 }

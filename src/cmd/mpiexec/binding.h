@@ -1,0 +1,11 @@
+/* Which CPUs each rank of this machine gets. Loading the topology changes the environment. */
+#pragma once
+
+/* How many CPUs this process may use. */
+int binding_cpu_count(void);
+
+/* How many objects of a kind, named as for --bind-to, it may use. */
+int binding_count(const char *kind, int *count);
+
+/* Fills the `cpus` of this node's places, and prints them if asked to. */
+int binding_make(void);

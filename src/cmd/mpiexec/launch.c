@@ -1,0 +1,120 @@
+/* An agent is this very mpiexec, at the same path on the other host. Its command line is the same for every job. */
+#include "cmd/mpiexec/launch.h"
+
+#include "base/error.h"
+#include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/loop.h"
+#include "cmd/prefix.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static struct variables command;
+
+const char *launch_name(void)
+{
+    if (options.launcher == LAUNCHER_FORK)
+        return "the agent";
+    return options.launcher_program ? options.launcher_program : options.launcher == LAUNCHER_SLURM ? "srun" : "ssh";
+}
+
+/* srun needs a moment to cancel its step. */
+int launch_stop_signal(void)
+{
+    return options.launcher == LAUNCHER_SLURM ? SIGTERM : SIGKILL;
+}
+
+static void word_add(const char *word)
+{
+    command.items = memory_resize(command.items, (size_t)command.count + 1, sizeof *command.items);
+    command.items[command.count++] = (char *)word;
+}
+
+/* Like GODWIT_CC, a launcher may bring options of its own. */
+static void words_add(const char *text)
+{
+    for (char *word = strtok(memory_string(text), " \t"); word; word = strtok(NULL, " \t"))
+        word_add(word);
+}
+
+/* Backslashes mean the same in sh, csh and fish. */
+static char *shell_quote(const char *path)
+{
+    struct text quoted = {0};
+
+    for (; *path; path++) {
+        if (strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *path))
+            text_append(&quoted, "\\", 1);
+        text_append(&quoted, *path == '\n' ? "'\n'" : path, *path == '\n' ? 3 : 1);
+    }
+    return quoted.bytes;
+}
+
+static void command_make(const char *host)
+{
+    static char own_path[PATH_MAX];
+
+    if (readlink("/proc/self/exe", own_path, sizeof own_path - 1) < 0)
+        error_fatal("cannot read /proc/self/exe to find mpiexec: %s. Mount /proc.", strerror(errno));
+    if (options.launcher != LAUNCHER_FORK)
+        (strchr(launch_name(), '/') && !access(launch_name(), F_OK) ? word_add : words_add)(launch_name());
+    if (options.launcher == LAUNCHER_SLURM) {
+        words_add("--nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --cpu-bind=none --mpi=none --unbuffered "
+                  "--quiet --export=ALL");
+        word_add(text_format("--nodelist=%s", host));
+    } else if (options.launcher == LAUNCHER_SSH) {
+        if (!options.launcher_program)
+            words_add("-x -T");
+        word_add(host);
+    }
+    word_add(options.launcher == LAUNCHER_SSH ? shell_quote(own_path) : own_path);
+    word_add(AGENT_OPTION);
+    word_add(NULL);
+}
+
+/* Signals to the process group reach other hosts as messages, so they must not end the connection. ssh stays in the
+ * group, where it can ask for a password, and respects their being ignored. srun does not. */
+static _Noreturn void launcher_execute(const char *host, int pipes[TUNNEL_COUNT][2])
+{
+    static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGALRM};
+    sigset_t none;
+
+    prctl(PR_SET_PDEATHSIG, launch_stop_signal());
+    for (int fd = 0; fd < TUNNEL_COUNT; fd++)
+        dup2(pipes[fd][fd != TUNNEL_INPUT], fd);
+    if (options.launcher == LAUNCHER_SLURM)
+        setsid();
+    else
+        for (size_t i = 0; i < COUNT_OF(ignored); i++)
+            signal(ignored[i], SIG_IGN);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    command_make(host);
+    /* The job's PATH finds the launcher. ssh then wants this login's variables, and srun the allocation's. */
+    environ = environment_inherited();
+    execvpe(command.items[0], command.items, options.launcher == LAUNCHER_SLURM ? environ : environment_of_login());
+    error_report("cannot run \"%s\": %s.", command.items[0], strerror(errno));
+    _exit(STATUS_NOT_FOUND);
+}
+
+pid_t launch_agent(const char *host, int ends[TUNNEL_COUNT])
+{
+    int pipes[TUNNEL_COUNT][2], opened = 0;
+
+    while (opened < TUNNEL_COUNT && !pipe2(pipes[opened], O_CLOEXEC))
+        opened++;
+    pid_t pid = opened == TUNNEL_COUNT ? fork() : -1;
+    if (!pid)
+        launcher_execute(host, pipes);
+    for (int fd = 0; fd < opened; fd++) {
+        close(pipes[fd][fd != TUNNEL_INPUT]);
+        ends[fd] = pipes[fd][fd == TUNNEL_INPUT];
+        if (pid < 0)
+            close(ends[fd]);
+    }
+    return pid;
+}

@@ -1,0 +1,119 @@
+#include "cmd/mpiexec/mca.h"
+
+#include "base/error.h"
+#include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/text.h"
+#include "cmd/prefix.h"
+
+#include <stdio.h>
+
+enum { WAY_SHM = 1, WAY_TCP = 2, WAY_ALL = 3, WAY_SELF = 4, PORT_LIMIT = 65535 };
+
+static const struct {
+    const char *name;
+    int way;
+} components[] = {{"sm", WAY_SHM}, {"vader", WAY_SHM}, {"smcuda", WAY_SHM}, {"tcp", WAY_TCP}, {"self", WAY_SELF}};
+
+static struct text ignored;
+static const char *btl;
+static int ways = WAY_ALL;
+
+static void ignore(const char *name, const char *value)
+{
+    char *item = text_format("%s--mca %s %s", ignored.length ? ", " : "", name, value);
+
+    text_append(&ignored, item, strlen(item));
+    free(item);
+}
+
+/* How often a comma list holds `item`; any item if that is NULL. */
+static int list_count(const char *list, const char *item)
+{
+    int count = 0;
+
+    for (size_t length; *(list += strspn(list, "^, ")); list += length) {
+        length = strcspn(list, ", ");
+        count += !item || (length == strlen(item) && !strncmp(list, item, length));
+    }
+    return count;
+}
+
+static int btl_take(const char *value)
+{
+    static const char *const transports[] = {[WAY_SHM] = "shm", [WAY_TCP] = "tcp", [WAY_ALL] = "shm,tcp"};
+    bool excludes = *value == '^' || !*value;
+    int named = 0, unknown = list_count(value, NULL);
+
+    for (size_t i = 0; i < COUNT_OF(components); i++) {
+        int count = list_count(value, components[i].name);
+
+        /* Ruling out the variant for GPUs leaves plain shared memory. */
+        if (count && !(excludes && !strcmp(components[i].name, "smcuda")))
+            named |= components[i].way;
+        unknown -= count;
+    }
+    if (unknown && !excludes)
+        ignore("btl", value);
+    btl = value;
+    ways = (excludes ? ~named : named) & WAY_ALL;
+    return ways ? variable_add(&options.variables, "GODWIT_TRANSPORT", transports[ways]) : OK;
+}
+
+static int ports_take(const char *name, const char *value)
+{
+    static long lowest = 1024, range = PORT_LIMIT;
+    char text[48], *end;
+    long number = strtol(value, &end, 10);
+
+    if (*end || number < 1 || number > PORT_LIMIT)
+        return FAIL(ERR_ARG, "--mca %s is \"%s\". Give it a number from 1 to %d.", name, value, PORT_LIMIT);
+    *(strstr(name, "_min_") ? &lowest : &range) = number;
+    snprintf(text, sizeof text, "%ld-%ld", lowest, MIN(lowest + range - 1, PORT_LIMIT));
+    return variable_add(&options.variables, "GODWIT_PORTS", text);
+}
+
+int mca_take(const char *name, const char *value)
+{
+    bool excludes = *value == '^', is_true = !list_count("0,false,no", value);
+
+    if (!strcmp(name, "btl"))
+        return btl_take(value);
+    if (!strcmp(name, "btl_tcp_if_include"))
+        return variable_add(&options.variables, "GODWIT_INTERFACES", value);
+    if (!strcmp(name, "btl_tcp_if_exclude")) {
+        char *setting = text_format("%s%s", *value ? "^" : "", value);
+        int failure = variable_add(&options.variables, "GODWIT_INTERFACES", setting);
+
+        free(setting);
+        return failure;
+    }
+    if (list_count("btl_tcp_port_min_v4,btl_tcp_port_range_v4", name))
+        return ports_take(name, value);
+    if (list_count("plm_rsh_agent,plm_ssh_agent,orte_rsh_agent", name))
+        options.launcher_program = value;
+    else if (list_count("plm_rsh_no_tree_spawn,plm_ssh_no_tree_spawn", name))
+        options.fan_out = is_true ? RANK_LIMIT : options.fan_out;
+    else if (!strcmp(name, "rmaps_base_oversubscribe"))
+        options.keeps_to_slots = !is_true;
+    /* ob1 is matching in the library, as Godwit does it, and that needs no mtl. */
+    else if (!strcmp(name, "pml") ? excludes == !!list_count(value, "ob1") : strcmp(name, "mtl") != 0 || !excludes)
+        ignore(name, value);
+    return OK;
+}
+
+int mca_check(void)
+{
+    if (ignored.length)
+        error_report("these ask for something that Godwit does not have, and are ignored: %s.", ignored.bytes);
+    if (placement.node_count > 1 && !(ways & WAY_TCP))
+        return FAIL(ERR_ARG,
+                    "--mca btl %s rules out TCP, which leaves no way between the ranks on %s and on %s. Allow "
+                    "tcp, or run on one host.",
+                    btl, placement.names[0], placement.names[1]);
+    if (placement.ranks > 1 && !ways)
+        return FAIL(ERR_ARG,
+                    "--mca btl %s rules out shared memory and TCP, which leaves no way between the ranks. "
+                    "Allow sm or tcp.",
+                    btl);
+    return OK;
+}
