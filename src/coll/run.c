@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "p2p/p2p.h"
+#include "p2p/slot.h"
 
 /* Blocking collectives follow one another in the same order everywhere, so one tag serves them all, and stays in the
  * header cache. The others may overlap. Persistent ones have a range apart, as they can outlive any number of starts.
@@ -63,6 +64,8 @@ INLINE void start_send(struct run *run, const struct step *step)
     struct address to = address_in(team, channel_of(step), step->peer, run->tag);
     struct link *link = link_to(to.process);
 
+    if (UNLIKELY(step->slot))
+        to.envelope = slot_envelope(step->slot);
     if (UNLIKELY(!send_at_once(link, to.envelope, step->data, HASTE_NOW)))
         send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
     else if (run->request)
@@ -80,7 +83,13 @@ INLINE void start_receive(struct run *run, const struct step *step)
         receive->combining = &run->combining;
         receive->plain_room = 0;
     }
-    receive_start(adopt(run, receive));
+    adopt(run, receive);
+    if (LIKELY(!step->slot)) {
+        receive_start(receive);
+    } else {
+        receive->entry.envelope = slot_envelope(step->slot);
+        slot_start(receive);
+    }
 }
 
 static void copy(struct run *run, const struct step *step)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "p2p/slot.h"
 
 struct scratch {
     struct scratch *next;
@@ -26,6 +27,9 @@ void sched_clear(struct sched *s)
             op_release(step->op);
     }
     free(s->steps);
+    for (size_t i = 0; i < s->slot_count; i++)
+        slot_close(s->slots[i]);
+    free(s->slots);
     while (s->scratch) {
         struct scratch *next = s->scratch->next;
 
@@ -96,6 +100,26 @@ void sched_send_across(struct sched *s, struct buffer data, int remote_peer)
 void sched_recv_across(struct sched *s, struct buffer data, int remote_peer)
 {
     append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = remote_peer, .across = true});
+}
+
+uint32_t sched_slot(struct sched *s)
+{
+    /* The array doubles whenever its length is a power of two. */
+    if (!(s->slot_count & (s->slot_count - 1)))
+        s->slots = memory_resize(s->slots, 2 * s->slot_count, sizeof *s->slots);
+    return s->slots[s->slot_count++] = slot_open();
+}
+
+void sched_send_slot(struct sched *s, struct buffer data, int peer, uint32_t slot)
+{
+    sched_send(s, data, peer);
+    s->steps[s->step_count - 1].slot = slot;
+}
+
+void sched_recv_slot(struct sched *s, struct buffer data, int peer, uint32_t slot)
+{
+    sched_recv(s, data, peer);
+    s->steps[s->step_count - 1].slot = slot;
 }
 
 void sched_wait(struct sched *s)

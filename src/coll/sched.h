@@ -13,7 +13,8 @@ enum step_kind { STEP_SEND, STEP_RECV, STEP_RECV_COMBINE, STEP_WAIT, STEP_COPY, 
 
 struct step {
     enum step_kind kind;
-    int peer; /* a rank of the team's local group, or of the remote one if `across` */
+    int peer;      /* a rank of the team's local group, or of the remote one if `across` */
+    uint32_t slot; /* of the receiver, or 0 for a message that is matched */
     bool across;
     bool peer_is_left;   /* RECV_COMBINE: the message is the left operand, and `other` the right */
     struct buffer data;  /* what is sent or written */
@@ -34,6 +35,8 @@ struct sched {
     int step_count, step_capacity;
     struct scratch *scratch;
     size_t scratch_bytes;
+    uint32_t *slots;
+    size_t slot_count;
 };
 
 void sched_init(struct sched *s, struct team *team);
@@ -54,6 +57,12 @@ void sched_recv(struct sched *s, struct buffer data, int peer);
 void sched_send_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_recv_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_wait(struct sched *s);
+
+/* A receive slot (p2p/slot.h), which lasts as long as the schedule. Tell its number to the one rank that will send to
+ * it. The schedule must be persistent, and have one message for the slot in each run. */
+uint32_t sched_slot(struct sched *s);
+void sched_send_slot(struct sched *s, struct buffer data, int peer, uint32_t slot);
+void sched_recv_slot(struct sched *s, struct buffer data, int peer, uint32_t slot);
 
 /* As a message to oneself: a source longer than `to` is ERR_TRUNCATE. */
 void sched_copy(struct sched *s, struct buffer to, struct buffer from);

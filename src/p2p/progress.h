@@ -53,11 +53,17 @@ INLINE bool progress_poll(void)
     return UNLIKELY(progress.chores) ? progress_do_chores() || advanced : advanced;
 }
 
+/* A receive in a slot is in no queue, but belongs to a collective. */
+INLINE bool progress_expects_message(void)
+{
+    return !match_empty(&progress.posted) || LOAD(progress.collectives);
+}
+
 /* Leaves word of this process's work, for peers to see while it is away or asleep. Every call that begins or advances
  * an operation ends with this. */
 INLINE unsigned progress_publish(void)
 {
-    unsigned work = !match_empty(&progress.posted) || progress.transfers ? WORK_EXPECTED : 0;
+    unsigned work = progress_expects_message() || progress.transfers ? WORK_EXPECTED : 0;
 
     if (UNLIKELY(progress.chores))
         work |= progress_publish_chores();

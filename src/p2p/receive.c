@@ -3,6 +3,7 @@
 #include "base/copy.h"
 #include "base/error.h"
 #include "p2p/outbox.h"
+#include "p2p/slot.h"
 #include "p2p/transfer.h"
 
 static int restart(struct request *receive)
@@ -92,6 +93,9 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
 
 INLINE struct request *claim_receive(const struct envelope *envelope)
 {
+    if (UNLIKELY(envelope_is_for_slot(envelope)))
+        return slot_claim(envelope);
+
     struct match_entry *entry = match_receive(&progress.posted, envelope);
 
     if (UNLIKELY(!entry))
@@ -157,5 +161,5 @@ inline __attribute__((always_inline)) bool receive_frame(int process, const uint
         take_whole(receive, envelope, body, bytes);
     }
     /* With no receive left, the next message would be copied twice; the caller is likely to post one soon. */
-    return !match_empty(&progress.posted);
+    return progress_expects_message();
 }

@@ -25,17 +25,23 @@ INLINE struct request *receive_new(struct team *team, struct envelope wanted, st
     return receive;
 }
 
-/* The caller goes on to wait, or to publish its work. */
-INLINE void receive_start(struct request *receive)
+/* False if its message has yet to come. */
+INLINE bool receive_unexpected(struct request *receive)
 {
     struct message *message = unexpected_find(receive->entry.envelope);
 
-    if (UNLIKELY(message)) {
-        match_remove(&unexpected, &message->entry);
-        receive_message(receive, message);
-    } else {
+    if (LIKELY(!message))
+        return false;
+    match_remove(&unexpected, &message->entry);
+    receive_message(receive, message);
+    return true;
+}
+
+/* The caller goes on to wait, or to publish its work. */
+INLINE void receive_start(struct request *receive)
+{
+    if (!receive_unexpected(receive))
         match_add(&progress.posted, &receive->entry);
-    }
 }
 
 INLINE struct envelope envelope_wanted(const struct team *team, enum channel channel, int source, int tag)

@@ -10,7 +10,7 @@ enum { COUNT_BITS = 40 };
 
 uint64_t context_new(void)
 {
-    static uint64_t latest = CONTEXT_SELF;
+    static uint64_t latest = CONTEXT_SLOTS;
 
     latest += CHANNELS;
     if (latest >> COUNT_BITS)

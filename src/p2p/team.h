@@ -26,7 +26,7 @@ enum channel {
 
 /* Unique by construction: it holds the process that made it, and that process's count of those made. */
 uint64_t context_new(void);
-enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CHANNELS };
+enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CHANNELS, CONTEXT_SLOTS = 2 * CHANNELS };
 
 /* Where the ranks of a group run. Its nodes are numbered in the order of their lowest ranks. */
 struct placement {
