@@ -2,6 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
 PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin
@@ -10,7 +11,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-ssh test-slurm test-hydra test-prrte install format lint clean
+.PHONY: all deps run test test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -40,6 +41,17 @@ test-ssh test-slurm test-hydra test-prrte: test-%: deps
 	$(call build,ON)
 	TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" /usr/bin/python3 -B -m pytest -q \
 	    -p no:cacheprovider tests/cluster/test_cluster.py $(wildcard tests/cluster/test_$**.py)
+
+# Runs each target in tests/fuzz, or those named in FUZZ, under libFuzzer. What it finds stays in the build folder.
+FUZZ ?= $(filter-out driver,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
+fuzz: deps
+	@tools/install-packages clang libclang-rt-dev
+	cmake -S . -B "$(BUILD)-fuzz" --log-level=WARNING -DCMAKE_C_COMPILER=clang -DGODWIT_LTO=OFF -DGODWIT_LIBFUZZER=ON \
+	    -DGODWIT_SANITIZE=address,undefined -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link
+	+cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target fuzzers
+	cd "$(BUILD)-fuzz/tests/fuzz" && for name in $(FUZZ); do mkdir -p corpus-$$name && \
+	    ./fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 corpus-$$name || exit; \
+	done
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"
