@@ -70,19 +70,24 @@ static void *help_when_rung(void *unused)
     return unused;
 }
 
-static bool network_needs_visit(void)
+static bool burst_is_due(void)
 {
     int64_t deadline = LOAD(coalescing.deadline);
 
-    return (deadline && deadline <= clock_now()) ||
-           poll(&(struct pollfd){.fd = network_descriptor(), .events = POLLIN}, 1, 0) > 0;
+    return deadline && deadline <= clock_now();
+}
+
+static bool network_needs_visit(void)
+{
+    return poll(&(struct pollfd){.fd = network_descriptor(), .events = POLLIN}, 1, 0) > 0;
 }
 
 static void *help_by_polling(void *unused)
 {
     while (!helper_stopping()) {
-        if (!LOAD(progress.waiters) && !lock_awaited() &&
-            (presence_has_work() || (transports.networked && network_needs_visit())))
+        /* A waiting thread does all else, but it does not end a burst that began after its wait did. */
+        if (burst_is_due() || (!LOAD(progress.waiters) && !lock_awaited() &&
+                               (presence_has_work() || (transports.networked && network_needs_visit()))))
             helper_visit();
         /* Several ranks' threads may have been given one core. */
         sched_yield();
