@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 int bell_open(struct bell *bell, int *end)
 {
@@ -32,8 +33,16 @@ void bell_ring(struct bell *bell, int end)
         return;
     }
     memcpy(address.sun_path + 1, bell->socket_name, length);
-    sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length));
+
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+
+    if (sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size) >= 0 || errno != EAGAIN)
+        return;
+    /* Unheard rings count against the socket that sent them, whichever bells they wait at. A fresh one is refused only
+     * by a bell that is full, and so readable. */
+    end = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size);
+    close(end);
 }
 
 void bell_clear(int end)
