@@ -13,7 +13,9 @@
 enum { TICK = 250 * MILLISECOND, EVENTS_AT_ONCE = 64 };
 
 static int set = -1;
-static bool removed_one, tick_asked;
+static struct epoll_event events[EVENTS_AT_ONCE]; /* those being served */
+static int event_count;
+static bool tick_asked;
 static void (*on_tick)(void);
 
 static void timer_ready(struct watch *timer)
@@ -50,9 +52,9 @@ int network_descriptor(void)
     return set;
 }
 
-static void control(int operation, struct watch *watch, uint32_t events)
+static void control(int operation, struct watch *watch, uint32_t wanted)
 {
-    if (epoll_ctl(set, operation, watch->descriptor, &(struct epoll_event){events, {.ptr = watch}}) != 0)
+    if (epoll_ctl(set, operation, watch->descriptor, &(struct epoll_event){wanted, {.ptr = watch}}) != 0)
         error_fatal("cannot watch a socket: %s. Check fs.epoll.max_user_watches, and that the program closes only "
                     "its own descriptors.",
                     strerror(errno));
@@ -71,22 +73,21 @@ void watch_for_writing(struct watch *watch, bool wanted)
 void watch_remove(struct watch *watch)
 {
     control(EPOLL_CTL_DEL, watch, 0);
-    removed_one = true;
+    for (int at = 0; at < event_count; at++)
+        if (events[at].data.ptr == watch)
+            events[at].data.ptr = NULL;
 }
 
 bool watches_serve(void)
 {
-    struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(set, events, EVENTS_AT_ONCE, 0);
-
-    /* A later event may name a watch that is gone. Those that are still ready will come again. */
-    removed_one = false;
-    for (int at = 0; at < count && !removed_one; at++) {
+    event_count = epoll_wait(set, events, EVENTS_AT_ONCE, 0);
+    for (int at = 0; at < event_count; at++) {
         struct watch *watch = events[at].data.ptr;
 
-        watch->ready(watch);
+        if (watch)
+            watch->ready(watch);
     }
-    return count > 0;
+    return event_count > 0;
 }
 
 void watches_ask_for_tick(void)
