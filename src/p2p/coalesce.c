@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "p2p/helper.h"
 #include "p2p/outbox.h"
+#include "transport/presence.h"
 
 enum {
     /* Sends further apart than this are no burst. */
@@ -28,8 +29,11 @@ void coalesce_push(struct link *link)
 {
     link->held = 0;
     connection_push(link->route.connection);
-    if (connection_stalled(link->route.connection))
-        outbox_keep_busy(link);
+    if (!connection_stalled(link->route.connection))
+        return;
+    outbox_keep_busy(link);
+    /* A send that completes at once leaves no word of its work, and the helper would take its time. */
+    presence_set_work(presence_work() | WORK_EXPECTED);
 }
 
 OUT_OF_LINE void coalesce_push_all(void)
@@ -70,6 +74,9 @@ static void hold(struct link *link)
 
 void coalesce_frame(struct link *link, enum haste haste, size_t body_bytes)
 {
+    /* With no helper, nobody would keep the deadline. */
+    if (haste == HASTE_BURST && settings.progress == PROGRESS_MANUAL)
+        haste = HASTE_NOW;
     if (haste == HASTE_NOW || settings.coalesce == SETTING_OFF || body_bytes > HELD_MESSAGE_LIMIT)
         coalesce_push(link);
     else if (connection_unsent(link->route.connection) >= HELD_BYTES_LIMIT ||

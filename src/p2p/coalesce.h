@@ -3,7 +3,8 @@
  *
  * A message on a quiet link leaves at once. A nonblocking send that closely follows another on its link is held, and
  * leaves with the rest of that burst: at the next wait, test or blocking call, when enough has gathered, or at a
- * deadline that the helper keeps. What has queued behind a stalled connection leaves together too. */
+ * deadline that the helper keeps, so with no helper nothing is held. What has queued behind a stalled connection
+ * leaves together too. */
 #pragma once
 
 #include "base/atomic.h"
