@@ -1,6 +1,9 @@
 """Jobs under a real slurmctld and four slurmds: through srun, and through Godwit's mpiexec in an allocation."""
 
 import os
+import random
+import signal
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -89,7 +92,28 @@ def test_mpiexec_in_salloc(slurm: Launcher, layout: str, default: str) -> None:
 
 def test_mpiexec_in_sbatch(slurm: Launcher, tmp_path: Path) -> None:
     script = tmp_path / "script"
-    script.write_text('#!/bin/sh\n"$2"\n"$1" "$2"\n"$1" -ppn 1 -n 3 "$2"\n"$1" "$2" abort 2>/dev/null\n')
-    sbatch = Launcher(slurm.cluster, ["sbatch", "--wait", "-o", tmp_path / "output"], slurm.layouts, slurm.env)
+    script.write_text('#!/bin/sh\n"$2"\n"$1" "$2"\n"$1" -ppn 1 -n 3 "$2"\n"$1" "$2" abort\n')
+    command = ["sbatch", "--wait", f"--output={tmp_path}/output", f"--error={tmp_path}/errors"]
+    sbatch = Launcher(slurm.cluster, command, slurm.layouts, slurm.env)
     assert sbatch.run("block", script, PREFIX / "bin/mpiexec", PROGRAM).returncode == 7
     assert (tmp_path / "output").read_text() == "node0\n" + hosts_of("block") + "node0 node1 node2\n"
+
+
+def test_every_byte_passes_through_srun(slurm: Launcher, tmp_path: Path) -> None:
+    data = random.Random(1).randbytes(1 << 20)
+    (tmp_path / "in").write_bytes(data)
+    script = f"{PREFIX}/bin/mpiexec --host node2 -n 1 cat <{tmp_path}/in >{tmp_path}/out"
+    output_of(Launcher(slurm.cluster, ["salloc"], slurm.layouts, slurm.env).run("block", "sh", "-c", script))
+    assert (tmp_path / "out").read_bytes() == data
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_to_mpiexec_ends_its_steps(slurm: Launcher, number: int) -> None:
+    """The allocation lasts until its input closes, so it is not Slurm that cleans up."""
+    cluster = slurm.cluster
+    script = f"{PREFIX}/bin/mpiexec sleep 600; exec cat"
+    salloc = cluster[0].start("salloc", "-N", 4, "sh", "-c", script, env=slurm.env, stdin=subprocess.PIPE)
+    wait_until(lambda: all("sleep" in host.processes().values() for host in cluster.hosts))
+    cluster[0].signal("mpiexec", number)
+    wait_until(lambda: cluster.leftovers() == {"node0": ["cat", "salloc"]})
+    salloc.communicate()
