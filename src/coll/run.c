@@ -6,9 +6,8 @@
 #include "p2p/p2p.h"
 #include "p2p/slot.h"
 
-/* Blocking collectives follow one another in the same order everywhere, so one tag serves them all, and stays in the
- * header cache. The others may overlap. Persistent ones have a range apart, as they can outlive any number of starts.
- */
+/* Blocking collectives follow one another in the same order everywhere, so one tag serves them all and stays in the
+ * header cache. The others may overlap. Persistent ones have a range apart: they can outlive any number of starts. */
 enum { TAG_RANGE = 1 << 29, TAGS_NONBLOCKING = TAG_RANGE, TAGS_PERSISTENT = 2 * TAG_RANGE };
 
 struct run {

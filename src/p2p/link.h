@@ -49,6 +49,11 @@ INLINE struct link *link_to(int process)
     return LIKELY(link) ? link : link_open(process);
 }
 
+static inline bool link_stalled(const struct link *link)
+{
+    return link->route.connection && connection_stalled(link->route.connection);
+}
+
 /* False if the frame must wait in the outbox. */
 INLINE bool link_admits(const struct link *link)
 {

@@ -29,7 +29,7 @@ struct match_queue {
     uint64_t serial;
 };
 
-struct match_entry *match_search_receives(struct match_queue *receives, const struct envelope *sent);
+struct match_entry *match_search_receives(struct match_queue *receives, const struct envelope *envelope);
 struct match_entry *match_search_messages(struct match_queue *messages, struct envelope wanted);
 void match_unhash(struct match_queue *queue, struct match_entry *entry);
 

@@ -12,12 +12,12 @@ enum {
     /* Waking takes some 50 microseconds, which is about 1% of a wait this long. */
     SLEEP_AFTER = 5 * MILLISECOND,
     CROWDED_SLEEP_AFTER = MILLISECOND,
-    /* A peer that is away for less than this is not worth interrupting. Among a crowd it may just have lost its turn.
-     */
+    /* A peer that is away for less is not worth interrupting. Among a crowd it may just have lost its turn. */
     PROD_AFTER = 20 * MICROSECOND,
     CROWDED_PROD_AFTER = 200 * MICROSECOND,
     /* An absent rank can come by work at any time, and tell nobody; so even a sleeper looks again, ever more rarely. */
     PROD_AT_LEAST_EVERY = 32 * MILLISECOND,
+    TIME_SLICE = MILLISECOND,
     UNLOCKED_SPINS = 32,
     TESTS_BETWEEN_REVIEWS = 16,
 };
@@ -28,6 +28,14 @@ static bool watched;
 static int64_t prod_delay(void)
 {
     return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
+}
+
+/* Beside a task that computes, a sleeper gets the core back when it is woken, and a yielder only after a slice. */
+static int64_t sleep_delay(const struct wait *wait)
+{
+    if (wait->core_is_taken)
+        return YIELD_AFTER / 2;
+    return progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER;
 }
 
 static void prod(void)
@@ -96,6 +104,7 @@ static void pass_time(struct wait *wait, int64_t now)
         watch(wait, now);
     } else if (progress.crowded || now - wait->quiet_since > YIELD_AFTER) {
         sched_yield();
+        wait->core_is_taken |= clock_now() - now > TIME_SLICE;
     } else {
         cpu_relax();
         wait->turns = TURNS_BETWEEN_REVIEWS;
@@ -118,7 +127,7 @@ OUT_OF_LINE void wait_review(struct wait *wait)
     if (!wait->quiet_since || wait->advanced) {
         wait->prod_at = wait->quiet_since ? MIN(wait->prod_at, now + prod_delay()) : now + prod_delay();
         wait->quiet_since = now;
-        wait->sleep_at = now + (progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER);
+        wait->sleep_at = now + sleep_delay(wait);
     }
     if (now >= wait->prod_at) {
         prod();

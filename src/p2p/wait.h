@@ -11,6 +11,7 @@ struct wait {
     int turns; /* until the next review */
     bool advanced;
     bool ready_to_sleep;
+    bool core_is_taken;           /* a yield has cost a whole time slice */
     int64_t quiet_since, prod_at; /* 0 until the first review, so that a short wait reads no clock */
     int64_t sleep_at;
 };

@@ -27,7 +27,6 @@ struct route {
 };
 
 void route_open(struct route *route, int process);
-void shm_route_open(struct route *route, int process);
 struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
 void route_alert(struct route *route);
 

@@ -2,7 +2,7 @@
  * nodes. Every process has a mailbox in its node's segment, if only for messages to itself and to sleep on. */
 #pragma once
 
-#include "transport/route.h"
+#include "transport/shm.h"
 
 extern struct transports {
     bool networked, shared_memory_peers;
@@ -16,9 +16,6 @@ int transport_open(const struct frame_sink *sink);
 
 void transport_close(void);
 
-void shm_open_inlets(void);
-void shm_close(void);
-bool shm_poll(frame_handler *deliver);
 bool transport_poll_network(void);
 
 /* Hands over a bounded number of arrived frames; false if there was none. `deliver` is the sink's. */

@@ -1,5 +1,5 @@
-/* Frames through the rings of the node's segment. */
-#include "transport/transport.h"
+/* Writing frames to the rings of other mailboxes. */
+#include "transport/shm.h"
 
 #include "base/clock.h"
 #include "boot/boot.h"
@@ -11,122 +11,11 @@ enum { TRAFFIC_FOR_OWN_RING = 48 };
 /* While the reader keeps up, bodies much shorter than this stay in this much of the area, which stays cached. */
 enum { WARM_BYTES = 32 << 10 };
 
-/* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
-enum { MEDIUM_BODY = 8 << 10 };
-
-/* A line from a core that shares a cache with this one comes in under 60 nanoseconds, and from others in over 100.
- */
+/* A line comes in under 60 nanoseconds from a core that shares a cache with this one, and in over 100 from others. */
 enum { REMOTE_NANOSECONDS = 80, GAUGE_EVERY = 128 << 10, REMOTENESS_MEMORY = 4 };
 
-/* The reading end of a ring. */
-struct inlet {
-    const struct cell *cell; /* the next */
-    uint32_t cells, bytes;   /* taken so far */
-    struct ring *ring;
-    int process; /* unless the ring is shared */
-};
-
-static struct inlet inlets[1 + OWN_RINGS], *inlets_end;
-
-/* The last medium body sent, until this process has had a moment to spare. */
-static struct route *latest_route;
-static uint32_t latest_span;
-
-static void inlet_open(int index, int process)
-{
-    struct ring *ring = &own_mailbox->rings[index];
-
-    *inlets_end++ = (struct inlet){.cell = ring->cells, .ring = ring, .process = process};
-}
-
-void shm_open_inlets(void)
-{
-    inlets_end = inlets;
-    inlet_open(SHARED_RING, -1);
-}
-
-void shm_close(void)
-{
-    latest_route = NULL;
-    STORE(own_mailbox->closed, true);
-}
-
-INLINE bool cell_is_next(const struct cell *cell, uint32_t cells_taken)
-{
-    return ACQUIRE(cell->stamp) == (uint16_t)(cells_taken + 1);
-}
-
-/* A body outside its cell is given back at once, since a writer may be waiting to fill its place. */
-static OUT_OF_LINE bool take_long(struct inlet *inlet, const struct cell *cell, int process, frame_handler *deliver)
-{
-    uint32_t at = cell->content[CELL_REWOUND] ? ring_rewind(inlet->bytes) : inlet->bytes;
-    const uint8_t *body = inlet->ring->bodies + at % RING_BYTES;
-
-    for (size_t line = 0; line < MIN(cell->body_bytes, MEDIUM_BODY / 2); line += CACHE_LINE)
-        __builtin_prefetch(body + line);
-
-    bool more = deliver(process, cell->content, body, cell->body_bytes);
-
-    inlet->bytes = at + (uint32_t)round_up(cell->body_bytes, CACHE_LINE);
-    RELEASE(inlet->ring->consumed_bytes, inlet->bytes);
-    if (cell->body_bytes > MEDIUM_BODY)
-        STORE(inlet->ring->beacon, inlet->bytes);
-    return more;
-}
-
-/* Takes at most a lap of the ring. */
-static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler *deliver)
-{
-    struct ring *ring = inlet->ring;
-    const struct cell *cell = inlet->cell;
-    uint32_t cells = inlet->cells;
-    int budget = RING_CELLS;
-    bool more = true;
-
-    do {
-        size_t head_bytes = cell->head_bytes, body_bytes = cell->body_bytes;
-        int process = LIKELY(inlet->process >= 0) ? inlet->process : segment->mailboxes[cell->sender].process;
-
-        if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes))) {
-            more = take_long(inlet, cell, process, deliver);
-            budget -= (int)(body_bytes / (RING_BYTES / RING_CELLS));
-        } else if (LIKELY(head_bytes)) {
-            more = deliver(process, cell->content, cell->content + head_bytes, body_bytes);
-        } else if (cell->content[0] <= OWN_RINGS) {
-            inlet_open(cell->content[0], process);
-        }
-        /* A writer that waits for room reads this word all the time, so each store to it costs a fetch. */
-        if (++cells % (RING_CELLS / 8) == 0)
-            RELEASE(ring->consumed_cells, cells);
-        if (budget < RING_CELLS - CELLS_AHEAD)
-            __builtin_prefetch(&ring->cells[(cells + CELLS_AHEAD / 2) % RING_CELLS]);
-        cell = &ring->cells[cells % RING_CELLS];
-    } while (more && --budget > 0 && cell_is_next(cell, cells));
-    RELEASE(ring->consumed_cells, cells);
-    inlet->cell = cell;
-    inlet->cells = cells;
-}
-
-static void take_back_lines(void);
-bool shm_poll(frame_handler *deliver)
-{
-    bool arrived = false;
-
-    for (struct inlet *inlet = inlets; inlet != inlets_end; inlet++) {
-        if (cell_is_next(inlet->cell, inlet->cells)) {
-            inlet_drain(inlet, deliver);
-            arrived = true;
-        }
-    }
-    fence_light();
-    if (UNLIKELY(LOAD(own_mailbox->knocks))) {
-        presence_answer_knocks();
-        arrived = true;
-    }
-    if (UNLIKELY(latest_route) && !arrived)
-        take_back_lines();
-    return arrived;
-}
+struct route *route_to_make_ready;
+static uint32_t span_to_make_ready;
 
 void shm_route_open(struct route *route, int process)
 {
@@ -179,14 +68,14 @@ static bool find_room(struct route *route, struct ring_position start, uint32_t 
 }
 
 /* Writes to the lines that the next such body will take, so that they leave the reader's cache now and not then. */
-static OUT_OF_LINE void take_back_lines(void)
+OUT_OF_LINE void route_make_ready(void)
 {
-    struct route *route = latest_route;
+    struct route *route = route_to_make_ready;
     struct ring_position end;
 
-    latest_route = NULL;
-    if (find_room(route, route->next, latest_span, &end))
-        for (uint32_t at = end.bytes - latest_span; at != end.bytes; at += CACHE_LINE)
+    route_to_make_ready = NULL;
+    if (find_room(route, route->next, span_to_make_ready, &end))
+        for (uint32_t at = end.bytes - span_to_make_ready; at != end.bytes; at += CACHE_LINE)
             *(volatile uint8_t *)&route->ring->bodies[at % RING_BYTES] = 0;
 }
 
@@ -216,8 +105,8 @@ static struct frame reserve(struct route *route, size_t head_bytes, size_t body_
         return (struct frame){NULL, NULL};
     }
     if (!shared && span && span <= MEDIUM_BODY) {
-        latest_route = route;
-        latest_span = span;
+        route_to_make_ready = route;
+        span_to_make_ready = span;
     }
     route->next = end;
     route->cell_limit = shared ? end.cells : route->consumed.cells + RING_CELLS;

@@ -1,0 +1,16 @@
+/* The shared-memory transport, as transport.c and its own two halves see it. */
+#pragma once
+
+#include "transport/route.h"
+
+/* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
+enum { MEDIUM_BODY = 8 << 10 };
+
+/* The route of the last medium body sent, until this process has had a moment to spare. */
+extern struct route *route_to_make_ready;
+void route_make_ready(void);
+
+void shm_route_open(struct route *route, int process);
+void shm_open_inlets(void);
+void shm_close(void);
+bool shm_poll(frame_handler *deliver);
