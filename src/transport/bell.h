@@ -11,10 +11,10 @@ struct bell {
 };
 
 /* Gives one of this process's bells a socket, which polls readable once it is rung. */
-int bell_open(struct bell *bell, int *socket);
+int bell_open(struct bell *bell, int *end);
 
-/* After changing the word. `socket` is any of the ringer's own. */
-void bell_ring(struct bell *bell, int socket);
+/* After changing the word. `end` is any socket of the ringer's own. */
+void bell_ring(struct bell *bell, int end);
 
 /* Forgets past rings. Look at the word afterwards. */
-void bell_clear(int socket);
+void bell_clear(int end);
