@@ -8,6 +8,8 @@ add_executable(collective collective.c)
 target_link_libraries(collective PRIVATE godwit_standard)
 add_executable(boot_probe boot_probe.c)
 target_link_libraries(boot_probe PRIVATE godwit_core)
+add_executable(placement_probe placement_probe.c)
+target_link_libraries(placement_probe PRIVATE godwit_core)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
