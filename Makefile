@@ -11,7 +11,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
+.PHONY: all deps run test test-tcp test-mixed test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -33,6 +33,11 @@ run: deps all
 test: deps
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(TESTS)
+
+# Every MPI test again: over TCP alone, or with the ranks dealt over nodes that are all on this machine.
+test-tcp test-mixed: test-%: deps
+	$(call build,ON)
+	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network -R '^$*/' $(TESTS)
 
 # Jobs across hosts that are network namespaces. They need root. Other launchers are put in LAUNCHERS.
 test-ssh test-slurm test-hydra test-prrte: test-%: deps

@@ -25,7 +25,61 @@ foreach(source IN LISTS unit_sources)
     add_test(NAME unit/${name} COMMAND unit_${name})
 endforeach()
 
-# mpi/: MPI programs. Each line "run: RANKS [NAME=VALUE ...] [+LABEL]" in a program's comments is one test.
+# Of the tcp/ and mixed/ forms of each job, these run every time. The others need `ctest -C network`.
+set(quick_over_network
+    "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
+    "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
+    "^tcp/standard/(progress|threads)/2$"
+    "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8)$")
+list(JOIN quick_over_network "|" quick_over_network)
+
+# Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.
+function(deal_ranks ranks options nodes)
+    set(names a b)
+    if(ranks GREATER 5)
+        list(APPEND names c)
+    endif()
+    list(LENGTH names count)
+    math(EXPR slots "(${ranks} + ${count} - 1) / ${count}")
+    math(EXPR odd "${ranks} % 2")
+    set(digits "")
+    foreach(number RANGE 1 ${ranks})
+        math(EXPR node "${odd} * ((${number} - 1) % ${count}) + (1 - ${odd}) * ((${number} - 1) / ${slots})")
+        string(APPEND digits ${node})
+    endforeach()
+    list(TRANSFORM names APPEND :${slots})
+    list(JOIN names , hosts)
+    set(${options} --launcher fork --host ${hosts} --map-by $<IF:${odd},node,slot> PARENT_SCOPE)
+    set(${nodes} ${digits} PARENT_SCOPE)
+endfunction()
+
+# One job as three tests: NAME on shared memory, tcp/NAME on TCP alone, and mixed/NAME on several nodes.
+function(add_job name ranks)
+    cmake_parse_arguments(PARSE_ARGV 2 job "" "" "UNDER;COMMAND;ENVIRONMENT;LABELS")
+    foreach(way "" tcp/ mixed/)
+        set(test ${way}${name})
+        set(environment ${job_ENVIRONMENT})
+        set(options "")
+        set(when "")
+        if(way STREQUAL tcp/)
+            list(APPEND environment GODWIT_TRANSPORT=tcp)
+        elseif(way STREQUAL mixed/)
+            deal_ranks(${ranks} options nodes)
+            list(APPEND environment TEST_NODES=${nodes})
+        endif()
+        if(way AND NOT test MATCHES "${quick_over_network}")
+            set(when CONFIGURATIONS network)
+        endif()
+        add_test(NAME ${test} ${when}
+                 COMMAND ${job_UNDER} $<TARGET_FILE:mpiexec> --timeout 120 ${options} -n ${ranks} ${job_COMMAND})
+        set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${job_LABELS}")
+        if(job_UNDER)
+            set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
+        endif()
+    endforeach()
+endfunction()
+
+# mpi/: MPI programs. Each line "run: RANKS [NAME=VALUE ...] [+LABEL]" in a program's comments is one job.
 # Those marked "abis: all" run under every ABI. CI runs those labelled +threads under ThreadSanitizer too.
 function(add_mpi_program source abi)
     get_filename_component(name ${source} NAME_WE)
@@ -42,8 +96,7 @@ function(add_mpi_program source abi)
         string(REPLACE " " ";" environment "${run}")
         string(REPLACE " " "," test "${abi}/${name}/${run}")
         list(POP_FRONT environment ranks)
-        add_test(NAME ${test} COMMAND mpiexec --timeout 120 -n ${ranks} $<TARGET_FILE:${abi}_${name}>)
-        set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${label}")
+        add_job(${test} ${ranks} COMMAND $<TARGET_FILE:${abi}_${name}> ENVIRONMENT ${environment} LABELS ${label})
     endforeach()
 endfunction()
 
@@ -66,8 +119,8 @@ foreach(program examples/heat examples/uneven bench/progress)
 endforeach()
 add_custom_target(examples ALL DEPENDS heat uneven progress)
 foreach(ranks 1 2 6)
-    add_test(NAME examples/heat/${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ./heat 101 300)
-    add_test(NAME examples/uneven/${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ./uneven 2000 12)
+    add_job(examples/heat/${ranks} ${ranks} COMMAND ./heat 101 300)
+    add_job(examples/uneven/${ranks} ${ranks} COMMAND ./uneven 2000 12)
 endforeach()
 
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)

@@ -3,23 +3,23 @@ set(traffic $<TARGET_FILE:standard_traffic>)
 
 add_executable(refuse refuse.c)
 function(add_refusal name)
-    add_test(NAME environments/${name} COMMAND refuse ${ARGN} -- $<TARGET_FILE:mpiexec> --timeout 120 -n 3 ${traffic})
-    set_tests_properties(environments/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
+    add_job(environments/${name} 3 UNDER refuse ${ARGN} -- COMMAND ${traffic} ENVIRONMENT TEST_PAUSES=1)
 endfunction()
 add_refusal(no_single_copy process_vm_readv process_vm_writev)
 add_refusal(no_remote_write process_vm_writev)
 add_refusal(no_membarrier membarrier)
 
 foreach(name small_shm ordinary_user spare_core)
-    add_test(NAME environments/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} ${PROJECT_BINARY_DIR} ${traffic})
-    set_tests_properties(environments/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
+    set(command ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} ${PROJECT_BINARY_DIR} ${traffic})
+    add_test(NAME environments/${name} COMMAND ${command})
+    add_test(NAME tcp/environments/${name} CONFIGURATIONS network COMMAND env GODWIT_TRANSPORT=tcp ${command})
+    set_tests_properties(environments/${name} tcp/environments/${name}
+                         PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT TEST_PAUSES=1)
 endforeach()
 set_tests_properties(environments/spare_core PROPERTIES LABELS threads)
 
 # Without these calls the helper does all the copying, and threads meet at an ordinary lock.
 foreach(name progress threads)
-    add_test(NAME environments/${name}_with_all_refused
-             COMMAND refuse membarrier process_vm_readv process_vm_writev --
-                     $<TARGET_FILE:mpiexec> --timeout 120 -n 2 $<TARGET_FILE:standard_${name}>)
-    set_tests_properties(environments/${name}_with_all_refused PROPERTIES SKIP_RETURN_CODE 77)
+    add_job(environments/${name}_with_all_refused 2 UNDER refuse membarrier process_vm_readv process_vm_writev --
+            COMMAND $<TARGET_FILE:standard_${name}>)
 endforeach()

@@ -2,7 +2,7 @@
  * run: 1
  * run: 3
  * abis: all */
-#include "check.h"
+#include "members.h"
 
 #include <limits.h>
 
@@ -277,7 +277,7 @@ static void predefined(void)
     CHECK_EQUAL(number_on(comm, MPI_TAG_UB), INT_MAX);
     CHECK_EQUAL(number_on(WORLD, MPI_HOST), MPI_PROC_NULL);
     CHECK_EQUAL(number_on(WORLD, MPI_IO), MPI_ANY_SOURCE);
-    CHECK_EQUAL(number_on(WORLD, MPI_WTIME_IS_GLOBAL), true);
+    CHECK_EQUAL(number_on(WORLD, MPI_WTIME_IS_GLOBAL), those_on_this_node(members_from(0, size, 1)).size == size);
     CHECK_EQUAL(number_on(WORLD, MPI_APPNUM), 0);
     MPI_Comm_get_attr(WORLD, MPI_UNIVERSE_SIZE, &value, &found);
     CHECK(!found || *value >= size);

@@ -51,6 +51,14 @@ static inline void test_open(int level)
     CHECK(provided >= level);
 }
 
+/* The node that the test suite has put a rank of the world on. */
+static inline int node_of(int member)
+{
+    const char *nodes = getenv("TEST_NODES");
+
+    return nodes ? nodes[member] - '0' : 0;
+}
+
 static inline void errors_return(bool on)
 {
     MPI_Comm_set_errhandler(WORLD, on ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);

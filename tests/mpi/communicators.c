@@ -85,11 +85,11 @@ static void splitting_by_type(void)
     MPI_Info info;
 
     MPI_Comm_split_type(WORLD, rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, -rank, MPI_INFO_NULL, &made);
-    expect_members(made, members_from(size - 1, 0, -1));
+    expect_members(made, those_on_this_node(members_from(size - 1, 0, -1)));
     MPI_Info_create(&info);
     MPI_Info_set(info, "mpi_hw_resource_type", "mpi_shared_memory");
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &made);
-    expect_members(made, everyone);
+    expect_members(made, those_on_this_node(everyone));
     MPI_Info_set(info, "mpi_hw_resource_type", "abacus");
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &made);
     CHECK(made == MPI_COMM_NULL);

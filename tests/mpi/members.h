@@ -20,6 +20,16 @@ static inline struct members members_from(int first, int end, int stride)
     return members;
 }
 
+static inline struct members those_on_this_node(struct members all)
+{
+    struct members near = {0};
+
+    for (int i = 0; i < all.size; i++)
+        if (node_of(all.ranks[i]) == node_of(rank))
+            near.ranks[near.size++] = all.ranks[i];
+    return near;
+}
+
 static inline int members_rank(struct members members)
 {
     for (int i = 0; i < members.size; i++)

@@ -14,6 +14,8 @@
  * run: 3 GODWIT_EAGER_LIMIT=0
  * run: 3 GODWIT_EAGER_LIMIT=100
  * run: 3 GODWIT_HEADER_CACHE=off
+ * run: 3 GODWIT_COALESCE=off
+ * run: 3 GODWIT_HEADER_CACHE=off GODWIT_COALESCE=off
  * run: 3 GODWIT_SINGLE_COPY=off
  * run: 3 GODWIT_PROGRESS=manual
  * run: 3 TEST_PAUSES=1 +threads
