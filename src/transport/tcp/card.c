@@ -48,13 +48,13 @@ static bool card_parse(char *text, struct card *card)
     return true;
 }
 
-void card_fetch(int process, struct card *card)
+int card_fetch(int process, struct card *card)
 {
     char text[BOOT_VALUE_LIMIT];
 
-    if (boot_get(process, key, text) != OK)
-        error_fatal("cannot learn the address of rank %d: %s", process, error_explanation());
+    TRY(boot_get(process, key, text));
     if (!card_parse(text, card))
-        error_fatal("the launcher gave a damaged address for rank %d. Check that it keeps values of %d bytes.", process,
+        return FAIL(ERR_OTHER, "the launcher gave a damaged one. Check that it keeps values of %d bytes.",
                     BOOT_VALUE_LIMIT);
+    return OK;
 }

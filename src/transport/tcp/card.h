@@ -14,6 +14,4 @@ struct card {
 };
 
 int card_publish(const struct card *card);
-
-/* A failure is fatal: the launcher is gone. */
-void card_fetch(int process, struct card *card);
+int card_fetch(int process, struct card *card);

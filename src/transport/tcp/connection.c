@@ -63,10 +63,9 @@ void connection_fail(const struct connection *connection, const char *format, ..
     va_end(arguments);
     /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
     sleep(1);
-    card_fetch(connection->process, &card);
-    error_fatal("%s rank %d on %s: %s",
-                connection->state == CONNECTION_OPEN ? "lost the connection to" : "cannot connect to",
-                connection->process, card.host, cause);
+    error_fatal(
+        "%s rank %d on %s: %s", connection->state == CONNECTION_OPEN ? "lost the connection to" : "cannot connect to",
+        connection->process, card_fetch(connection->process, &card) == OK ? card.host : "an unknown host", cause);
 }
 
 static void set_stalled(struct connection *connection, bool stalled)

@@ -196,7 +196,8 @@ void dial_begin(struct connection *connection)
     dial->connection = connection;
     list_init(&dial->attempts);
     list_append(&dials, &dial->node);
-    card_fetch(connection->process, &dial->card);
+    if (card_fetch(connection->process, &dial->card) != OK)
+        error_fatal("cannot learn the address of rank %d: %s", connection->process, error_explanation());
     if (boot_node(connection->process) == boot_node(job.rank))
         dial->card.addresses.count = 0;
     addresses_rank(&dial->card.addresses);
