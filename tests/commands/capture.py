@@ -1,4 +1,4 @@
-"""Runs a command and prints how many bytes it sent over TCP. It is for a new network namespace, where nothing else does.
+"""Runs a command and prints how many bytes it sent over TCP. Start it in a network namespace of its own.
 
 It counts each stream's sequence space, so a segment that is sent twice counts once.
 """

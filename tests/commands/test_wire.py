@@ -27,11 +27,13 @@ MAGIC, GREETING_BYTES = b"Godwit\1\0", 24
 HOST = socket.gethostname()
 
 
-def measure(*program: Word, under: tuple[Word, ...] = (), **env: str) -> tuple[Counter[str], str]:
+def measure(
+    *program: Word, under: tuple[Word, ...] = (), env: dict[str, str] | None = None
+) -> tuple[Counter[str], str]:
     """The counters of both ranks together, and the output."""
     total: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        result = run(*under, MPIEXEC, "-n", 2, *program, env=TCP | {"GODWIT_STATS": folder} | env)
+        result = run(*under, MPIEXEC, "-n", 2, *program, env=TCP | {"GODWIT_STATS": folder} | (env or {}))
         assert (result.status, result.errors) == (0, "")
         for rank in range(2):
             total.update(json.loads(Path(folder, f"rank-{rank}.json").read_text()))
@@ -39,7 +41,7 @@ def measure(*program: Word, under: tuple[Word, ...] = (), **env: str) -> tuple[C
 
 
 def stream(tags: int = 1, communicators: int = 1, **env: str) -> Counter[str]:
-    total, _ = measure(WIRED, "stream", tags, communicators, **env)
+    total, _ = measure(WIRED, "stream", tags, communicators, env=env)
     assert MESSAGES <= total["messages_sent"] < MESSAGES + 50
     print(
         f"\ntags {tags or 'ever-changing'}, communicators {communicators}, {env}:",
@@ -90,7 +92,9 @@ def test_coalescing_and_its_aliases(env: dict[str, str], coalesces: bool) -> Non
 def test_a_capture_agrees_with_the_counters(program: tuple[Word, ...]) -> None:
     if run("unshare", "--net", "true").status:
         pytest.skip("a network namespace needs root")
-    total, captured = measure(*program, under=("unshare", "--net", sys.executable, Path(__file__).with_name("capture.py")))
+    total, captured = measure(
+        *program, under=("unshare", "--net", sys.executable, Path(__file__).with_name("capture.py"))
+    )
     print(f"\ncaptured {int(captured)}, counted {total['header_bytes_sent']} + {total['payload_bytes_sent']}")
     assert int(captured) == total["header_bytes_sent"] + total["payload_bytes_sent"]
 

@@ -51,6 +51,7 @@ static void engine_prepare(void)
     setenv("GODWIT_PROGRESS", "manual", true);
     setenv("GODWIT_UNEXPECTED_LIMIT", "1000", true);
     FUZZ_CHECK(engine_open() == 0);
+    datatype_open();
     connections_open(&sink);
     peer = link_to(PEER);
     peer->route = (struct route){.connection = connection_to(PEER), .reach = REACH_REFUSED};
