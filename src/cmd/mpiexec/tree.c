@@ -40,6 +40,7 @@ struct neighbor {
 
     /* Of a child. */
     int node;
+    int remarks;       /* the launcher's standard error, until `output` takes it */
     pid_t launcher;    /* 0 once reaped */
     int64_t kill_time; /* NEVER while the connection is open */
     bool owes_reason;  /* it closed before its greeting, and the launcher's status will say why */
@@ -170,6 +171,7 @@ static void child_start(struct neighbor *child, int position)
     child->node = position - (root == NO_NODE || position <= root);
     child->launcher = launch_agent(placement.names[child->node], ends);
     child->kill_time = NEVER;
+    child->remarks = -1;
     if (child->launcher < 0) {
         const char *cause = strerror(errno);
 
@@ -183,8 +185,7 @@ static void child_start(struct neighbor *child, int position)
                     (struct message){MESSAGE_PLAN, child->node, .bytes = plan.bytes, .length = plan.length});
     output_add(child_source(child), child->node == 0, tunnel_plumb(&child->tunnels[TUNNEL_OUTPUT]),
                output_is_merged() ? -1 : tunnel_plumb(&child->tunnels[TUNNEL_ERRORS]));
-    fcntl(ends[TUNNEL_ERRORS], F_SETFL, O_NONBLOCK);
-    output_add(child_source(child) + 1, false, -1, ends[TUNNEL_ERRORS]);
+    fcntl(child->remarks = ends[TUNNEL_ERRORS], F_SETFL, O_NONBLOCK);
 }
 
 void tree_start(int input, void (*handle)(const struct message *))
@@ -268,6 +269,20 @@ static void messages_take(struct neighbor *neighbor)
     }
 }
 
+/* srun remarks on its options before --quiet takes effect, so its first words are shown only if it fails. */
+static void launcher_hear(struct neighbor *child)
+{
+    bool is_srun = options.launcher == LAUNCHER_SLURM;
+    char dropped[256];
+
+    if (child->remarks < 0 || (is_srun && !child->connection.is_greeted && child->connection.in >= 0))
+        return;
+    while (is_srun && child->connection.is_greeted && read(child->remarks, dropped, sizeof dropped) > 0)
+        continue;
+    output_add(child_source(child) + 1, false, -1, child->remarks);
+    child->remarks = -1;
+}
+
 static void launcher_reap(struct neighbor *child)
 {
     int status = 0;
@@ -332,9 +347,11 @@ void tree_advance(void)
     }
     for (int i = 0; i < child_count; i++)
         child_check(&children[i]);
-    for (int i = 0; i < child_count; i++)
+    for (int i = 0; i < child_count; i++) {
+        launcher_hear(&children[i]);
         if (children[i].launcher && children[i].connection.in < 0)
             launcher_reap(&children[i]);
+    }
 }
 
 void tree_watch(void)
