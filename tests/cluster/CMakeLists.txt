@@ -2,3 +2,4 @@
 foreach(abi standard mpich)
     add_mpi_program(${CMAKE_CURRENT_SOURCE_DIR}/launched.c ${abi})
 endforeach()
+add_mpi_program(${CMAKE_CURRENT_SOURCE_DIR}/rounds.c standard)

@@ -28,6 +28,7 @@ import pytest
 Word = str | int | Path
 HANG = 120  # seconds after which a test counts as hung
 DEAD_BRIDGE_ADDRESS = "172.17.0.1"
+UNTIL_RUNNING = "until ip link show dev {} | grep -q 'state UP'; do sleep 0.01; done"
 PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="making network namespaces needs root")
@@ -245,6 +246,9 @@ class Cluster:
             )
             suffix = "/64 nodad" if ":" in address else "/24"
             host.shell(f"ip address add {address}{suffix} dev eth{network}; ip link set eth{network} up")
+            # The kernel may take a second to notice a carrier.
+            self.switch.shell(UNTIL_RUNNING.format(f"{host.name}-{network}"))
+            host.shell(UNTIL_RUNNING.format(f"eth{network}"))
 
     def _sshd_start(self, host: Host) -> None:
         sshd = shutil.which("sshd", path=PATH)
