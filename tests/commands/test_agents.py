@@ -1,5 +1,8 @@
-"""Jobs whose ranks are all behind agents. The hosts are addresses set aside for documentation, and `login` stands in
-for ssh, so nothing is looked up or contacted. Job.finish checks that no process is left."""
+"""Jobs whose ranks are all behind agents. `login` stands in for ssh, and the hosts are multicast addresses set aside
+for documentation. So nothing is looked up or contacted, and none can be this machine's own.
+
+Job.finish checks that no process is left.
+"""
 
 import os
 import pty
@@ -14,7 +17,7 @@ import pytest
 from jobs import BOOT_PROBE, MPIEXEC, Job, Word, process_state, run, start, wait_until
 
 LOGIN = Path(__file__).with_name("login")
-HOSTS = [f"192.0.2.{number}" for number in (1, 2, 3)]
+HOSTS = [f"233.252.0.{number}" for number in (1, 2, 3)]
 # Each host starts the next.
 CHAIN = (MPIEXEC, "--launcher-exec", LOGIN, "--fan-out", 1, "--host", ",".join(HOSTS))
 IMPATIENT = {"GODWIT_LINK_TIMEOUT": "2"}
@@ -50,7 +53,7 @@ def test_arguments_environment_and_folder_arrive_unchanged(tmp_path: Path) -> No
 
 
 def test_agents_form_a_tree_and_their_command_lines_hold_nothing_of_the_job(tmp_path: Path) -> None:
-    hosts = [f"192.0.2.{number}" for number in range(1, 17)]
+    hosts = [f"233.252.0.{number}" for number in range(1, 17)]
     command = (MPIEXEC, "--launcher-exec", LOGIN, "--host", ",".join(hosts), "-ppn", 2, BOOT_PROBE)
     result = run(*command, env={"TEST_LOG": str(tmp_path / "log")})
     assert (result.status, len(result.lines), result.errors) == (0, 32, "")
@@ -117,7 +120,7 @@ def test_a_stalled_reader_and_a_silent_rank_are_no_failure() -> None:
 
 
 def test_timeout_ends_a_job_whose_reader_has_stalled() -> None:
-    with start(*CHAIN, "--timeout", 0.5, "yes") as job:
+    with start(*CHAIN, "--timeout", "0.5", "yes") as job:
         job.process.wait()
         result = job.finish()
     assert result.status == 124
@@ -239,7 +242,7 @@ def test_an_agent_refuses_a_parent_of_another_version() -> None:
 def test_in_an_allocation_srun_starts_the_agents(tmp_path: Path) -> None:
     srun = "while [ $# -gt 2 ]; do case $1 in --nodelist=*) export SLURMD_NODENAME=${1#*=}; esac; shift; done"
     launcher(tmp_path, f'{srun}\necho remark >&2\n[ -z "$REFUSE" ] || exit 1\nexec "$@"').rename(tmp_path / "srun")
-    env = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "192.0.2.[1-3]", "SLURM_TASKS_PER_NODE": "1(x3)"}
+    env = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "233.252.0.[1-3]", "SLURM_TASKS_PER_NODE": "1(x3)"}
     env |= {"SLURMD_NODENAME": HOSTS[0], "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     result = run(MPIEXEC, "printenv", "SLURMD_NODENAME", env=env)
     assert (result.lines, result.errors) == (HOSTS, "")

@@ -278,6 +278,7 @@ int hosts_assign(void)
 
     gethostname(own_name, HOST_NAME_LIMIT);
     candidate_add(own_name);
+    nodes = NEW(int);
     deals = memory_zeroed((size_t)options.program_count, sizeof *deals);
     for (int i = 0; i < options.program_count; i++) {
         struct program *program = &options.programs[i];
