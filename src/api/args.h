@@ -63,6 +63,9 @@ INLINE int arg_buffer(const void *buf, MPI_Count count, MPI_Datatype handle, str
     int64_t bytes;
 
     TRY(arg_count(count));
+    /* Programs written for MPICH may name no type for no data. */
+    if (UNLIKELY(!abi_datatype_is_predefined(handle)) && handle == MPI_DATATYPE_NULL && !count)
+        handle = MPI_BYTE;
     TRY(arg_committed(handle, &type));
     if (UNLIKELY(__builtin_mul_overflow(count, type->size, &bytes)))
         return arg_explain_buffer(NULL, count, type), ERR_COUNT;

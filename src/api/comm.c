@@ -61,6 +61,8 @@ int api_comm_get_name(MPI_Comm handle, char *name, int *length)
 {
     struct comm *comm;
 
+    if (handle == MPI_COMM_NULL)
+        return name_get("MPI_COMM_NULL", name, length);
     TRY(arg_comm(handle, &comm));
     return name_get(comm->name, name, length);
 }

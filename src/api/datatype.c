@@ -50,6 +50,8 @@ int api_type_get_name(MPI_Datatype handle, char *name, int *length)
 {
     struct datatype *type;
 
+    if (handle == MPI_DATATYPE_NULL)
+        return name_get("MPI_DATATYPE_NULL", name, length);
     TRY(arg_datatype(handle, &type));
     return name_get(datatype_name(type), name, length);
 }
