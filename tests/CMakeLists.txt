@@ -30,7 +30,7 @@ set(quick_over_network
     "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
     "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
     "^tcp/standard/(progress|threads)/2$"
-    "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8)$")
+    "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 list(JOIN quick_over_network "|" quick_over_network)
 
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.
@@ -109,6 +109,10 @@ foreach(source IN LISTS mpi_sources)
         add_mpi_program(${source} mpich)
     endif()
 endforeach()
+
+add_test(NAME standard/hardware/8 COMMAND mpiexec --timeout 120 -n 8 $<TARGET_FILE:standard_hardware>)
+add_test(NAME mixed/standard/hardware/8
+         COMMAND mpiexec --timeout 120 --launcher fork --host a:4,b:4 -n 8 $<TARGET_FILE:standard_hardware>)
 
 # The examples are built as a user would build them. So is the benchmark, which only its driver runs.
 foreach(program examples/heat examples/uneven bench/progress)

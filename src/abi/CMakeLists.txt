@@ -17,6 +17,7 @@ function(add_abi abi folder name version include)
     add_library(${target} SHARED ${generated}/entries.c handles.c ${own_sources} ${chapters})
     target_include_directories(${target} PUBLIC ${PROJECT_BINARY_DIR}/${include} PRIVATE ${abi} ${generated})
     target_link_libraries(${target} PRIVATE godwit_core)
+    add_dependencies(${target} godwit_hwloc)
     target_compile_options(${target} PRIVATE -fno-semantic-interposition)
     target_link_options(${target} PRIVATE LINKER:--as-needed)
     if(NOT GODWIT_SANITIZE) # clang leaves a sanitizer's symbols to the program

@@ -3,9 +3,10 @@
 #include "api/attribute.h"
 #include "api/buffered.h"
 #include "api/name.h"
+#include "api/newcomm.h"
 #include "api/request.h"
-#include "boot/boot.h"
 #include "comm/create.h"
+#include "comm/topology.h"
 
 #include <string.h>
 
@@ -123,20 +124,6 @@ int api_comm_get_info(MPI_Comm handle, MPI_Info *info_used)
     return OK;
 }
 
-/* Every constructor starts here, so that one that fails leaves MPI_COMM_NULL. */
-static int arg_newcomm(MPI_Comm *newcomm)
-{
-    TRY(arg_pointer(newcomm, "newcomm"));
-    *newcomm = MPI_COMM_NULL;
-    return OK;
-}
-
-static int newcomm_give(const struct comm *made, MPI_Comm *newcomm)
-{
-    *newcomm = made ? abi_comm_handle(made->team.object.id) : MPI_COMM_NULL;
-    return OK;
-}
-
 /* Attributes are copied once this rank's messages are under way, so a callback that fails here holds up no other. */
 static int duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, struct request **request)
 {
@@ -148,6 +135,7 @@ static int duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, struct r
     TRY(arg_info(info, &hints));
     TRY(request ? comm_idup(comm, &made, request) : comm_dup(comm, &made));
     hints_apply(made, hints);
+    made->topology = topology_retain(comm->topology);
 
     int error = attributes_copy_comm(comm, made);
 
@@ -224,24 +212,6 @@ int api_comm_split(MPI_Comm handle, int color, int key, MPI_Comm *newcomm)
     if (color < 0 && color != MPI_UNDEFINED)
         return FAIL(ERR_ARG, "the color %d is negative. Pass 0 or more, or MPI_UNDEFINED.", color);
     TRY(comm_split(comm, color == MPI_UNDEFINED ? NO_COLOR : color, key, &made));
-    return newcomm_give(made, newcomm);
-}
-
-/* The node is the only resource that Godwit splits by. For any other the standard lets it give MPI_COMM_NULL. */
-int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
-{
-    bool guided = split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED;
-    bool by_node = split_type == MPI_COMM_TYPE_SHARED;
-    struct comm *comm, *made;
-    struct info *hints;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_info(info, &hints));
-    if (!by_node && !guided && split_type != MPI_COMM_TYPE_HW_UNGUIDED && split_type != MPI_UNDEFINED)
-        return FAIL(ERR_ARG, "%d is no kind of split. Pass an MPI_COMM_TYPE_ constant or MPI_UNDEFINED.", split_type);
-    by_node |= guided && hint_is(hints, "mpi_hw_resource_type", "mpi_shared_memory");
-    TRY(comm_split(comm, by_node ? boot_node(job.rank) : NO_COLOR, key, &made));
     return newcomm_give(made, newcomm);
 }
 

@@ -1,4 +1,3 @@
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)

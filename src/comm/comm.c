@@ -7,6 +7,7 @@
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/errhandler.h"
+#include "comm/topology.h"
 
 struct table comm_table;
 struct comm *comm_world, *comm_self;
@@ -22,6 +23,7 @@ static void comm_destroy(struct team *team)
     group_release(comm->remote);
     errhandler_release(comm->errhandler);
     info_release(comm->info);
+    topology_release(comm->topology);
     free(comm->name);
     free(comm);
 }

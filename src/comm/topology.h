@@ -37,6 +37,22 @@ struct topology {
     struct graph graph; /* of TOPOLOGY_GRAPH */
 };
 
+/* An edge as one of its two ends, the owner, sees it. */
+struct edge {
+    int owner, peer, weight;
+    int inward; /* it leads from the peer to the owner */
+};
+
+struct edges {
+    int count;
+    struct edge *items; /* allocated */
+};
+
+/* Each is as `rank` sees it, copies its arguments and has one reference. */
+struct topology *topology_of_grid(const struct grid *grid, int rank);
+struct topology *topology_of_graph(int size, const int *index, const int *edges, int rank);
+struct topology *topology_of_edges(struct edges own, bool weighted);
+
 /* Both take NULL too. */
 struct topology *topology_retain(struct topology *topology);
 void topology_release(struct topology *topology);

@@ -1,0 +1,94 @@
+/* The hardware that holds a process, and splitting a communicator by it. */
+#include "api/newcomm.h"
+#include "boot/boot.h"
+#include "boot/machine.h"
+#include "coll/coll.h"
+#include "comm/create.h"
+
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#define PROVIDER "hwloc://"
+#define LEVEL_NAME(level, name) PROVIDER #name,
+static const char *const level_names[LEVELS] = {MACHINE_LEVELS(LEVEL_NAME)};
+static const char resource_key[] = "mpi_hw_resource_type";
+
+int api_get_hw_resource_info(MPI_Info *hw_info)
+{
+    TRY(arg_pointer(hw_info, "hw_info"));
+
+    struct info *info = info_copy(NULL);
+
+    for (enum level level = 0; level < LEVELS; level++)
+        if (machine_part(level) != PART_ABSENT)
+            info_set(info, level_names[level], machine_part(level) == PART_SEVERAL ? "false" : "true");
+    info->object.handles = 1;
+    *hw_info = abi_info_handle(info->object.id);
+    return OK;
+}
+
+/* LEVELS if the name is NULL or unknown. */
+static enum level level_named(const char *name)
+{
+    if (name && !strcmp(name, "mpi_shared_memory"))
+        return LEVEL_MACHINE;
+    for (enum level level = 0; name && level < LEVELS; level++)
+        if (!strcasecmp(name, level_names[level]) || !strcasecmp(name, level_names[level] + strlen(PROVIDER)))
+            return level;
+    return LEVELS;
+}
+
+static int level_color(enum level level)
+{
+    int part = level == LEVELS ? PART_ABSENT : machine_part(level);
+
+    return part < 0 ? NO_COLOR : part * job.node_count + boot_node(job.rank);
+}
+
+/* The largest level that parts the ranks of an unguided split, or LEVELS. One that passed MPI_UNDEFINED cannot know
+ * which kind of split the others make, so every split takes part in this. */
+static int level_dividing(struct team *team, bool unguided, enum level *found)
+{
+    struct {
+        int highest, lowest_negated;
+    } colors[LEVELS];
+    struct coll_args args = {.kind = COLL_ALLREDUCE,
+                             .in_place = true,
+                             .op = table_find(&op_table, OP_MAX),
+                             .recv.data = {colors, 2 * (int64_t)LEVELS, datatype_int}};
+
+    for (enum level level = 0; level < LEVELS; level++) {
+        colors[level].highest = unguided ? level_color(level) : NO_COLOR;
+        colors[level].lowest_negated = unguided ? -level_color(level) : -INT_MAX;
+    }
+    TRY(coll_run(team, &args));
+    *found = 0;
+    while (*found < LEVELS && colors[*found].highest <= -colors[*found].lowest_negated)
+        ++*found;
+    return OK;
+}
+
+int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
+{
+    bool unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
+    enum level level = LEVELS, dividing = LEVELS;
+    struct comm *comm, *made;
+    struct info *hints;
+
+    TRY(arg_newcomm(newcomm));
+    TRY(arg_comm(handle, &comm));
+    TRY(arg_info(info, &hints));
+    if (split_type == MPI_COMM_TYPE_SHARED)
+        level = LEVEL_MACHINE;
+    else if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED)
+        level = level_named(info_get(hints, resource_key));
+    else if (!unguided && split_type != MPI_UNDEFINED)
+        return FAIL(ERR_ARG, "%d is no kind of split. Pass an MPI_COMM_TYPE_ constant or MPI_UNDEFINED.", split_type);
+    if (!comm->team.inter)
+        TRY(level_dividing(&comm->team, unguided, &dividing));
+    TRY(comm_split(comm, level_color(unguided ? dividing : level), key, &made));
+    if (unguided && made && hints && dividing < LEVELS)
+        info_set(hints, resource_key, level_names[dividing]);
+    return newcomm_give(made, newcomm);
+}
