@@ -16,7 +16,7 @@ int machine_part(enum level level)
     for (int inner = LEVEL_MACHINE + 1; inner < LEVELS; inner++)
         parts[inner] = PART_ABSENT;
     if (module_load("hwloc", &entry))
-        error_report("lib/godwit/hwloc.so did not load, so this node is taken to have no parts. Install hwloc.");
+        error_report("%s. Install hwloc; until then this node is taken to have no parts.", error_explanation());
     else
         ((parts_finder *)entry)(job.local_rank, job.local_size, parts);
     return parts[level];

@@ -1,6 +1,10 @@
-/* Splitting by hardware, and reordering, on a machine that hwloc makes up. It needs eight ranks, on one node or in
- * blocks on two, so CMakeLists.txt lists its jobs. */
-#include "check.h"
+/* Splitting by hardware, and reordering. Eight ranks run on a machine that hwloc makes up, on one node or in blocks on
+ * two, as CMakeLists.txt lists them. Any other number runs on the real one.
+ *
+ * run: 3 */
+#include "members.h"
+
+#include <sched.h>
 
 static const char resource_key[] = "mpi_hw_resource_type";
 static int node_size;
@@ -50,15 +54,14 @@ static void unguided(void)
                             "hwloc://Core"};
     MPI_Comm comm, made;
     MPI_Info info;
-    int level = 0;
 
     MPI_Info_create(&info);
     MPI_Comm_dup(WORLD, &comm);
-    for (int count = size / 2; comm != MPI_COMM_NULL; count /= 2, comm = made) {
+    for (int level = 0; level <= COUNT_OF(levels); level++, comm = made) {
         MPI_Comm_split_type(comm, MPI_COMM_TYPE_HW_UNGUIDED, -rank, info, &made);
-        expect_run(made, count);
-        if (count)
-            expect_value(info, resource_key, levels[level++]);
+        expect_run(made, 4 >> level);
+        if (level < COUNT_OF(levels))
+            expect_value(info, resource_key, levels[level]);
         MPI_Comm_free(&comm);
     }
     MPI_Info_free(&info);
@@ -100,10 +103,13 @@ static void cuts_total(MPI_Comm comm, int cuts[2])
 
 static void grid_cuts(bool reorder, int cuts[2])
 {
-    int from, to;
+    int from, to, vertex, mapped;
     MPI_Comm grid;
 
     MPI_Cart_create(WORLD, 2, (int[]){2, 4}, (int[]){0, 0}, reorder, &grid);
+    MPI_Comm_rank(grid, &vertex);
+    MPI_Cart_map(WORLD, 2, (int[]){2, 4}, (int[]){0, 0}, &mapped);
+    CHECK_EQUAL(vertex, reorder ? mapped : rank);
     for (int dimension = 0; dimension < 2; dimension++) {
         MPI_Cart_shift(grid, dimension, 1, &from, &to);
         edge_count(grid, from, to, 1, cuts);
@@ -145,15 +151,9 @@ static void reordering(void)
     }
 }
 
-int main(void)
+static void imagined_machine(void)
 {
-    MPI_Comm node;
-
-    test_open(MPI_THREAD_SINGLE);
-    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &node_size);
-    MPI_Comm_free(&node);
-    CHECK(size == 8 && (node_size == 8 || node_size == 4));
+    CHECK(node_size == 8 || node_size == 4);
     /* Two ranks to a NUMA domain. This late, it counts only if nothing so far has asked hwloc. */
     setenv("HWLOC_SYNTHETIC", node_size == 8 ? "pack:2 numa:2 l3:1 core:2 pu:2" : "pack:1 numa:2 l3:1 core:2 pu:2",
            true);
@@ -166,5 +166,40 @@ int main(void)
     unguided();
     resources();
     reordering();
+}
+
+/* Each rank stays on the processor where it happens to be. */
+static void real_machine(MPI_Comm node)
+{
+    int cpu = sched_getcpu();
+    cpu_set_t binding = {0};
+    MPI_Comm wanted, made;
+    MPI_Info info;
+
+    CPU_SET(cpu, &binding);
+    CHECK(sched_setaffinity(0, sizeof binding, &binding) == 0);
+    MPI_Get_hw_resource_info(&info);
+    expect_value(info, "hwloc://PU", "true");
+    MPI_Info_set(info, resource_key, "hwloc://PU");
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &made);
+    MPI_Comm_split(node, cpu, 0, &wanted);
+    expect_likeness(made, wanted, MPI_CONGRUENT);
+    MPI_Comm_free(&wanted);
+    MPI_Comm_free(&made);
+    MPI_Info_free(&info);
+}
+
+int main(void)
+{
+    MPI_Comm node;
+
+    test_open(MPI_THREAD_SINGLE);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &node_size);
+    if (size == 8)
+        imagined_machine();
+    else
+        real_machine(node);
+    MPI_Comm_free(&node);
     MPI_Finalize();
 }
