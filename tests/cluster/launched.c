@@ -48,6 +48,21 @@ static void signals_are_the_programs(void)
     CHECK_EQUAL(taken, SIGUSR1);
 }
 
+/* The others only wait meanwhile: libpmix 5.0.8 can hang its daemon if a rank ends while it fetches an address. */
+static void last_rank_fails(bool aborts)
+{
+    if (rank < size - 1) {
+        MPI_Send(NULL, 0, MPI_INT, size - 1, 1, WORLD);
+        MPI_Recv(NULL, 0, MPI_INT, size - 1, 1, WORLD, MPI_STATUS_IGNORE);
+        return;
+    }
+    for (int other = 0; other < size - 1; other++)
+        MPI_Recv(NULL, 0, MPI_INT, other, 1, WORLD, MPI_STATUS_IGNORE);
+    if (aborts)
+        MPI_Abort(WORLD, 7);
+    raise(SIGKILL);
+}
+
 static void finalize(void)
 {
     MPI_Finalize();
@@ -63,10 +78,8 @@ int main(int count, char **arguments)
     test_open(MPI_THREAD_SINGLE);
     signals_are_the_programs();
     ring_and_allreduce();
-    if (!strcmp(trial, "abort") && rank == size - 1)
-        MPI_Abort(WORLD, 7);
-    if (!strcmp(trial, "crash") && rank == size - 1)
-        raise(SIGKILL);
+    if (!strcmp(trial, "abort") || !strcmp(trial, "crash"))
+        last_rank_fails(!strcmp(trial, "abort"));
     nodes_are_hosts();
     if (!strcmp(trial, "child") && rank == 0)
         CHECK_EQUAL(system(arguments[2]), 0); /* NOLINT(cert-env33-c): the test gives a command line */
