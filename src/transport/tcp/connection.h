@@ -24,7 +24,7 @@ struct connection {
     struct decoder *decoder;
 };
 
-void connections_open(const struct frame_sink *sink);
+void connections_open(const struct frame_sink *frames);
 
 /* Takes over a socket whose handshake is done. */
 void connection_establish(struct connection *connection, int socket);
