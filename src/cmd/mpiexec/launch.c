@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -96,6 +97,10 @@ static _Noreturn void launcher_execute(const char *host, int pipes[TUNNEL_COUNT]
     command_make(host);
     /* The job's PATH finds the launcher. ssh then wants this login's variables, and srun the allocation's. */
     environ = environment_inherited();
+    /* These would have srun label or redirect the streams that lead to the agent. */
+    unsetenv("SLURM_LABELIO");
+    unsetenv("SLURM_STDINMODE");
+    unsetenv("SLURM_STDOUTMODE");
     execvpe(command.items[0], command.items, options.launcher == LAUNCHER_SLURM ? environ : environment_of_login());
     error_report("cannot run \"%s\": %s.", command.items[0], strerror(errno));
     _exit(STATUS_NOT_FOUND);

@@ -90,6 +90,16 @@ bool dial_committed(const struct connection *connection)
     return connection->dial && connection->dial->committed;
 }
 
+static const char *remedy(const struct dial *dial)
+{
+    if (dial->cause == EMFILE)
+        return "Raise ulimit -n.";
+    if (!job.machine_size && boot_node(dial->connection->process) != boot_node(job.rank) &&
+        IN6_ARE_ADDR_EQUAL(&dial->card.addresses.list[0], &address_loopback))
+        return "That host offered no address of its own. Check that its interface is up, and GODWIT_INTERFACES.";
+    return "Open the firewall between the hosts, or set GODWIT_INTERFACES or GODWIT_PORTS.";
+}
+
 static _Noreturn void give_up(const struct dial *dial)
 {
     char tried[ADDRESS_LIMIT * (INET6_ADDRSTRLEN + 2)] = "", *end = tried, address[INET6_ADDRSTRLEN];
@@ -97,10 +107,7 @@ static _Noreturn void give_up(const struct dial *dial)
     for (int at = 0; at < dial->card.addresses.count; at++)
         end += sprintf(end, "%s%s", at ? ", " : "", address_text(&dial->card.addresses.list[at], address));
     connection_fail(dial->connection, "port %d of %s: %s. %s", dial->card.port, tried,
-                    dial->cause == EPROTO ? "something else answered" : strerror(dial->cause),
-                    dial->cause == EMFILE
-                        ? "Raise ulimit -n."
-                        : "Open the firewall between the hosts, or set GODWIT_INTERFACES or GODWIT_PORTS.");
+                    dial->cause == EPROTO ? "something else answered" : strerror(dial->cause), remedy(dial));
 }
 
 static void attempt_ready(struct watch *socket);
