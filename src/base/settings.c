@@ -36,6 +36,8 @@ const struct setting setting_table[] = {
      "How long a host or a link may stay silent before the job ends."},
     {"GODWIT_ALGORITHMS", SETTING_TEXT, &settings.algorithms, "", "a list such as allreduce:ring,bcast:binomial", 0, 0,
      "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
+    {"GODWIT_NEIGHBOR", SETTING_CHOICE, &settings.neighbor, "planned", "planned, direct", 0, 0,
+     "Whether neighborhood collectives merge and forward short edges, or send one message for each edge."},
     {"GODWIT_STATS", SETTING_TEXT, &settings.stats, "", "a folder", 0, 0,
      "Where each rank writes its counters, as rank-N.json, at finalize."},
     {"GODWIT_CC", SETTING_TEXT, &settings.c_compiler, "cc", "a command", 0, 0, "The compiler that mpicc runs."},

@@ -5,6 +5,7 @@
 
 enum progress_mode { PROGRESS_INDEPENDENT, PROGRESS_MANUAL, PROGRESS_OFFLOAD };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP };
+enum neighbor_mode { NEIGHBOR_PLANNED, NEIGHBOR_DIRECT };
 enum { EAGER_LIMIT_MOST = 32 << 10 };
 enum { SETTING_ON, SETTING_OFF };
 enum { SETTING_AUTO = -1 };
@@ -17,6 +18,7 @@ struct settings {
     int64_t offload_cpu;                         /* a CPU number or SETTING_AUTO */
     int64_t eager_limit, unexpected_limit;
     int64_t link_timeout;   /* in seconds */
+    int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
     const char *c_compiler, *cxx_compiler;

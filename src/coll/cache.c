@@ -6,7 +6,7 @@
  * A hit and a miss send the same messages, so ranks need not agree on which they had. */
 #include "base/list.h"
 #include "base/memory.h"
-#include "coll/coll.h"
+#include "coll/neighbor/neighbor.h"
 
 #include <string.h>
 
@@ -25,8 +25,11 @@ struct coll_cache {
 static struct list oldest_first = LIST_INIT(oldest_first);
 static size_t kept_count, kept_bytes;
 
-static size_t array_length(const struct team *team, const struct coll_args *args)
+/* `side` is one of the two in `args`. */
+static size_t array_length(const struct team *team, const struct coll_args *args, const struct blocks *side)
 {
+    if (args->kind > COLL_KINDS)
+        return (size_t)(side == &args->send ? args->neighborhood.out_count : args->neighborhood.in_count);
     return (size_t)(args->kind == COLL_REDUCE_SCATTER ? team->local.size : team->remote.size);
 }
 
@@ -68,8 +71,8 @@ INLINE bool entry_serves(const struct coll_cache *entry, const struct team *team
 
     return kept->kind == args->kind && kept->root == args->root && kept->in_place == args->in_place &&
            kept->root_has_counts == args->root_has_counts && kept->op == args->op && !entry->running &&
-           blocks_equal(&kept->recv, &args->recv, array_length(team, args)) &&
-           blocks_equal(&kept->send, &args->send, array_length(team, args));
+           blocks_equal(&kept->recv, &args->recv, array_length(team, args, &args->recv)) &&
+           blocks_equal(&kept->send, &args->send, array_length(team, args, &args->send));
 }
 
 static void blocks_each_type(const struct blocks *blocks, size_t length, void (*visit)(struct datatype *type))
@@ -114,8 +117,8 @@ static void entry_drop(struct coll_cache *entry)
     list_remove(&entry->by_age);
     kept_count--;
     kept_bytes -= entry->bytes;
-    blocks_drop(&entry->args.send, array_length(team, &entry->args));
-    blocks_drop(&entry->args.recv, array_length(team, &entry->args));
+    blocks_drop(&entry->args.send, array_length(team, &entry->args, &entry->args.send));
+    blocks_drop(&entry->args.recv, array_length(team, &entry->args, &entry->args.recv));
     if (entry->args.op)
         op_release(entry->args.op);
     sched_clear(&entry->sched);
@@ -126,8 +129,8 @@ static void entry_drop(struct coll_cache *entry)
 static void entry_keep(struct coll_cache *entry, struct team *team, const struct coll_args *args)
 {
     entry->args = *args;
-    blocks_keep(entry, &entry->args.send, array_length(team, args));
-    blocks_keep(entry, &entry->args.recv, array_length(team, args));
+    blocks_keep(entry, &entry->args.send, array_length(team, args, &args->send));
+    blocks_keep(entry, &entry->args.recv, array_length(team, args, &args->recv));
     if (args->op)
         op_retain(args->op);
     kept_count++;
@@ -171,7 +174,7 @@ OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct col
 
     entry = memory_resize(NULL, 1, sizeof *entry);
     sched_init(&entry->sched, team);
-    coll_build(&entry->sched, args);
+    (args->kind > COLL_KINDS ? neighbor_build : coll_build)(&entry->sched, args);
     entry->bytes = (size_t)entry->sched.step_capacity * sizeof(struct step) + entry->sched.scratch_bytes;
     if (entry->bytes <= MOST_BYTES / 2) {
         entry_keep(entry, team, args);

@@ -16,7 +16,9 @@ enum coll_kind {
     COLL_REDUCE_SCATTER,
     COLL_SCAN,
     COLL_EXSCAN,
-    COLL_KINDS
+    COLL_KINDS, /* those with a table of algorithms */
+    COLL_NEIGHBOR_ALLGATHER,
+    COLL_NEIGHBOR_ALLTOALL
 };
 
 /* Roots on the root's side of an intercommunicator. */
@@ -30,6 +32,13 @@ struct blocks {
     struct datatype **types;              /* the `w` calls, whose displacements are in bytes */
 };
 
+/* The ranks at the other ends of this rank's edges, by block; negative where there is none. */
+struct neighborhood {
+    int in_count, out_count;
+    const int *sources, *destinations;
+    bool grid; /* what is sent as block b arrives as block b ^ 1 */
+};
+
 /* A reduce-scatter has this rank's result in `recv.data`, and in `recv.counts` every rank's count if they may
  * differ. Its input starts at `send.data.base`, or at `recv.data.base` when in place. */
 struct coll_args {
@@ -38,7 +47,8 @@ struct coll_args {
     bool in_place;
     bool root_has_counts; /* a gatherv or scatterv, which the other ranks could not tell from their side */
     struct op *op;
-    struct blocks send, recv; /* a broadcast uses `recv` on every rank */
+    struct blocks send, recv;         /* a broadcast uses `recv` on every rank */
+    struct neighborhood neighborhood; /* set only in a neighborhood collective, and the same for a team's life */
 };
 
 static inline struct buffer block_at(const struct blocks *blocks, int rank)

@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 /* The value is these terms and then the host, joined by slashes. The first stays first in every version. */
-enum { TERM_WIRE, TERM_TRANSPORT, TERM_ALGORITHMS, TERMS };
+enum { TERM_WIRE, TERM_TRANSPORT, TERM_ALGORITHMS, TERM_NEIGHBOR, TERMS };
 enum { TERM_LIMIT = 128 };
 
 static const char key[] = "agreement";
-static const char *const term_names[TERMS] = {"Godwit's wire version", "GODWIT_TRANSPORT", "GODWIT_ALGORITHMS"};
+static const char *const term_names[TERMS] = {"Godwit's wire version", "GODWIT_TRANSPORT", "GODWIT_ALGORITHMS",
+                                              "GODWIT_NEIGHBOR"};
 
 /* Keeps to what every launcher lets through. A long text ends in a hash of the whole. */
 static void term_write(char term[TERM_LIMIT], const char *text)
@@ -41,18 +42,19 @@ static void terms_write(char terms[TERMS][TERM_LIMIT])
     sprintf(terms[TERM_WIRE], "%d%s", WIRE_VERSION, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "-big-endian" : "");
     term_write(terms[TERM_TRANSPORT], shm && tcp ? "auto" : shm ? "shm" : "tcp");
     term_write(terms[TERM_ALGORITHMS], settings.algorithms ? settings.algorithms : "unset");
+    term_write(terms[TERM_NEIGHBOR], settings.neighbor == NEIGHBOR_DIRECT ? "direct" : "planned");
 }
 
 int agreement_offer(void)
 {
-    char terms[TERMS][TERM_LIMIT], host[HOST_NAME_MAX + 1] = "", host_term[TERM_LIMIT], value[4 * TERM_LIMIT];
+    char terms[TERMS][TERM_LIMIT], host[HOST_NAME_MAX + 1] = "", host_term[TERM_LIMIT], value[(TERMS + 1) * TERM_LIMIT];
 
     if (job.rank != 0)
         return OK;
     terms_write(terms);
     gethostname(host, sizeof host - 1);
     term_write(host_term, host);
-    snprintf(value, sizeof value, "%s/%s/%s/%s", terms[0], terms[1], terms[2], host_term);
+    snprintf(value, sizeof value, "%s/%s/%s/%s/%s", terms[0], terms[1], terms[2], terms[3], host_term);
     return boot_put(key, value);
 }
 

@@ -170,7 +170,7 @@ def test_silent_callers_stall_nothing(tmp_path: Path, scene: str, progress: str)
 
 
 @contextmanager
-def with_stand_in(folder: Path, terms: str = "1/auto/unset/elsewhere") -> Iterator[Job]:
+def with_stand_in(folder: Path, terms: str = "1/auto/unset/planned/elsewhere") -> Iterator[Job]:
     with start(*TWO_NODES, "-n", 1, STAND_IN, terms, ":", "-n", 1, WIRED, "gated", folder / "gate") as job:
         yield job
 
@@ -210,7 +210,7 @@ def test_the_secret_is_fresh_and_on_no_command_line_or_environment(tmp_path: Pat
 
 
 def test_another_wire_version_names_both_sides(tmp_path: Path) -> None:
-    with with_stand_in(tmp_path, "0/auto/unset/elsewhere") as job:
+    with with_stand_in(tmp_path, "0/auto/unset/planned/elsewhere") as job:
         words = failure(job.finish())
     assert "rank 1 on " in words
     assert "wire version is 1 here, but 0 for rank 0 on elsewhere." in words

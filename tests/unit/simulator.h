@@ -11,6 +11,7 @@ struct simulated {
     struct team team; /* its maps hold indices into the array of simulated ranks, with stride 1 */
     struct sched sched;
     int node;
+    bool interleaves; /* its messages have overlapping bounds, so those are not compared */
     int round_start, next_step;
     bool *finished;
     uint64_t heard_of, hearing_of; /* bit p % 64: process p is known to have started; the same after this round */
@@ -80,7 +81,7 @@ static inline const char *round_start(struct simulated *rank)
         if (step->kind == STEP_WAIT)
             break;
         for (const struct step *open = steps + rank->round_start; open < step; open++)
-            if (step_is_message(open) && (step_spoils(open, step) || step_spoils(step, open)))
+            if (!rank->interleaves && step_is_message(open) && (step_spoils(open, step) || step_spoils(step, open)))
                 return "a step overlaps an unfinished message";
         if (step_spoils_itself(step))
             return "a step's operands overlap";

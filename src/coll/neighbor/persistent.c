@@ -1,0 +1,242 @@
+/* Planning a persistent call. The ranks
+ *   1. check by a sum that the two ends of every edge agree on its length;
+ *   2. share their edges inside the node, and each route all of them;
+ *   3. find by a maximum which kind of plan is quickest for the whole job;
+ *   4. tell the sender of each message which slot receives it.
+ * So a rank holds the edges of one node, and talks only to that node and to the ends of its own messages. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "coll/neighbor/neighbor.h"
+#include "coll/neighbor/steps.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    MOST_NODE_EDGES = 1 << 18, /* which each rank of a node may have to hold */
+    FEWEST_FOR_PLACES = 16,    /* with fewer ranks, forwarding inside a node cannot pay for asking hwloc */
+    CHECKSUM_BITS = 40,
+};
+
+struct planning {
+    struct team *team;
+    struct site site;
+    struct place *places;
+    int *locals;
+    struct edge *edges;
+    int edge_count;
+};
+
+/* The other ranks could not finish without this one, so a failure is not returned. */
+static void exchange_run(struct sched *s)
+{
+    if (sched_run(s))
+        error_fatal("planning a neighborhood collective failed: %s", error_explanation());
+    sched_clear(s);
+}
+
+static void reduce_everywhere(struct team *team, void *values, size_t bytes, enum builtin_op op)
+{
+    struct buffer data = {values, (int64_t)(bytes / sizeof(int64_t)), datatype_int64};
+    struct sched s;
+
+    sched_init(&s, team);
+    coll_build(&s, &(struct coll_args){
+                       .kind = COLL_ALLREDUCE, .in_place = true, .op = table_find(&op_table, op), .recv.data = data});
+    exchange_run(&s);
+}
+
+static uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+/* Over all ranks these add up to zero, in their low bits, if both ends list each edge alike. */
+static int64_t edges_checksum(const struct edge *edges, int count)
+{
+    uint64_t sum = 0;
+
+    for (const struct edge *edge = edges; edge < edges + count; edge++) {
+        uint64_t hash = hash_mix(1, (uint64_t)edge->source << 32 | (uint64_t)edge->destination);
+
+        hash = hash_mix(hash_mix(hash, (uint64_t)edge->sequence), (uint64_t)edge->bytes);
+        sum += edge->incoming ? -hash : hash;
+    }
+    return (int64_t)(sum % (UINT64_C(1) << CHECKSUM_BITS));
+}
+
+static struct site site_find(struct team *team, const struct coll_args *args)
+{
+    const struct placement *placement = team_placement(team);
+    int size = team->local.size;
+    struct site site = {size, args->kind == COLL_NEIGHBOR_ALLGATHER, .node_count = 1, .local_count = size};
+
+    if (placement) {
+        const int *start = &placement->starts[placement->node_of[team->rank]];
+
+        site.node_of = placement->node_of;
+        site.node_count = placement->node_count;
+        site.local_count = start[1] - start[0];
+        site.locals = placement->ranks + start[0];
+    }
+    return site;
+}
+
+/* Replaces this rank's edges by those of its node, and learns the places of the node's ranks. */
+static void node_share(struct planning *planning)
+{
+    struct site *site = &planning->site;
+    size_t ranks = (size_t)site->local_count, total = 0;
+    bool with_places = ranks >= FEWEST_FOR_PLACES;
+    struct summary {
+        int edge_count;
+        struct place place;
+    } own = {.edge_count = planning->edge_count}, *summaries = memory_zeroed(ranks, sizeof own);
+    struct sched s;
+
+    if (!site->locals) {
+        site->locals = planning->locals = memory_zeroed(ranks, sizeof *planning->locals);
+        for (int i = 0; i < site->local_count; i++)
+            planning->locals[i] = i;
+    }
+    if (with_places)
+        own.place = machine_place();
+    sched_init(&s, planning->team);
+    for (size_t i = 0; i < ranks; i++) {
+        sched_recv(&s, buffer_of_bytes(&summaries[i], sizeof own), site->locals[i]);
+        sched_send(&s, buffer_of_bytes(&own, sizeof own), site->locals[i]);
+    }
+    exchange_run(&s);
+
+    planning->places = memory_zeroed(ranks, sizeof *planning->places);
+    site->places = with_places ? planning->places : NULL;
+    for (size_t i = 0; i < ranks; i++) {
+        planning->places[i] = summaries[i].place;
+        total += (size_t)summaries[i].edge_count;
+    }
+
+    struct edge *all = memory_zeroed(total + 1, sizeof *all), *next = all;
+
+    for (size_t i = 0; i < ranks; next += summaries[i++].edge_count) {
+        sched_recv(&s, buffer_of_bytes(next, (size_t)summaries[i].edge_count * sizeof *all), site->locals[i]);
+        sched_send(&s, buffer_of_bytes(planning->edges, (size_t)own.edge_count * sizeof *all), site->locals[i]);
+    }
+    exchange_run(&s);
+    free(summaries);
+    free(planning->edges);
+    planning->edges = all;
+    planning->edge_count = (int)total;
+}
+
+/* By message: the slot that this rank receives it in, or that its peer does. */
+static uint32_t *slots_agree(struct sched *owner, const struct plan *plan)
+{
+    uint32_t *slots = memory_zeroed((size_t)plan->passage_count + 1, sizeof *slots);
+    struct sched s;
+
+    sched_init(&s, owner->team);
+    for (int i = 0; i < plan->passage_count; i++) {
+        const struct passage *passage = &plan->passages[i];
+
+        if (!passage->sending)
+            slots[i] = sched_slot(owner);
+        (passage->sending ? sched_recv : sched_send)(&s, buffer_of_bytes(&slots[i], sizeof *slots), passage->peer);
+    }
+    exchange_run(&s);
+    return slots;
+}
+
+static void plan_show(const struct planning *planning, const struct plan *plan, const struct estimates *estimates,
+                      enum reach reach, int64_t making_time)
+{
+    static const char *const reach_names[REACHES] = {"by peer", "by peer and between nodes",
+                                                     "by peer, between nodes and inside them"};
+    int rank = planning->team->rank, direct = 0, merged = 0, forwarded = 0, messages = 0, leaving = 0;
+    int64_t time = estimates_time(estimates, reach), saving = estimates->direct - time;
+    char repaid[48] = "saves nothing";
+
+    for (int i = 0; i < plan->passage_count; i++) {
+        const struct passage *passage = &plan->passages[i];
+
+        if (!passage->sending)
+            continue;
+        messages++;
+        leaving += site_boundary(&planning->site, rank, passage->peer) == ACROSS_NODE;
+        for (int k = 0; k < passage->count; k++) {
+            const struct edge *edge = plan->hops[passage->first + k].edge;
+
+            if (edge->source != rank)
+                forwarded++;
+            else if (passage->count == 1 && edge->destination == passage->peer)
+                direct++;
+            else
+                merged++;
+        }
+    }
+    if (saving > 0)
+        snprintf(repaid, sizeof repaid, "is repaid after %" PRId64 " starts", making_time / saving + 1);
+    error_report("neighbor plan: merges %s. Edges out: %d merged, %d direct, %d forwarded for others. Messages out: "
+                 "%d, %d to other nodes. Estimated start: %.1f us, against %.1f us direct. Planning took %.0f us and "
+                 "%s.",
+                 reach_names[reach], merged, direct, forwarded, messages, leaving, (double)time / MICROSECOND,
+                 (double)estimates->direct / MICROSECOND, (double)making_time / MICROSECOND, repaid);
+}
+
+static void plan_direct(struct sched *s, const struct coll_args *args, bool show, const char *reason)
+{
+    steps_direct(s, args);
+    if (show)
+        error_report("neighbor plan: every edge goes direct, since %s.", reason);
+}
+
+void neighbor_plan(struct sched *s, const struct coll_args *args, bool show)
+{
+    if (settings.neighbor == NEIGHBOR_DIRECT) {
+        plan_direct(s, args, show, "GODWIT_NEIGHBOR is direct");
+        return;
+    }
+
+    int64_t began = clock_now();
+    struct planning planning = {.team = s->team, .site = site_find(s->team, args)};
+    const struct site *site = &planning.site;
+
+    planning.edges = edges_list(args, s->rank, &planning.edge_count);
+
+    struct {
+        int64_t checksum, overloaded;
+    } sums = {edges_checksum(planning.edges, planning.edge_count),
+              planning.edge_count > MOST_NODE_EDGES / site->local_count};
+
+    reduce_everywhere(s->team, &sums, sizeof sums, OP_SUM);
+    if (sums.checksum % (INT64_C(1) << CHECKSUM_BITS)) {
+        plan_direct(s, args, show, "the two ends of some edge give it different lengths");
+        free(planning.edges);
+        return;
+    }
+
+    bool may_forward = !sums.overloaded && (site->node_of || site->size >= FEWEST_FOR_PLACES);
+
+    if (may_forward)
+        node_share(&planning);
+    edges_route(site, planning.edges, planning.edge_count);
+
+    struct estimates estimates = estimates_make(site, planning.edges, planning.edge_count, s->rank);
+
+    reduce_everywhere(s->team, &estimates, sizeof estimates, OP_MAX);
+
+    enum reach reach = may_forward ? estimates_choose(&estimates) : REACH_PEERS;
+    struct plan plan = plan_make(site, planning.edges, planning.edge_count, s->rank, reach);
+    uint32_t *slots = slots_agree(s, &plan);
+
+    steps_planned(s, args, &plan, planning.edges, planning.edge_count, slots);
+    if (show)
+        plan_show(&planning, &plan, &estimates, reach, clock_now() - began);
+    free(slots);
+    plan_free(&plan);
+    free(planning.edges);
+    free(planning.places);
+    free(planning.locals);
+}
