@@ -46,10 +46,12 @@ Figures = dict[str, float]
 class Bench(NamedTuple):
     prefix: Path
     scratch: Path
+    transport: str
 
     def run(self, configuration: str, *cases: str, **settings: str) -> Figures:
         mode, level = CONFIGURATIONS[configuration]
         env = {name: value for name, value in os.environ.items() if not name.startswith("GODWIT_")}
+        env["GODWIT_TRANSPORT"] = self.transport
         launcher = [str(self.prefix / "bin/mpiexec"), "--timeout", "60", "--bind-to", "core", "-n", "2"]
         command = [*launcher, str(self.scratch / "progress"), level, *cases]
         output = subprocess.check_output(command, env=env | settings | {"GODWIT_PROGRESS": mode}, text=True)
@@ -91,9 +93,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--prefix", type=Path, default=Path("build"), help="Godwit's build or install folder")
     parser.add_argument("--seconds", type=float, default=90, help="how long to go on with the rounds")
+    parser.add_argument("--transport", choices=["shm", "tcp"], default="shm")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.prefix.resolve(), Path(scratch))
+        bench = Bench(options.prefix.resolve(), Path(scratch), options.transport)
         subprocess.run([bench.prefix / "bin/mpicc", "-O2", SOURCE, "-o", bench.scratch / "progress"], check=True)
         rounds = bench.rounds(options.seconds)
         print(f"{len(rounds)} rounds")
