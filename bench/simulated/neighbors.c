@@ -29,6 +29,15 @@ struct traffic {
     int64_t most_messages, most_leaving, most_bytes; /* that one rank sends */
 };
 
+/* Nanoseconds, which other work on this machine does not add to. */
+static int64_t processor_time(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
 static int stencil_neighbor(const struct job *job, int rank, int edge)
 {
     int direction = edge + (edge >= STENCIL_EDGES / 2), nodes = job->side / NODE_SIDE;
@@ -115,22 +124,22 @@ struct totals {
 
 static void rank_estimate(struct totals *totals, const struct site *site, const struct edge *edges, int count, int rank)
 {
-    int64_t began = clock_now();
+    int64_t began = processor_time();
     struct estimates own = estimates_make(site, edges, count, rank);
 
-    totals->nanoseconds += clock_now() - began;
+    totals->nanoseconds += processor_time() - began;
     estimates_merge(&totals->estimates, &own);
 }
 
 static void rank_plan(struct totals *totals, const struct site *site, const struct edge *edges, int count, int rank)
 {
-    int64_t began = clock_now();
+    int64_t began = processor_time();
     struct plan plan = plan_make(site, edges, count, rank, estimates_choose(&totals->estimates));
     size_t memory =
         (size_t)count * sizeof *edges + (size_t)plan.hop_count * (sizeof *plan.hops + sizeof *plan.passages);
     struct traffic direct = {0}, planned = {0};
 
-    totals->nanoseconds += clock_now() - began;
+    totals->nanoseconds += processor_time() - began;
     totals->most_memory = MAX(totals->most_memory, (int64_t)memory);
     for (int i = 0; i < count; i++)
         if (!edges[i].incoming && edges[i].source == rank)
@@ -162,11 +171,11 @@ static void simulate(const char *name, struct job job)
                 places[i] = (struct place){i / 32, i / 16, i / 8, i};
             }
             if (!pass) {
-                int64_t began = clock_now();
+                int64_t began = processor_time();
 
                 /* Each rank of the node would do this, with the same result. */
                 edges_route(&site, edges, count);
-                totals.nanoseconds += NODE_RANKS * (clock_now() - began);
+                totals.nanoseconds += NODE_RANKS * (processor_time() - began);
             }
             for (int i = 0; i < NODE_RANKS; i++)
                 (pass ? rank_plan : rank_estimate)(&totals, &site, edges, count, first + i);
