@@ -47,7 +47,7 @@ OUT_OF_LINE static int neighbor_request(struct team *team, const struct coll_arg
     if (form->kind == FORM_PERSISTENT)
         neighbor_plan(&s, args, show && strcmp(show, "true") == 0);
     else
-        neighbor_build(&s, args);
+        coll_build_again(&s, args);
     *form->request = request_handle(sched_request(&s, form->kind == FORM_PERSISTENT));
     return OK;
 }

@@ -129,6 +129,7 @@ static void entry_drop(struct coll_cache *entry)
 static void entry_keep(struct coll_cache *entry, struct team *team, const struct coll_args *args)
 {
     entry->args = *args;
+    entry->running = false;
     blocks_keep(entry, &entry->args.send, array_length(team, args, &args->send));
     blocks_keep(entry, &entry->args.recv, array_length(team, args, &args->recv));
     if (args->op)
@@ -156,7 +157,8 @@ INLINE int entry_run(struct coll_cache *entry)
     return error;
 }
 
-OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct coll_args *args)
+/* The entry for a call that the team's latest does not serve. It becomes the latest, unless it is too large to keep. */
+static struct coll_cache *entry_find(struct team *team, const struct coll_args *args)
 {
     struct coll_cache *entry, *last = NULL;
     int count = 0;
@@ -166,7 +168,7 @@ OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct col
             last->next = entry->next;
             entry->next = team->cache;
             team->cache = entry;
-            return entry_run(entry);
+            return entry;
         }
     }
     if (count >= MOST_A_TEAM && !last->running)
@@ -176,14 +178,37 @@ OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct col
     sched_init(&entry->sched, team);
     (args->kind > COLL_KINDS ? neighbor_build : coll_build)(&entry->sched, args);
     entry->bytes = (size_t)entry->sched.step_capacity * sizeof(struct step) + entry->sched.scratch_bytes;
-    if (entry->bytes <= MOST_BYTES / 2) {
+    if (entry->bytes <= MOST_BYTES / 2)
         entry_keep(entry, team, args);
-        return entry_run(entry);
-    }
-    int error = sched_run(&entry->sched);
+    return entry;
+}
+
+static void entry_free(struct coll_cache *entry)
+{
     sched_clear(&entry->sched);
     free(entry);
+}
+
+OUT_OF_LINE static int run_other_than_latest(struct team *team, const struct coll_args *args)
+{
+    struct coll_cache *entry = entry_find(team, args);
+    bool kept = entry == team->cache;
+    int error = entry_run(entry);
+
+    if (!kept)
+        entry_free(entry);
     return error;
+}
+
+void coll_build_again(struct sched *s, const struct coll_args *args)
+{
+    struct team *team = s->team;
+    struct coll_cache *entry =
+        team->cache && entry_serves(team->cache, team, args) ? team->cache : entry_find(team, args);
+
+    sched_extend(s, &entry->sched);
+    if (entry != team->cache)
+        entry_free(entry);
 }
 
 int coll_run(struct team *team, const struct coll_args *args)

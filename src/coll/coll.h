@@ -70,5 +70,8 @@ void coll_build(struct sched *s, const struct coll_args *args);
 /* A blocking call. A repeated one reuses its schedule. */
 int coll_run(struct team *team, const struct coll_args *args);
 
+/* Appends the steps that coll_run would keep, which must need no scratch. Those of a neighborhood collective do not. */
+void coll_build_again(struct sched *s, const struct coll_args *args);
+
 /* Drops the schedules kept for a team that is being destroyed. */
 void coll_forget(struct team *team);

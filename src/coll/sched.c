@@ -54,6 +54,12 @@ static void append(struct sched *s, struct step step)
     s->steps[s->step_count++] = step;
 }
 
+void sched_extend(struct sched *s, const struct sched *from)
+{
+    for (int i = 0; i < from->step_count; i++)
+        append(s, from->steps[i]);
+}
+
 struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *type)
 {
     /* A user's operator may assign whole structs, padding included, so the room covers both kinds of bounds. */

@@ -58,6 +58,9 @@ void sched_send_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_recv_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_wait(struct sched *s);
 
+/* Appends the steps of a schedule that has neither scratch nor slots. */
+void sched_extend(struct sched *s, const struct sched *from);
+
 /* A receive slot (p2p/slot.h), which lasts as long as the schedule. Tell its number to the one rank that will send to
  * it. The schedule must be persistent, and have one message for the slot in each run. */
 uint32_t sched_slot(struct sched *s);

@@ -3,7 +3,7 @@
 
 #include "coll/coll.h"
 
-/* Appends the steps that need no set-up: short edges to one peer share a message. */
+/* Appends the steps that need no set-up and no scratch: short edges to one peer share a message. */
 void neighbor_build(struct sched *s, const struct coll_args *args);
 
 /* Plans a persistent call into an empty schedule. Unlike a builder it communicates, so all ranks call it together.
