@@ -50,7 +50,7 @@ INLINE enum request_state state_at(const struct batch *batch, int i)
 static void report_nothing(MPI_Status *status)
 {
     status_export(&STATUS_EMPTY, status);
-    if (!abi_status_ignored(status))
+    if (status && !abi_status_ignored(status))
         status->MPI_ERROR = MPI_SUCCESS;
 }
 

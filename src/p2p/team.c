@@ -54,10 +54,11 @@ struct placement *placement_new(int size, const int *nodes, int limit)
 /* Where the latest placement for such a map is remembered, so that duplicates share it. It holds no reference. */
 static struct placement **placement_slot(const struct rank_map *map)
 {
-    static struct placement *latest[61];
+    enum { SLOTS = 61 };
+    static struct placement *latest[SLOTS];
     size_t hash = ((size_t)map->size * 31 + (size_t)map->first) * 31 + (size_t)map->stride;
 
-    return &latest[(hash + (uintptr_t)map->processes) % COUNT_OF(latest)];
+    return &latest[(hash + (uintptr_t)map->processes) % SLOTS];
 }
 
 static struct placement *placement_find(const struct rank_map *map)
