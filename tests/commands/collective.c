@@ -47,9 +47,9 @@ int main(int argc, char **argv)
 {
     test_open(MPI_THREAD_SINGLE);
     if (argc == 3 && !strcmp(argv[1], "world")) {
-        allreduces(WORLD, atoi(argv[2]));
+        allreduces(WORLD, (int)strtol(argv[2], NULL, 10));
     } else if (argc == 3 && !strcmp(argv[1], "shuffled")) {
-        shuffled_allreduces(atoi(argv[2]));
+        shuffled_allreduces((int)strtol(argv[2], NULL, 10));
     } else {
         CHECK(argc == 2 && !strcmp(argv[1], "starved"));
         starved();

@@ -2,7 +2,8 @@
  *   1. check by a sum that the two ends of every edge agree on its length;
  *   2. share their edges inside the node, and each route all of them;
  *   3. find by a maximum which kind of plan is quickest for the whole job;
- *   4. tell the sender of each message which slot receives it.
+ *   4. tell the sender of each message which slot receives it;
+ *   5. put their sends in an order that avoids hot spots.
  * So a rank holds the edges of one node, and talks only to that node and to the ends of its own messages. */
 #include "base/clock.h"
 #include "base/error.h"
@@ -10,6 +11,7 @@
 #include "base/settings.h"
 #include "coll/neighbor/neighbor.h"
 #include "coll/neighbor/steps.h"
+#include "coll/neighbor/turns.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +19,7 @@
 enum {
     MOST_NODE_EDGES = 1 << 18, /* which each rank of a node may have to hold */
     FEWEST_FOR_PLACES = 16,    /* with fewer ranks, forwarding inside a node cannot pay for asking hwloc */
+    FEWEST_FOR_TURNS = 5,      /* with fewer, a rank has too few peers to make a hot spot */
     CHECKSUM_BITS = 40,
 };
 
@@ -131,22 +134,45 @@ static void node_share(struct planning *planning)
     planning->edge_count = (int)total;
 }
 
+/* Carries one word for each message of the plan, from its sender or from its receiver to the other. */
+static void words_exchange(struct team *team, const struct plan *plan, void *words, size_t size, bool from_senders)
+{
+    struct sched s;
+
+    sched_init(&s, team);
+    for (int i = 0; i < plan->passage_count; i++) {
+        const struct passage *passage = &plan->passages[i];
+        struct buffer word = buffer_of_bytes((char *)words + (size_t)i * size, size);
+
+        (passage->sending == from_senders ? sched_send : sched_recv)(&s, word, passage->peer);
+    }
+    exchange_run(&s);
+}
+
 /* By message: the slot that this rank receives it in, or that its peer does. */
 static uint32_t *slots_agree(struct sched *owner, const struct plan *plan)
 {
     uint32_t *slots = memory_zeroed((size_t)plan->passage_count + 1, sizeof *slots);
-    struct sched s;
 
-    sched_init(&s, owner->team);
-    for (int i = 0; i < plan->passage_count; i++) {
-        const struct passage *passage = &plan->passages[i];
-
-        if (!passage->sending)
+    for (int i = 0; i < plan->passage_count; i++)
+        if (!plan->passages[i].sending)
             slots[i] = sched_slot(owner);
-        (passage->sending ? sched_recv : sched_send)(&s, buffer_of_bytes(&slots[i], sizeof *slots), passage->peer);
-    }
-    exchange_run(&s);
+    words_exchange(owner->team, plan, slots, sizeof *slots, false);
     return slots;
+}
+
+static void sends_order(struct team *team, struct plan *plan, uint32_t *slots)
+{
+    struct turn *turns = turns_begin(plan);
+
+    for (int round = 0; round < TURN_ROUNDS; round++) {
+        words_exchange(team, plan, turns, sizeof *turns, true);
+        turns_judge(plan, turns);
+        words_exchange(team, plan, turns, sizeof *turns, false);
+        turns_trade(plan, turns, round);
+    }
+    turns_apply(plan, turns, slots);
+    free(turns);
 }
 
 static void plan_show(const struct planning *planning, const struct plan *plan, const struct estimates *estimates,
@@ -231,6 +257,8 @@ void neighbor_plan(struct sched *s, const struct coll_args *args, bool show)
     struct plan plan = plan_make(site, planning.edges, planning.edge_count, s->rank, reach);
     uint32_t *slots = slots_agree(s, &plan);
 
+    if (site->size >= FEWEST_FOR_TURNS)
+        sends_order(s->team, &plan, slots);
     steps_planned(s, args, &plan, planning.edges, planning.edge_count, slots);
     if (show)
         plan_show(&planning, &plan, &estimates, reach, clock_now() - began);
