@@ -7,7 +7,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { UNCACHED_LEAST = 2 << 20, STRANDS = 4, LOOK_AHEAD = 256 };
+enum { UNCACHED_LEAST = 256 << 10, STRANDS = 4, LOOK_AHEAD = 256 };
 
 /* Prefetchers stop at the end of each page. Copying several strands in step keeps them busy across those gaps. */
 static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char *from, size_t bytes)
@@ -41,10 +41,12 @@ void copy_past_caches(void *to, const void *from, size_t bytes)
     __m128i *out = to;
     const __m128i *in = from;
 
-    for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE)
+    for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE) {
+        __builtin_prefetch((const char *)in + PAGE_BYTES / 2);
 #pragma GCC unroll 4
         for (size_t part = 0; part < CACHE_LINE / sizeof *out; part++)
             _mm_stream_si128(out++, _mm_loadu_si128(in++));
+    }
     memcpy(out, in, bytes);
 }
 

@@ -156,7 +156,7 @@ static coll_builder *reduction_builder(enum coll_kind kind, struct shape call)
         return reduce_halving;
     case COLL_ALLREDUCE:
         if (call.bytes < LONG)
-            return flat ? allreduce_flat : fans_in(call) ? allreduce_rooted : allreduce_doubling;
+            return flat && call.size <= 4 ? allreduce_flat : fans_in(call) ? allreduce_rooted : allreduce_doubling;
         if (call.commutative && !call.crowded && share >= LONG && (call.size & (call.size - 1)))
             return allreduce_ring;
         return allreduce_halving;

@@ -42,9 +42,23 @@ INLINE void store(struct request *receive, size_t offset, const void *body, size
         payload_store(receive->data, offset, body, bytes);
 }
 
+/* Prefetchers stop at the end of each page, so this asks for the next page while it combines one. */
+static void combine_piece(const struct request *receive, size_t offset, const char *body, size_t bytes)
+{
+    enum { STEP = 512 };
+
+    for (size_t at = 0; at < bytes; at += STEP) {
+        for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
+            __builtin_prefetch(address_add(body, (int64_t)line));
+        combine(receive, offset + at, body + at, MIN(bytes - at, STEP));
+    }
+}
+
 void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
 {
-    if (!receive->plain_room)
+    if (receive->combining)
+        combine_piece(receive, offset, body, bytes);
+    else if (!receive->plain_room)
         store(receive, offset, body, bytes);
     else if (body != receive->plain_start + offset)
         copy_piece(receive->plain_start + offset, body, bytes, receive->length);
