@@ -5,8 +5,8 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
-PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin
-CLUSTER_PACKAGES = openssh-server openssh-client iproute2 nftables tcpdump
+PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin iproute2
+CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory

@@ -47,6 +47,7 @@ class Bench(NamedTuple):
     prefix: Path
     scratch: Path
     transport: str
+    cases: list[str]
 
     def run(self, configuration: str, *cases: str, **settings: str) -> Figures:
         mode, level = CONFIGURATIONS[configuration]
@@ -66,7 +67,7 @@ class Bench(NamedTuple):
         end = time.monotonic() + seconds
         while len(taken) < LEAST_ROUNDS or time.monotonic() < end:
             order = random.sample(list(CONFIGURATIONS), len(CONFIGURATIONS))
-            taken.append({name: self.run(name, *CASES) for name in order})
+            taken.append({name: self.run(name, *self.cases) for name in order})
         return taken
 
 
@@ -79,14 +80,14 @@ def median_interval(values: list[float]) -> tuple[float, float]:
 
 def print_comparison(title: str, pairs: list[tuple[Figures, Figures]]) -> None:
     print(f"\n{title:46}{'ns':>8}{'base ns':>9}{'cost':>9}{'95% interval':>20}{'quartiles':>20}")
-    for case, label in CASES.items():
+    for case in pairs[0][0]:
         tried, base = (statistics.median(pair[side][case] for pair in pairs) for side in range(2))
         costs = [one[case] / other[case] - 1 for one, other in pairs]
         lower, cost, upper = statistics.quantiles(costs)
         spreads = "".join(
             f"{f'{low:+.1%} to {high:+.1%}':>20}" for low, high in (median_interval(costs), (lower, upper))
         )
-        print(f"  {label:44}{tried:8.4g}{base:9.4g}{cost:+9.1%}{spreads}")
+        print(f"  {CASES[case]:44}{tried:8.4g}{base:9.4g}{cost:+9.1%}{spreads}")
 
 
 def main() -> None:
@@ -94,9 +95,10 @@ def main() -> None:
     parser.add_argument("--prefix", type=Path, default=Path("build"), help="Godwit's build or install folder")
     parser.add_argument("--seconds", type=float, default=90, help="how long to go on with the rounds")
     parser.add_argument("--transport", choices=["shm", "tcp"], default="shm")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.prefix.resolve(), Path(scratch), options.transport)
+        bench = Bench(options.prefix.resolve(), Path(scratch), options.transport, options.cases)
         subprocess.run([bench.prefix / "bin/mpicc", "-O2", SOURCE, "-o", bench.scratch / "progress"], check=True)
         rounds = bench.rounds(options.seconds)
         print(f"{len(rounds)} rounds")
