@@ -241,7 +241,9 @@ def test_an_agent_refuses_a_parent_of_another_version() -> None:
 
 def test_in_an_allocation_srun_starts_the_agents(tmp_path: Path) -> None:
     srun = "while [ $# -gt 2 ]; do case $1 in --nodelist=*) export SLURMD_NODENAME=${1#*=}; esac; shift; done"
-    launcher(tmp_path, f'{srun}\necho remark >&2\n[ -z "$REFUSE$SLURM_LABELIO" ] || exit 1\nexec "$@"').rename(tmp_path / "srun")
+    launcher(tmp_path, f'{srun}\necho remark >&2\n[ -z "$REFUSE$SLURM_LABELIO" ] || exit 1\nexec "$@"').rename(
+        tmp_path / "srun"
+    )
     env = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "233.252.0.[1-3]", "SLURM_TASKS_PER_NODE": "1(x3)"}
     env |= {"SLURMD_NODENAME": HOSTS[0], "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     result = run(MPIEXEC, "printenv", "SLURMD_NODENAME", env=env)
