@@ -22,14 +22,14 @@ static struct list bursts = LIST_INIT(bursts);
 
 bool coalesce_admits(const struct link *link)
 {
-    return settings.coalesce == SETTING_ON || !connection_stalled(link->route.connection);
+    return settings.coalesce == SETTING_ON || !link->route.connection->stalled;
 }
 
 void coalesce_push(struct link *link)
 {
     link->held = 0;
     connection_push(link->route.connection);
-    if (!connection_stalled(link->route.connection))
+    if (!link->route.connection->stalled)
         return;
     outbox_keep_busy(link);
     /* A send that completes at once leaves no word of its work, and the helper would take its time. */

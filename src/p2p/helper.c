@@ -79,7 +79,7 @@ static bool burst_is_due(void)
 
 static bool network_needs_visit(void)
 {
-    return poll(&(struct pollfd){.fd = network_descriptor(), .events = POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = network->descriptor(), .events = POLLIN}, 1, 0) > 0;
 }
 
 static void *help_by_polling(void *unused)

@@ -106,7 +106,7 @@ void *helper_watch_network(void *unused)
         struct timespec limit = clock_span(rest);
         struct pollfd watched[WATCHED] = {{.fd = presence_helper_socket(), .events = POLLIN},
                                           {.fd = alarm_timer, .events = POLLIN},
-                                          {.fd = rest > 0 ? -1 : network_descriptor(), .events = POLLIN}};
+                                          {.fd = rest > 0 ? -1 : network->descriptor(), .events = POLLIN}};
 
         ppoll(watched, WATCHED, rest > 0 ? &limit : NULL, NULL);
 

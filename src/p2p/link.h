@@ -51,7 +51,7 @@ INLINE struct link *link_to(int process)
 
 static inline bool link_stalled(const struct link *link)
 {
-    return link->route.connection && connection_stalled(link->route.connection);
+    return link->route.connection && link->route.connection->stalled;
 }
 
 /* False if the frame must wait in the outbox. */

@@ -1,38 +1,27 @@
-/* The transport between nodes, which is TCP. A connection is made when it is first written to.
- *
- * Frames gather in a connection until they are pushed. What the network does not take at once leaves the connection
- * stalled, and follows by itself, during polls, together with any frames added meanwhile. */
+/* The transport between nodes: TCP, or a fabric. A process uses one of them. */
 #pragma once
 
-#include "transport/frame.h"
+#include "transport/connection.h"
 
-struct connection;
+struct network {
+    size_t connection_bytes; /* of its own struct, which begins with a struct connection */
 
-/* Before the job's first fence: listens, and publishes how to reach this process. */
-int network_listen(void);
-void network_start(const struct frame_sink *sink);
+    /* Before the job's first fence: opens, and publishes how to reach this process. */
+    int (*listen)(void);
+    /* Returns when each peer has taken leave too, so that nothing sent is lost. */
+    void (*close)(void);
 
-/* Returns when each peer has taken leave too, so that nothing sent is lost. */
-void network_close(void);
+    /* False if nothing happened. Unless told to sweep, it may look only where traffic is likely. */
+    bool (*poll)(bool sweep);
+    /* Sends what it can of a connection that has something unsent, and is not stalled. */
+    void (*push)(struct connection *connection);
 
-/* False if nothing happened. */
-bool network_poll(void);
+    /* After a sweep in which nothing happened, it is readable whenever a poll has something to do. Any thread may
+     * watch it. */
+    int (*descriptor)(void);
+};
 
-/* Most polls read only the busiest connection. This makes the next one look at all. */
-void network_sweep_next(void);
+extern const struct network tcp_network;
 
-/* Readable whenever a poll has something to do. Any thread may watch it. */
-int network_descriptor(void);
-
-struct connection *connection_to(int process);
-
-/* A frame counts as written as soon as it is reserved. */
-struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes);
-
-/* As reserve, but the body is sent from where it lies, and must stay there for as long as the connection is stalled.
- * Push it at once. */
-uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes);
-
-void connection_push(struct connection *connection);
-bool connection_stalled(const struct connection *connection);
-size_t connection_unsent(const struct connection *connection);
+/* NULL in a job that needs none. */
+extern const struct network *network;

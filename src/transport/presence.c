@@ -100,7 +100,8 @@ void presence_prepare_sleep(void)
 
 bool presence_sleep(int64_t limit)
 {
-    struct pollfd watched[] = {{.fd = sleep_socket, .events = POLLIN}, {.fd = network_descriptor(), .events = POLLIN}};
+    struct pollfd watched[] = {{.fd = sleep_socket, .events = POLLIN},
+                               {.fd = network ? network->descriptor() : -1, .events = POLLIN}};
     struct timespec span = clock_span(limit);
 
     if (!transports.networked) {

@@ -209,7 +209,7 @@ static bool has_room(struct route *route)
 bool route_await_room(struct route *route)
 {
     if (route->connection)
-        return !connection_stalled(route->connection);
+        return !route->connection->stalled;
     if (has_room(route))
         return true;
     presence_ask_for_room(route->mailbox);

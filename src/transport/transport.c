@@ -11,6 +11,7 @@
 enum { TURNS_BETWEEN_NETWORK_POLLS = 16 };
 
 struct transports transports;
+const struct network *network;
 
 int transport_prepare(void)
 {
@@ -22,8 +23,9 @@ int transport_prepare(void)
     transports.shared_memory_peers = job.local_size > 1 && setting_allows(TRANSPORT_SHM);
     if (transports.shared_memory_peers && settings.single_copy == SETTING_ON)
         single_copies_admit();
-    if (transports.networked)
-        TRY(network_listen());
+    network = transports.networked ? &tcp_network : NULL;
+    if (network)
+        TRY(network->listen());
     return handover_prepare();
 }
 
@@ -32,7 +34,7 @@ int transport_open(const struct frame_sink *sink)
     TRY(segment_open());
     if (transports.networked) {
         TRY(presence_open_sockets());
-        network_start(sink);
+        connections_open(sink);
     }
     segment_await_others();
     shm_open_inlets();
@@ -43,7 +45,8 @@ void transport_close(void)
 {
     shm_close();
     if (transports.networked) {
-        network_close();
+        network->close();
+        connections_free();
         presence_close_sockets();
     }
     segment_close();
@@ -53,7 +56,11 @@ OUT_OF_LINE bool transport_poll_network(void)
 {
     STORE(transports.network_polls, LOAD(transports.network_polls) + 1);
 
-    bool happened = network_poll();
+    bool sweep = transports.sweep_due;
+
+    transports.sweep_due = false;
+
+    bool happened = network->poll(sweep);
 
     transports.turns_to_network = happened || !transports.shared_memory_peers ? 0 : TURNS_BETWEEN_NETWORK_POLLS;
     return happened;

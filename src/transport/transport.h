@@ -6,6 +6,7 @@
 
 extern struct transports {
     bool networked, shared_memory_peers;
+    bool sweep_due;
     int turns_to_network;
     atomic_uint network_polls; /* a count that the helper reads */
 } transports;
@@ -31,6 +32,5 @@ INLINE bool transport_poll(frame_handler *deliver)
 static inline void transport_look_everywhere(void)
 {
     transports.turns_to_network = 0;
-    if (transports.networked)
-        network_sweep_next();
+    transports.sweep_due = true;
 }

@@ -7,7 +7,6 @@
 #include "p2p/engine.h"
 #include "p2p/receive.h"
 #include "p2p/send.h"
-#include "transport/tcp/connection.h"
 
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS
@@ -45,6 +44,13 @@ static struct request *requests[REQUESTS];
 static struct link *peer, fresh_link;
 static struct decoder decoder;
 
+static void push_nothing(struct connection *connection)
+{
+    (void)connection;
+}
+
+static const struct network silence = {.connection_bytes = sizeof(struct connection), .push = push_nothing};
+
 /* Opens the engine alone, and turns the link to itself into one whose connection sends nothing. */
 static void engine_prepare(void)
 {
@@ -52,10 +58,10 @@ static void engine_prepare(void)
     setenv("GODWIT_UNEXPECTED_LIMIT", "1000", true);
     FUZZ_CHECK(engine_open() == 0);
     datatype_open();
+    network = &silence;
     connections_open(&sink);
     peer = link_to(PEER);
     peer->route = (struct route){.connection = connection_to(PEER), .reach = REACH_REFUSED};
-    peer->route.connection->state = CONNECTION_GONE;
     peer->allowance = INT32_MAX;
     fresh_link = *peer;
     job.rank = 1;

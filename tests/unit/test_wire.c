@@ -2,7 +2,7 @@
 #include "../random.h"
 #include "p2p/header_cache.h"
 #include "transport/bell.h"
-#include "transport/tcp/framing.h"
+#include "transport/framing.h"
 #include "transport/tcp/watch.h"
 
 #include <poll.h>
@@ -192,7 +192,7 @@ static void serve(struct watch *watch)
 static void a_removed_watch_holds_up_no_other(void **state)
 {
     (void)state;
-    assert_int_equal(watches_open(), 0);
+    assert_int_equal(watches_open(NULL), 0);
     for (size_t i = 0; i < COUNT_OF(watches); i++) {
         watches[i] = (struct watch){eventfd(1, 0), serve};
         watch_add(&watches[i]);

@@ -20,7 +20,7 @@ enum { REDIAL_LIMIT = 100 };
 
 struct dial {
     struct list node;
-    struct connection *connection;
+    struct peer *peer;
     struct card card;
     int tried, redials;
     struct list attempts;
@@ -73,28 +73,28 @@ static void hang_up_except(struct dial *dial, const struct caller *kept)
             close(caller_release(CONTAINER_OF(node, struct caller, node)));
 }
 
-void dial_end(struct connection *connection)
+void dial_end(struct peer *peer)
 {
-    struct dial *dial = connection->dial;
+    struct dial *dial = peer->dial;
 
     if (!dial)
         return;
     hang_up_except(dial, NULL);
     list_remove(&dial->node);
     free(dial);
-    connection->dial = NULL;
+    peer->dial = NULL;
 }
 
-bool dial_committed(const struct connection *connection)
+bool dial_committed(const struct peer *peer)
 {
-    return connection->dial && connection->dial->committed;
+    return peer->dial && peer->dial->committed;
 }
 
 static const char *remedy(const struct dial *dial)
 {
     if (dial->cause == EMFILE)
         return "Raise ulimit -n.";
-    if (!job.machine_size && boot_node(dial->connection->process) != boot_node(job.rank) &&
+    if (!job.machine_size && boot_node(dial->peer->connection.process) != boot_node(job.rank) &&
         IN6_ARE_ADDR_EQUAL(&dial->card.addresses.list[0], &address_loopback))
         return "That host offered no address of its own. Check that its interface is up, and GODWIT_INTERFACES.";
     return "Open the firewall between the hosts, or set GODWIT_INTERFACES or GODWIT_PORTS.";
@@ -106,8 +106,8 @@ static _Noreturn void give_up(const struct dial *dial)
 
     for (int at = 0; at < dial->card.addresses.count; at++)
         end += sprintf(end, "%s%s", at ? ", " : "", address_text(&dial->card.addresses.list[at], address));
-    connection_fail(dial->connection, "port %d of %s: %s. %s", dial->card.port, tried,
-                    dial->cause == EPROTO ? "something else answered" : strerror(dial->cause), remedy(dial));
+    peer_fail(dial->peer, "port %d of %s: %s. %s", dial->card.port, tried,
+              dial->cause == EPROTO ? "something else answered" : strerror(dial->cause), remedy(dial));
 }
 
 static void attempt_ready(struct watch *socket);
@@ -165,14 +165,14 @@ static int take_greeting(struct dial *dial, struct caller *caller)
 
 static int take_verdict(struct dial *dial, struct caller *caller)
 {
-    struct connection *connection = dial->connection;
+    struct peer *peer = dial->peer;
 
     TRY(caller_read(caller, 1));
     if (caller->received.magic[0] == VERDICT_WELCOME)
-        connection_establish(connection, caller_release(caller));
+        peer_establish(peer, caller_release(caller));
     else if (caller->received.magic[0] != VERDICT_YIELD)
         return EPROTO;
-    dial_end(connection);
+    dial_end(peer);
     return OK;
 }
 
@@ -194,18 +194,18 @@ static void attempt_ready(struct watch *socket)
         give_up(dial);
 }
 
-void dial_begin(struct connection *connection)
+void dial_begin(struct peer *peer)
 {
     struct dial *dial = NEW(struct dial);
 
-    connection->state = CONNECTION_OPENING;
-    connection->dial = dial;
-    dial->connection = connection;
+    peer->state = PEER_OPENING;
+    peer->dial = dial;
+    dial->peer = peer;
     list_init(&dial->attempts);
     list_append(&dials, &dial->node);
-    if (card_fetch(connection->process, &dial->card) != OK)
-        error_fatal("cannot learn the address of rank %d: %s", connection->process, error_explanation());
-    if (boot_node(connection->process) == boot_node(job.rank))
+    if (card_fetch(peer->connection.process, &dial->card) != OK)
+        error_fatal("cannot learn the address of rank %d: %s", peer->connection.process, error_explanation());
+    if (boot_node(peer->connection.process) == boot_node(job.rank))
         dial->card.addresses.count = 0;
     addresses_rank(&dial->card.addresses);
     start_over(dial);

@@ -1,8 +1,8 @@
 /* Making connections: dialling peers, and answering those that dial. */
 #pragma once
 
-#include "transport/tcp/connection.h"
 #include "transport/tcp/handshake.h"
+#include "transport/tcp/peer.h"
 
 /* A socket in the middle of its handshake. */
 struct caller {
@@ -21,11 +21,11 @@ int caller_write(struct caller *caller, const void *bytes, size_t count);
 /* Frees it, and returns its socket. */
 int caller_release(struct caller *caller);
 
-void dial_begin(struct connection *connection);
+void dial_begin(struct peer *peer);
 
 /* This side has sent its hello, so the peer may already have welcomed it. */
-bool dial_committed(const struct connection *connection);
-void dial_end(struct connection *connection);
+bool dial_committed(const struct peer *peer);
+void dial_end(struct peer *peer);
 
 /* Tries further addresses, and gives up on peers that none leads to. */
 void dials_tick(void);

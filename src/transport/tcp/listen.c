@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "transport/network.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 
@@ -34,10 +35,10 @@ static void drop_oldest_caller(void)
 }
 
 /* If both have sent a hello, the lower rank's connection stands. */
-static bool is_welcome(const struct connection *connection)
+static bool is_welcome(const struct peer *peer)
 {
-    return connection->state < CONNECTION_OPEN && !connection->taking_leave &&
-           !(dial_committed(connection) && job.rank < connection->process);
+    return peer->state < PEER_OPEN && !peer->connection.taking_leave &&
+           !(dial_committed(peer) && job.rank < peer->connection.process);
 }
 
 static void caller_ready(struct watch *socket)
@@ -49,12 +50,12 @@ static void caller_ready(struct watch *socket)
         return;
 
     int process = cause ? -1 : hello_caller(&caller->received, &own_card.credentials, job.rank, job.size);
-    struct connection *connection = process < 0 ? NULL : connection_to(process);
-    char verdict = connection && is_welcome(connection) ? VERDICT_WELCOME : VERDICT_YIELD;
+    struct peer *peer = process < 0 ? NULL : peer_of(connection_to(process));
+    char verdict = peer && is_welcome(peer) ? VERDICT_WELCOME : VERDICT_YIELD;
 
-    if (connection && caller_write(caller, &verdict, 1) == OK && verdict == VERDICT_WELCOME) {
-        dial_end(connection);
-        connection_establish(connection, caller_forget(caller));
+    if (peer && caller_write(caller, &verdict, 1) == OK && verdict == VERDICT_WELCOME) {
+        dial_end(peer);
+        peer_establish(peer, caller_forget(caller));
     } else {
         close(caller_forget(caller));
     }
@@ -155,7 +156,13 @@ static void make_room_for_sockets(void)
     }
 }
 
-int network_listen(void)
+static void tick(void)
+{
+    dials_tick();
+    peers_check();
+}
+
+static int listen_for_peers(void)
 {
     long low, high;
 
@@ -175,29 +182,26 @@ int network_listen(void)
     if (listener.descriptor < 0)
         return FAIL(ERR_OTHER, "cannot listen on a TCP port: %s. %s", strerror(errno),
                     settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host." : "Check ulimit -n.");
-    TRY(watches_open());
+    TRY(watches_open(tick));
     watch_add(&listener);
     return card_publish(&own_card);
 }
 
-static void tick(void)
-{
-    dials_tick();
-    connections_check();
-}
-
-void network_start(const struct frame_sink *sink)
-{
-    connections_open(sink);
-    watches_on_tick(tick);
-}
-
-void network_close(void)
+static void close_all(void)
 {
     watch_remove(&listener);
     close(listener.descriptor);
     while (caller_count)
         drop_oldest_caller();
-    connections_close();
+    peers_close();
     watches_close();
 }
+
+const struct network tcp_network = {
+    .connection_bytes = sizeof(struct peer),
+    .listen = listen_for_peers,
+    .close = close_all,
+    .poll = peers_poll,
+    .push = peer_push,
+    .descriptor = watches_descriptor,
+};

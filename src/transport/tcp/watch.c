@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "transport/network.h"
 
 #include <errno.h>
 #include <string.h>
@@ -30,8 +29,9 @@ static void timer_ready(struct watch *timer)
 
 static struct watch timer = {.ready = timer_ready};
 
-int watches_open(void)
+int watches_open(void (*tick)(void))
 {
+    on_tick = tick;
     set = epoll_create1(EPOLL_CLOEXEC);
     timer.descriptor = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (set < 0 || timer.descriptor < 0)
@@ -47,7 +47,7 @@ void watches_close(void)
     close(set);
 }
 
-int network_descriptor(void)
+int watches_descriptor(void)
 {
     return set;
 }
@@ -96,9 +96,4 @@ void watches_ask_for_tick(void)
         return;
     tick_asked = true;
     timerfd_settime(timer.descriptor, 0, &(struct itimerspec){.it_value.tv_nsec = TICK}, NULL);
-}
-
-void watches_on_tick(void (*tick)(void))
-{
-    on_tick = tick;
 }

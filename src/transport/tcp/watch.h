@@ -8,8 +8,9 @@ struct watch {
     void (*ready)(struct watch *watch);
 };
 
-int watches_open(void);
+int watches_open(void (*tick)(void));
 void watches_close(void);
+int watches_descriptor(void);
 
 /* For reading, and for errors. */
 void watch_add(struct watch *watch);
@@ -23,4 +24,3 @@ bool watches_serve(void);
 
 /* Has `tick` called in a quarter of a second, unless that is arranged already. */
 void watches_ask_for_tick(void);
-void watches_on_tick(void (*tick)(void));

@@ -1,4 +1,4 @@
-#include "transport/tcp/framing.h"
+#include "transport/framing.h"
 
 #include <string.h>
 

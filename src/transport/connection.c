@@ -1,0 +1,123 @@
+#include "transport/connection.h"
+
+#include "base/memory.h"
+#include "base/stats.h"
+#include "boot/boot.h"
+#include "transport/network.h"
+
+#include <string.h>
+
+enum {
+    /* Frames are refused once this much waits, so there is always room for one more and for the end of the stream. */
+    UNSENT_LIMIT = 32 << 10,
+    BUFFER_BYTES = UNSENT_LIMIT + FRAMING_LIMIT + PREFIX_LIMIT,
+};
+
+struct list connections = LIST_INIT(connections);
+
+static struct connection **by_process;
+static const struct frame_sink *sink;
+
+void connections_open(const struct frame_sink *frames)
+{
+    by_process = memory_zeroed((size_t)job.size, sizeof(struct connection *));
+    sink = frames;
+}
+
+void connections_free(void)
+{
+    LIST_EACH (node, &connections) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+        free(connection->decoder);
+        free(connection->bytes);
+        free(connection);
+    }
+    list_init(&connections);
+    free(by_process);
+}
+
+static OUT_OF_LINE struct connection *connection_new(int process)
+{
+    struct connection *connection = memory_zeroed(1, network->connection_bytes);
+
+    connection->process = process;
+    connection->bytes = memory_resize(NULL, 1, BUFFER_BYTES);
+    connection->decoder = memory_resize(NULL, 1, sizeof *connection->decoder);
+    memset(connection->decoder, 0, offsetof(struct decoder, bytes));
+    list_append(&connections, &connection->all);
+    return by_process[process] = connection;
+}
+
+struct connection *connection_to(int process)
+{
+    return by_process[process] ? by_process[process] : connection_new(process);
+}
+
+/* `room` is for the head and whatever of the body is not lent. */
+static uint8_t *begin_frame(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
+{
+    if (connection->end >= UNSENT_LIMIT || connection->lent.iov_len || connection->taking_leave)
+        return NULL;
+
+    size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, head_bytes, body_bytes);
+    uint8_t *head = connection->bytes + connection->end + prefix_bytes;
+
+    connection->end += prefix_bytes + room;
+    stats.header_bytes_sent += prefix_bytes;
+    return head;
+}
+
+struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes)
+{
+    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes + body_bytes);
+
+    return (struct frame){head, head ? head + head_bytes : NULL};
+}
+
+uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes)
+{
+    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes);
+
+    if (head)
+        connection->lent = (struct iovec){(void *)body, body_bytes};
+    return head;
+}
+
+void connection_push(struct connection *connection)
+{
+    if (!connection->stalled && connection_unsent(connection))
+        network->push(connection);
+}
+
+void connection_advance(struct connection *connection, size_t bytes)
+{
+    size_t own = MIN(bytes, connection->end - connection->start), lent = bytes - own;
+
+    connection->start += own;
+    if (lent)
+        connection->lent = (struct iovec){(char *)connection->lent.iov_base + lent, connection->lent.iov_len - lent};
+    if (connection->start == connection->end)
+        connection->start = connection->end = 0;
+    stats.packets_sent++;
+}
+
+bool connection_take(struct connection *connection, size_t bytes)
+{
+    return decoder_take(connection->decoder, bytes, connection->process, sink);
+}
+
+void connection_end(struct connection *connection)
+{
+    size_t bytes = framing_write_prefix(connection->bytes + connection->end, 0, 0);
+
+    connection->taking_leave = true;
+    connection->end += bytes;
+    stats.header_bytes_sent += bytes;
+    connection_push(connection);
+}
+
+bool connection_parted(const struct connection *connection)
+{
+    return connection->decoder->ended && !connection->stalled;
+}

@@ -1,0 +1,223 @@
+/* Writing and reading open connections. */
+#include "transport/tcp/peer.h"
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "transport/tcp/card.h"
+#include "transport/tcp/dial.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    /* Reading the busiest socket directly saves each message a call of epoll, which then need only run this often. */
+    POLLS_BETWEEN_SWEEPS = 8,
+};
+
+/* The one that the last two arrivals came on. */
+static struct peer *busiest, *latest;
+static int polls_to_sweep, stalled_count;
+
+void peer_fail(const struct peer *peer, const char *format, ...)
+{
+    char cause[512];
+    struct card card;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
+    sleep(1);
+    error_fatal("%s rank %d on %s: %s", peer->state == PEER_OPEN ? "lost the connection to" : "cannot connect to",
+                peer->connection.process,
+                card_fetch(peer->connection.process, &card) == OK ? card.host : "an unknown host", cause);
+}
+
+static void set_stalled(struct peer *peer, bool stalled)
+{
+    bool awaits_room = stalled && peer->state == PEER_OPEN;
+
+    stalled_count += stalled - peer->connection.stalled;
+    peer->connection.stalled = stalled;
+    if (awaits_room != peer->awaits_room && peer->state == PEER_OPEN)
+        watch_for_writing(&peer->socket, awaits_room);
+    peer->awaits_room = awaits_room;
+}
+
+static void shut(struct peer *peer)
+{
+    set_stalled(peer, false);
+    if (peer->state == PEER_OPEN) {
+        watch_remove(&peer->socket);
+        close(peer->socket.descriptor);
+    }
+    peer->state = PEER_GONE;
+    busiest = latest = NULL;
+}
+
+/* `cause` is an errno value, or 0 for a stream that just stopped. */
+static void broke(struct peer *peer, int cause)
+{
+    if (!peer->connection.taking_leave)
+        peer_fail(peer, "%s. Check that rank, its host and the network between the two.",
+                  cause ? strerror(cause) : "it ended without MPI_Finalize");
+    shut(peer);
+}
+
+static void write_some(struct peer *peer)
+{
+    struct iovec parts[] = {
+        {peer->connection.bytes + peer->connection.start, peer->connection.end - peer->connection.start},
+        peer->connection.lent};
+    int socket = peer->socket.descriptor;
+    ssize_t written = peer->connection.lent.iov_len
+                          ? sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)
+                          : send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
+
+    if (written < 0 && errno != EAGAIN) {
+        broke(peer, errno);
+        return;
+    }
+    if (written > 0) {
+        connection_advance(&peer->connection, (size_t)written);
+        peer->unacknowledged = true;
+        watches_ask_for_tick();
+    }
+    set_stalled(peer, connection_unsent(&peer->connection) > 0);
+}
+
+static bool read_some(struct peer *peer)
+{
+    struct iovec room[2];
+    int socket = peer->socket.descriptor;
+    ssize_t count = decoder_room(peer->connection.decoder, room) == 1
+                        ? recv(socket, room[0].iov_base, room[0].iov_len, 0)
+                        : readv(socket, room, 2);
+
+    if (count < 0 && errno == EAGAIN)
+        return false;
+    if (count <= 0) {
+        broke(peer, count < 0 ? errno : 0);
+        return true;
+    }
+    busiest = latest == peer ? peer : NULL;
+    latest = peer;
+    if (!connection_take(&peer->connection, (size_t)count))
+        peer_fail(peer, "it sent a frame that makes no sense. Suspect its memory, or the network.");
+    return true;
+}
+
+static void socket_ready(struct watch *socket)
+{
+    struct peer *peer = CONTAINER_OF(socket, struct peer, socket);
+
+    if (peer->connection.stalled)
+        write_some(peer);
+    if (peer->state == PEER_OPEN)
+        read_some(peer);
+}
+
+bool peers_poll(bool sweep)
+{
+    if (!sweep && busiest && !stalled_count && --polls_to_sweep > 0)
+        return read_some(busiest);
+    polls_to_sweep = POLLS_BETWEEN_SWEEPS;
+    return watches_serve();
+}
+
+void peer_establish(struct peer *peer, int socket)
+{
+    peer->socket = (struct watch){socket, socket_ready};
+    peer->state = PEER_OPEN;
+    watch_add(&peer->socket);
+    if (peer->connection.stalled)
+        write_some(peer);
+}
+
+void peer_push(struct connection *connection)
+{
+    struct peer *peer = peer_of(connection);
+
+    if (peer->state == PEER_OPEN) {
+        write_some(peer);
+    } else if (peer->state != PEER_GONE) {
+        set_stalled(peer, true);
+        if (peer->state == PEER_UNUSED)
+            dial_begin(peer);
+    }
+}
+
+static void set_option(int socket, int level, int name, int64_t value)
+{
+    setsockopt(socket, level, name, &(int){(int)value}, sizeof(int));
+}
+
+void socket_configure(int socket)
+{
+    const int64_t most_seconds = 32767;
+    int64_t idle = MIN(MAX(settings.link_timeout / 2, 1), most_seconds), interval = MAX(idle / 6, 1);
+
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, idle);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, MAX(idle / interval, 2));
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+/* Keep-alive rests while data is outstanding. TCP_USER_TIMEOUT would cover that, but it also ends a connection whose
+ * peer answers every probe and is just not reading, as a rank that computes for minutes does. */
+static void check_answers(struct peer *peer)
+{
+    struct tcp_info info = {0};
+    int outstanding = 0;
+
+    ioctl(peer->socket.descriptor, SIOCOUTQ, &outstanding);
+    getsockopt(peer->socket.descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    peer->unacknowledged = outstanding > 0;
+    if ((info.tcpi_retransmits > 0 || info.tcpi_probes > 2) && info.tcpi_last_ack_recv / 1000 >= settings.link_timeout)
+        broke(peer, ETIMEDOUT);
+    else if (peer->unacknowledged)
+        watches_ask_for_tick();
+}
+
+void peers_check(void)
+{
+    LIST_EACH (node, &connections) {
+        struct peer *peer = CONTAINER_OF(node, struct peer, connection.all);
+
+        if (peer->state == PEER_OPEN && peer->unacknowledged)
+            check_answers(peer);
+    }
+}
+
+static bool has_parted(const struct peer *peer)
+{
+    return peer->state != PEER_OPEN || connection_parted(&peer->connection);
+}
+
+/* Closing a socket with unread data resets it, which may destroy what the peer has yet to read. So each side ends its
+ * stream, and reads up to the end of the other's. */
+void peers_close(void)
+{
+    LIST_EACH (node, &connections) {
+        struct peer *peer = CONTAINER_OF(node, struct peer, connection.all);
+
+        peer->connection.taking_leave = true;
+        if (peer->state == PEER_OPEN)
+            connection_end(&peer->connection);
+    }
+    LIST_EACH (node, &connections)
+        while (!has_parted(CONTAINER_OF(node, struct peer, connection.all)))
+            if (!watches_serve())
+                poll(&(struct pollfd){.fd = watches_descriptor(), .events = POLLIN}, 1, -1);
+    LIST_EACH (node, &connections)
+        shut(CONTAINER_OF(node, struct peer, connection.all));
+}
