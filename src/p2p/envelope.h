@@ -19,7 +19,9 @@ static inline bool envelope_equal(struct envelope a, struct envelope b)
 
 static inline bool envelope_is_collective(struct envelope envelope)
 {
-    return envelope.context % CHANNELS != CHANNEL_USER;
+    enum channel channel = envelope.context % CHANNELS;
+
+    return channel >= CHANNEL_COLLECTIVE && channel <= CHANNEL_CREATION;
 }
 
 /* The tag of every blocking collective. */

@@ -14,7 +14,7 @@ uint64_t context_new(void)
 
     latest += CHANNELS;
     if (latest >> COUNT_BITS)
-        error_fatal("this rank has made 2^38 communicators, which is the limit. Reuse them.");
+        error_fatal("this rank has made 2^37 communicators, which is the limit. Reuse them.");
     return (uint64_t)job.rank << COUNT_BITS | latest;
 }
 

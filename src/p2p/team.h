@@ -21,7 +21,9 @@ enum channel {
     CHANNEL_COLLECTIVE, /* inside the local group */
     CHANNEL_ACROSS,     /* collectives, between the groups of an intercommunicator; else making one from a group */
     CHANNEL_CREATION,   /* making a communicator, under a user's tag */
-    CHANNELS
+    CHANNEL_PAIRING,    /* a partitioned receive finding its send, under a user's tag */
+    CHANNEL_PARTITIONS, /* the data of partitioned sends */
+    CHANNELS = 8
 };
 
 /* Unique by construction: it holds the process that made it, and that process's count of those made. */
