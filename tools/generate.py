@@ -10,7 +10,7 @@ from string import Template
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 NOTICE = "/* Written by tools/generate.py. */"
-MARKS = {"forms", "large", "anytime", "unlocked", "hot"}
+MARKS = {"forms", "large", "anytime", "unlocked", "hot", "tool"}
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,10 @@ class Entry:
     def statements(self) -> Iterator[str]:
         if self.value:
             yield f"return {self.call()};"
+            return
+        if "tool" in self.marks:
+            guard = "" if "anytime" in self.marks else "!tool_openings ? MPI_T_ERR_NOT_INITIALIZED : "
+            yield from ["lock_enter();", f"int code = {guard}{self.call()};", "lock_leave();", "return code;"]
             return
         narrowed = [each for each in self.parameters if each.is_narrowed(self.large)]
         for each in narrowed:

@@ -19,6 +19,9 @@ enum api_phase { API_UNOPENED, API_OPEN, API_CLOSED };
 /* Atomic for the calls that read it without the lock. */
 extern __attribute__((visibility("hidden"))) _Atomic enum api_phase api_phase;
 
+/* How many calls of MPI_T_init_thread have yet to be matched by MPI_T_finalize. */
+extern __attribute__((visibility("hidden"))) int tool_openings;
+
 INLINE bool api_is_open(void)
 {
     return atomic_load_explicit(&api_phase, memory_order_relaxed) == API_OPEN;
