@@ -6,6 +6,7 @@
 #include "api/attribute.h"
 
 #include "api/args.h"
+#include "api/language.h"
 #include "base/memory.h"
 #include "boot/boot.h"
 
@@ -24,12 +25,13 @@ struct keyval {
     enum owner_kind kind;
     callback *copy, *discard;
     void *extra_state;
+    enum language language; /* of the callbacks */
 };
 
 struct attribute {
     struct attribute *next;
     struct keyval *keyval;
-    void *value;
+    struct attribute_value value;
     bool dying; /* its delete callback is running, and that callback's caller will free it */
 };
 
@@ -70,6 +72,13 @@ static void keyval_release(struct keyval *keyval)
     free(keyval);
 }
 
+static int keyval_fortran_owner(const struct keyval *keyval, uint32_t owner)
+{
+    if (keyval->kind == OWNER_COMM)
+        return api_comm_toint(abi_comm_handle(owner));
+    return api_type_toint(abi_datatype_handle(owner));
+}
+
 /* These two return the callback's own code. */
 static int keyval_call_copy(const struct keyval *keyval, uint32_t owner, void *value, void **copy, int *granted)
 {
@@ -81,7 +90,10 @@ static int keyval_call_copy(const struct keyval *keyval, uint32_t owner, void *v
         return MPI_SUCCESS;
     }
     lock_leave();
-    if (keyval->kind == OWNER_COMM)
+    if (keyval->language != LANGUAGE_C)
+        code = fortran_call_copy(keyval->copy, keyval->language, keyval_fortran_owner(keyval, owner), number,
+                                 keyval->extra_state, value, copy, granted);
+    else if (keyval->kind == OWNER_COMM)
         code = ((MPI_Comm_copy_attr_function *)keyval->copy)(abi_comm_handle(owner), number, keyval->extra_state, value,
                                                              copy, granted);
     else
@@ -98,7 +110,10 @@ static int keyval_call_delete(const struct keyval *keyval, uint32_t owner, void 
     if (!keyval->discard)
         return MPI_SUCCESS;
     lock_leave();
-    if (keyval->kind == OWNER_COMM)
+    if (keyval->language != LANGUAGE_C)
+        code = fortran_call_delete(keyval->discard, keyval->language, keyval_fortran_owner(keyval, owner), number,
+                                   value, keyval->extra_state);
+    else if (keyval->kind == OWNER_COMM)
         code = ((MPI_Comm_delete_attr_function *)keyval->discard)(abi_comm_handle(owner), number, value,
                                                                   keyval->extra_state);
     else
@@ -117,7 +132,7 @@ static struct attribute *attribute_find(struct owner owner, const struct keyval 
     return attribute;
 }
 
-static void attribute_add(struct owner owner, struct keyval *keyval, void *value)
+static void attribute_add(struct owner owner, struct keyval *keyval, struct attribute_value value)
 {
     struct attribute *attribute = NEW(struct attribute);
 
@@ -146,7 +161,8 @@ static int attribute_delete(struct owner owner, struct attribute *attribute, boo
 
     if (!attribute->dying) {
         attribute->dying = true;
-        code = keyval_call_delete(attribute->keyval, owner.id, attribute->value);
+        code = keyval_call_delete(attribute->keyval, owner.id,
+                                  attribute_value_in(attribute->keyval->language, &attribute->value));
         attribute->dying = false;
     }
     if (code == MPI_SUCCESS || regardless || attribute_find(owner, attribute->keyval) != attribute)
@@ -161,6 +177,19 @@ static int attributes_delete(struct owner owner)
     return OK;
 }
 
+/* A callback that hands back what it was given copies the attribute as it is, in whichever language it was set. */
+static int attribute_copy(struct attribute *attribute, uint32_t from, struct owner to)
+{
+    struct keyval *keyval = attribute->keyval;
+    struct attribute_value original = attribute->value;
+    void *value = attribute_value_in(keyval->language, &attribute->value), *copy = NULL;
+    int granted = false, code = keyval_call_copy(keyval, from, value, &copy, &granted);
+
+    if (granted && code == MPI_SUCCESS)
+        attribute_add(to, keyval, copy == value ? original : attribute_value_from(keyval->language, copy));
+    return code;
+}
+
 /* Copies the keys that were set when it began, oldest first, so that the copy's list is in the same order. */
 static int attributes_copy(struct owner from, struct owner to)
 {
@@ -173,13 +202,9 @@ static int attributes_copy(struct owner from, struct owner to)
     }
     while (count--) {
         struct attribute *attribute = attribute_find(from, keyvals[count]);
-        void *copy = NULL;
-        int granted = false;
 
         if (attribute && code == MPI_SUCCESS)
-            code = keyval_call_copy(keyvals[count], from.id, attribute->value, &copy, &granted);
-        if (granted && code == MPI_SUCCESS)
-            attribute_add(to, keyvals[count], copy);
+            code = attribute_copy(attribute, from.id, to);
         keyval_release(keyvals[count]);
     }
     free(keyvals);
@@ -230,8 +255,12 @@ static int keyval_create(enum owner_kind kind, callback *copy, callback *discard
 
     struct keyval *keyval = NEW(struct keyval);
 
-    *keyval = (struct keyval){
-        {.id = table_add(&keyval_table, keyval), .references = 1, .handles = 1}, kind, copy, discard, extra_state};
+    *keyval = (struct keyval){{.id = table_add(&keyval_table, keyval), .references = 1, .handles = 1},
+                              kind,
+                              copy,
+                              discard,
+                              extra_state,
+                              language_take((uintptr_t)copy)};
     *number = keyval_number(keyval);
     return OK;
 }
@@ -250,8 +279,9 @@ static int keyval_free(enum owner_kind kind, int *number)
     return OK;
 }
 
-static int owner_set(struct owner owner, int number, void *value)
+static int owner_set(struct owner owner, int number, void *word)
 {
+    struct attribute_value value = attribute_value_from(language_take((uintptr_t)word), word);
     struct keyval *keyval;
     struct attribute *old;
     int code = MPI_SUCCESS;
@@ -328,11 +358,11 @@ static int owner_get(struct owner owner, int number, void **value, int *flag)
     }
     TRY(arg_keyval(owner.kind, number, &keyval));
 
-    const struct attribute *attribute = attribute_find(owner, keyval);
+    struct attribute *attribute = attribute_find(owner, keyval);
 
     *flag = attribute != NULL;
     if (attribute)
-        *value = attribute->value;
+        *value = attribute_value_in(language_take((uintptr_t)value), &attribute->value);
     return OK;
 }
 

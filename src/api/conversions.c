@@ -35,6 +35,11 @@ int api_status_c2f(const MPI_Status *c_status, MPI_Fint *f_status)
     return copy_status(c_status, f_status);
 }
 
+int api_status_c2f08(const MPI_Status *c_status, MPI_F08_status *f08_status)
+{
+    return copy_status(c_status, f08_status);
+}
+
 int api_status_f2c(const MPI_Fint *f_status, MPI_Status *c_status)
 {
     return copy_status(f_status, c_status);

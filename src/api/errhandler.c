@@ -3,6 +3,7 @@
 
 #include "api/args.h"
 #include "api/entry.h"
+#include "api/language.h"
 #include "boot/boot.h"
 
 #include <stdlib.h>
@@ -48,9 +49,10 @@ static void invoke(struct comm *comm, int code, const char *call)
     if (comm && handler->function) {
         MPI_Comm_errhandler_function *function = (MPI_Comm_errhandler_function *)handler->function;
         MPI_Comm handle = abi_comm_handle(comm->team.object.id);
+        void *object = handler->fortran ? (void *)&(MPI_Fint){api_comm_toint(handle)} : &handle;
 
         lock_leave();
-        function(&handle, &code);
+        function(object, &code);
         lock_enter();
     } else if (handler != &errhandler_return) {
         error_report("%s: %s", call, error_explanation());
@@ -92,7 +94,11 @@ int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errha
     if (!function)
         return FAIL(ERR_ARG, "the function is NULL. Pass one, or use a predefined handler.");
     TRY(arg_pointer(errhandler, "errhandler"));
-    *errhandler = abi_errhandler_handle(errhandler_new((void (*)(void))function)->object.id);
+
+    struct errhandler *handler = errhandler_new((void (*)(void))function);
+
+    handler->fortran = language_take((uintptr_t)function) != LANGUAGE_C;
+    *errhandler = abi_errhandler_handle(handler->object.id);
     return OK;
 }
 

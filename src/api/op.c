@@ -1,5 +1,6 @@
 /* Reduction operators. */
 #include "api/datatype.h"
+#include "api/language.h"
 #include "base/memory.h"
 
 #include <limits.h>
@@ -8,13 +9,14 @@
 static void user_call(struct op *op, const void *in, struct buffer inout, bool large)
 {
     MPI_Datatype handle = type_handle_new(inout.type);
+    void *type = op->fortran ? (void *)&(MPI_Fint){api_type_toint(handle)} : &handle;
     void (*function)(void) = op->function;
 
     lock_leave();
     if (large)
-        ((MPI_User_function_c *)function)((void *)in, inout.base, &(MPI_Count){inout.count}, &handle);
+        ((MPI_User_function_c *)function)((void *)in, inout.base, &(MPI_Count){inout.count}, type);
     else
-        ((MPI_User_function *)function)((void *)in, inout.base, &(int){(int)inout.count}, &handle);
+        ((MPI_User_function *)function)((void *)in, inout.base, &(int){(int)inout.count}, type);
     lock_enter();
     type_handle_free(inout.type);
 }
@@ -41,6 +43,7 @@ int api_op_create(void (*function)(void), int commute, MPI_Op *handle, bool larg
 
     op->object = (struct object){table_add(&op_table, op), .references = 1, .handles = 1};
     op->commutative = commute;
+    op->fortran = language_take((uintptr_t)function) != LANGUAGE_C;
     op->call = large ? user_call_large : user_call_classic;
     op->function = function;
     *handle = abi_op_handle(op->object.id);

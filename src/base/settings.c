@@ -42,6 +42,8 @@ const struct setting setting_table[] = {
      "Where each rank writes its counters, as rank-N.json, at finalize."},
     {"GODWIT_CC", SETTING_TEXT, &settings.c_compiler, "cc", "a command", 0, 0, "The compiler that mpicc runs."},
     {"GODWIT_CXX", SETTING_TEXT, &settings.cxx_compiler, "c++", "a command", 0, 0, "The compiler that mpicxx runs."},
+    {"GODWIT_FC", SETTING_TEXT, &settings.fortran_compiler, "gfortran", "a command", 0, 0,
+     "The compiler that mpifort runs."},
     {0},
 };
 

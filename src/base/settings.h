@@ -21,7 +21,7 @@ struct settings {
     int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
-    const char *c_compiler, *cxx_compiler;
+    const char *c_compiler, *cxx_compiler, *fortran_compiler;
 };
 
 extern struct settings settings;

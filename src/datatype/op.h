@@ -10,6 +10,7 @@ typedef void op_kernel(const void *left, const void *right, void *out, size_t co
 struct op {
     struct object object; /* a predefined operator's id is its enum builtin_op */
     bool commutative;
+    bool fortran; /* the user's function takes a Fortran handle */
     /* A user's operator, else NULL: inout = in op inout. It lets go of the engine lock meanwhile. */
     void (*call)(struct op *op, const void *in, struct buffer inout);
     void (*function)(void); /* the user's, for `call` to cast and run */

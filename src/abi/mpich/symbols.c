@@ -2,12 +2,10 @@
 #include "abi.h"
 
 static int unweighted, weights_empty;
-static MPI_Fint status_ignore[MPI_F_STATUS_SIZE], statuses_ignore[MPI_F_STATUS_SIZE];
 
 #pragma GCC visibility push(default)
 
 int *const MPI_UNWEIGHTED = &unweighted, *const MPI_WEIGHTS_EMPTY = &weights_empty;
-MPI_Fint *MPI_F_STATUS_IGNORE = status_ignore, *MPI_F_STATUSES_IGNORE = statuses_ignore;
 
 /* MPI_COMM_DUP_FN and its kin. */
 int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra_state, void *in, void *out, int *flag)
