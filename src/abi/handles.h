@@ -13,6 +13,7 @@
 
 enum handle_kind {
     HANDLE_COMM,
+    HANDLE_SESSION,
     HANDLE_GROUP,
     HANDLE_DATATYPE,
     HANDLE_OP,
@@ -51,6 +52,16 @@ HANDLE_CONVERSIONS(message, MPI_Message, HANDLE_MESSAGE, MPI_MESSAGE_NO_PROC)
 HANDLE_CONVERSIONS(info, MPI_Info, HANDLE_INFO, MPI_INFO_ENV)
 HANDLE_CONVERSIONS(errhandler, MPI_Errhandler, HANDLE_ERRHANDLER, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
                    MPI_ERRORS_RETURN)
+
+INLINE uintptr_t abi_session_id(MPI_Session handle)
+{
+    return HANDLE_ID(HANDLE_SESSION, handle);
+}
+
+INLINE MPI_Session abi_session_handle(uint32_t id)
+{
+    return HANDLE_OF(MPI_Session, HANDLE_SESSION, id);
+}
 
 INLINE uintptr_t abi_request_id(MPI_Request handle)
 {

@@ -1,13 +1,16 @@
 #include "api/args.h"
 
+#include "api/entry.h"
+
 void arg_explain_handle(const char *kind, const char *null_name, bool is_null)
 {
     if (is_null)
         error_explain("the %s is %s. Pass a valid one.", kind, null_name);
     else
         error_explain("the handle names no %s. Check that it was set, has not been freed, and comes from this MPI's "
-                      "mpi.h.",
-                      kind);
+                      "mpi.h.%s",
+                      kind,
+                      api_is_open() && !world_is_open() ? " MPI_COMM_WORLD and MPI_COMM_SELF need MPI_Init." : "");
 }
 
 void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype *type)

@@ -83,7 +83,7 @@ INLINE int arg_op(MPI_Op handle, struct op **op)
 
 INLINE int arg_comm(MPI_Comm handle, struct comm **comm)
 {
-    if (LIKELY(handle == MPI_COMM_WORLD)) {
+    if (LIKELY(handle == MPI_COMM_WORLD && comm_world->team.object.handles)) {
         *comm = comm_world;
         return OK;
     }
@@ -112,6 +112,9 @@ INLINE int arg_group(MPI_Group handle, struct group **group)
     *group = arg_object(&group_table, abi_group_id(handle));
     return ARG_FOUND(*group, ERR_GROUP, "group", handle, MPI_GROUP_NULL);
 }
+
+/* Turns the caller's reference into a handle. Those of MPI_GROUP_EMPTY are not counted. */
+MPI_Group group_handle(struct group *group);
 
 /* MPI_INFO_NULL gives NULL. */
 INLINE int arg_info(MPI_Info handle, struct info **info)

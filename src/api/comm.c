@@ -84,7 +84,7 @@ static bool hint_is(const struct info *hints, const char *key, const char *wante
     return value && strcmp(value, wanted) == 0;
 }
 
-static void hints_apply(struct comm *comm, const struct info *hints)
+void hints_apply(struct comm *comm, const struct info *hints)
 {
     for (size_t i = 0; i < COUNT_OF(assertions); i++) {
         if (!hint_is(hints, assertions[i], "true") && !hint_is(hints, assertions[i], "false"))

@@ -11,13 +11,14 @@
 /* The MPI_ name is weak, so that a profiling library can take it over. Godwit calls neither name itself. */
 #define ENTRY_ALIAS(name) extern EXPORTED __typeof__(P##name)(name) __attribute__((weak, alias("P" #name)))
 
-/* Errors that have no class: a callback's own code, and a call outside MPI_Init and MPI_Finalize. */
+/* Errors that have no class: a callback's own code, and a call while MPI is not open. */
 enum { ERR_OF_USER = ERROR_CLASS_END, ERR_NOT_OPEN };
 
 enum api_phase { API_UNOPENED, API_OPEN, API_CLOSED };
 
-/* Atomic for the calls that read it without the lock. */
-extern __attribute__((visibility("hidden"))) _Atomic enum api_phase api_phase;
+/* The first follows MPI_Init and MPI_Finalize alone, and the second sessions too. They are atomic for the calls that
+ * read them without the lock. */
+extern __attribute__((visibility("hidden"))) _Atomic enum api_phase world_phase, api_phase;
 
 /* How many calls of MPI_T_init_thread have yet to be matched by MPI_T_finalize. */
 extern __attribute__((visibility("hidden"))) int tool_openings;
@@ -25,6 +26,11 @@ extern __attribute__((visibility("hidden"))) int tool_openings;
 INLINE bool api_is_open(void)
 {
     return atomic_load_explicit(&api_phase, memory_order_relaxed) == API_OPEN;
+}
+
+static inline bool world_is_open(void)
+{
+    return world_phase == API_OPEN;
 }
 
 /* Invokes the error handler, lets go of the lock, and returns the code for the caller. */

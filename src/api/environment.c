@@ -5,6 +5,8 @@
 #include "api/attribute.h"
 #include "api/buffered.h"
 #include "api/entry.h"
+#include "api/lifetime.h"
+#include "api/session.h"
 #include "base/clock.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
@@ -17,26 +19,17 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-_Atomic enum api_phase api_phase;
+_Atomic enum api_phase world_phase;
 static int thread_level;
 static pthread_t main_thread;
 
-/* NULL if it is no level. */
-static const char *level_name(int level)
+const char *thread_level_name(int level)
 {
     return level == MPI_THREAD_SINGLE       ? "MPI_THREAD_SINGLE"
            : level == MPI_THREAD_FUNNELED   ? "MPI_THREAD_FUNNELED"
            : level == MPI_THREAD_SERIALIZED ? "MPI_THREAD_SERIALIZED"
            : level == MPI_THREAD_MULTIPLE   ? "MPI_THREAD_MULTIPLE"
                                             : NULL;
-}
-
-static void set_number(struct info *info, const char *key, int number)
-{
-    char text[16];
-
-    snprintf(text, sizeof text, "%d", number);
-    info_set(info, key, text);
 }
 
 static void describe_command(struct info *info, int argc, char *argv[])
@@ -77,28 +70,26 @@ void environment_describe(struct info *info, int argc, char *argv[])
     info_set(info, "arch", system.machine);
     if (getcwd(folder, sizeof folder))
         info_set(info, "wdir", folder);
-    if (api_is_open()) {
-        set_number(info, "maxprocs", job.size);
-        info_set(info, "thread_level", level_name(thread_level));
-    }
+    if (api_is_open())
+        info_set_number(info, "maxprocs", job.size);
+    if (world_is_open())
+        info_set(info, "thread_level", thread_level_name(thread_level));
 }
 
 /* Every level costs the same, so a program gets the one that it asks for. */
 int api_init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    if (api_phase != API_UNOPENED)
+    if (world_phase != API_UNOPENED)
         return FAIL(ERR_OTHER, "MPI can be initialized only once. Ask MPI_Initialized first.");
-    if (!level_name(required))
+    if (!thread_level_name(required))
         return FAIL(ERR_ARG, "%d is no thread level. Pass one of the MPI_THREAD_ constants.", required);
     TRY(arg_pointer(provided, "provided"));
 
-    datatype_open();
-    TRY(engine_open());
-    TRY(coll_open());
-    TRY(comm_open());
+    TRY(lifetime_open());
+    comm_world->team.object.handles = comm_self->team.object.handles = 1;
     *provided = thread_level = required;
     main_thread = pthread_self();
-    api_phase = API_OPEN;
+    world_phase = API_OPEN;
 
     bool given = argc && *argc > 0 && argv && *argv;
 
@@ -124,18 +115,23 @@ static int settle_with_all(void)
                                                         .recv.data = {&unsettled, 1, datatype_int}}));
     if (!unsettled)
         return OK;
-    engine_settle();
+    if (lifetime_is_shared())
+        session_settle(NULL);
+    else
+        engine_settle();
     return coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER});
 }
 
 int api_finalize(void)
 {
+    if (!world_is_open())
+        return FAIL(ERR_OTHER, "only sessions are open. Call MPI_Finalize once, after MPI_Init.");
     TRY(attributes_at_finalize());
     TRY(buffered_at_finalize());
     TRY(settle_with_all());
-    comm_close();
-    engine_close();
-    api_phase = API_CLOSED;
+    comm_world->team.object.handles = comm_self->team.object.handles = 0;
+    lifetime_close();
+    world_phase = API_CLOSED;
     return OK;
 }
 
@@ -148,17 +144,17 @@ static int answer(int *result, const char *name, int value)
 
 int api_initialized(int *flag)
 {
-    return answer(flag, "flag", api_phase != API_UNOPENED);
+    return answer(flag, "flag", world_phase != API_UNOPENED);
 }
 
 int api_finalized(int *flag)
 {
-    return answer(flag, "flag", api_phase == API_CLOSED);
+    return answer(flag, "flag", world_phase == API_CLOSED);
 }
 
 int api_query_thread(int *provided)
 {
-    return answer(provided, "provided", thread_level);
+    return answer(provided, "provided", world_is_open() ? thread_level : MPI_THREAD_MULTIPLE);
 }
 
 int api_is_thread_main(int *flag)
@@ -191,9 +187,9 @@ int api_abi_get_info(MPI_Info *handle)
 
     TRY(api_info_create(handle));
     TRY(arg_info(*handle, &info));
-    set_number(info, "mpi_aint_size", sizeof(MPI_Aint));
-    set_number(info, "mpi_count_size", sizeof(MPI_Count));
-    set_number(info, "mpi_offset_size", sizeof(MPI_Offset));
+    info_set_number(info, "mpi_aint_size", sizeof(MPI_Aint));
+    info_set_number(info, "mpi_count_size", sizeof(MPI_Count));
+    info_set_number(info, "mpi_offset_size", sizeof(MPI_Offset));
     return OK;
 }
 

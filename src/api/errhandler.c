@@ -1,5 +1,5 @@
 /* Error handlers, and the raising of a body's error. */
-#include "comm/errhandler.h"
+#include "api/errhandler.h"
 
 #include "api/args.h"
 #include "api/entry.h"
@@ -9,15 +9,31 @@
 #include <stdlib.h>
 
 /* Callbacks run between the body's failure and its raising, without the lock, so these belong to the thread. */
-static _Thread_local struct comm *blamed;
+static _Thread_local struct blame {
+    struct comm *comm;
+    struct errhandler *handler;
+    struct culprit culprit;
+} blamed;
 static _Thread_local int user_code;
 
 void api_blame(struct comm *comm)
 {
     team_retain(&comm->team);
-    if (blamed)
-        team_release(&blamed->team);
-    blamed = comm;
+    if (blamed.comm)
+        team_release(&blamed.comm->team);
+    blamed.comm = comm;
+}
+
+int errhandler_blame(struct errhandler *handler, struct culprit culprit, int error)
+{
+    if (!error)
+        return OK;
+    errhandler_retain(handler);
+    if (blamed.handler)
+        errhandler_release(blamed.handler);
+    blamed.handler = handler;
+    blamed.culprit = culprit;
+    return error;
 }
 
 int api_user_error(int code)
@@ -41,18 +57,14 @@ int api_error_code(int error)
     return error == ERR_OF_USER ? user_code : codes[error];
 }
 
-/* With no communicator the initial handler applies, which is fatal. Both fatal handlers end the whole job. */
-static void invoke(struct comm *comm, int code, const char *call)
+/* Both fatal handlers end the whole job. */
+static void invoke(const struct errhandler *handler, struct culprit culprit, int code, const char *call)
 {
-    const struct errhandler *handler = comm ? comm->errhandler : &errhandler_fatal;
-
-    if (comm && handler->function) {
-        MPI_Comm_errhandler_function *function = (MPI_Comm_errhandler_function *)handler->function;
-        MPI_Comm handle = abi_comm_handle(comm->team.object.id);
-        void *object = handler->fortran ? (void *)&(MPI_Fint){api_comm_toint(handle)} : &handle;
+    if (handler->function) {
+        void (*function)(void *, int *, ...) = (void (*)(void *, int *, ...))handler->function;
 
         lock_leave();
-        function(object, &code);
+        function(handler->fortran ? (void *)&culprit.number : &culprit.handle, &code);
         lock_enter();
     } else if (handler != &errhandler_return) {
         error_report("%s: %s", call, error_explanation());
@@ -62,23 +74,31 @@ static void invoke(struct comm *comm, int code, const char *call)
 
 int entry_raise(int error, const char *call, MPI_Comm handle)
 {
-    struct comm *named = blamed, *comm = NULL;
+    struct blame named = blamed;
+    struct comm *comm = NULL;
 
     /* A handler may call MPI, and fail in its turn. */
-    blamed = NULL;
+    blamed = (struct blame){0};
     if (error == ERR_NOT_OPEN) {
         error = api_phase == API_CLOSED ? FAIL(ERR_OTHER, "MPI has been finalized. Make this call before MPI_Finalize.")
                                         : FAIL(ERR_OTHER, "MPI is not initialized. Call MPI_Init first.");
     } else if (api_is_open()) {
         comm = arg_object(&comm_table, abi_comm_id(handle));
-        comm = comm ? comm : named ? named : comm_self;
+        comm = comm ? comm : named.comm ? named.comm : world_is_open() ? comm_self : NULL;
     }
 
     int code = api_error_code(error);
 
-    invoke(comm, code, call);
-    if (named)
-        team_release(&named->team);
+    if (named.handler) {
+        invoke(named.handler, named.culprit, code, call);
+        errhandler_release(named.handler);
+    } else {
+        /* With no communicator the initial handler applies, which is fatal. */
+        handle = comm ? abi_comm_handle(comm->team.object.id) : MPI_COMM_NULL;
+        invoke(comm ? comm->errhandler : &errhandler_fatal, CULPRIT(comm, handle), code, call);
+    }
+    if (named.comm)
+        team_release(&named.comm->team);
     lock_leave();
     return code;
 }
@@ -89,43 +109,78 @@ static int arg_errhandler(MPI_Errhandler handle, struct errhandler **handler)
     return ARG_FOUND(*handler, ERR_ERRHANDLER, "error handler", handle, MPI_ERRHANDLER_NULL);
 }
 
-int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+int arg_errhandler_for(enum handle_kind kind, MPI_Errhandler handle, struct errhandler **handler)
+{
+    TRY(arg_errhandler(handle, handler));
+    if ((*handler)->function && (*handler)->kind != (int)kind)
+        return FAIL(ERR_ARG, "the error handler was made for another kind of object. Make one for this kind.");
+    return OK;
+}
+
+int errhandler_create(enum handle_kind kind, void (*function)(void), MPI_Errhandler *handle)
 {
     if (!function)
         return FAIL(ERR_ARG, "the function is NULL. Pass one, or use a predefined handler.");
-    TRY(arg_pointer(errhandler, "errhandler"));
+    TRY(arg_pointer(handle, "errhandler"));
 
-    struct errhandler *handler = errhandler_new((void (*)(void))function);
+    struct errhandler *handler = errhandler_new(function);
 
+    handler->kind = kind;
     handler->fortran = language_take((uintptr_t)function) != LANGUAGE_C;
-    *errhandler = abi_errhandler_handle(handler->object.id);
+    *handle = abi_errhandler_handle(handler->object.id);
     return OK;
+}
+
+int errhandler_set(enum handle_kind kind, struct errhandler **place, MPI_Errhandler handle)
+{
+    struct errhandler *handler;
+
+    TRY(arg_errhandler_for(kind, handle, &handler));
+    errhandler_retain(handler);
+    errhandler_release(*place);
+    *place = handler;
+    return OK;
+}
+
+/* Handles of predefined handlers are not counted: programs free them, or fail to, as they please. */
+int errhandler_get(struct errhandler *handler, MPI_Errhandler *handle)
+{
+    TRY(arg_pointer(handle, "errhandler"));
+    if (handler->function)
+        errhandler_retain(handler)->object.handles++;
+    *handle = abi_errhandler_handle(handler->object.id);
+    return OK;
+}
+
+void errhandler_call(const struct errhandler *handler, struct culprit culprit, int code, const char *label,
+                     const char *call)
+{
+    const char *text = api_code_text(code);
+
+    error_explain("the program raised the error code %d (%s) on %s. To carry on after errors, set MPI_ERRORS_RETURN.",
+                  code, text && *text ? text : "no description", label);
+    invoke(handler, culprit, code, call);
+}
+
+int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return errhandler_create(HANDLE_COMM, (void (*)(void))function, errhandler);
 }
 
 int api_comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
 {
     struct comm *comm;
-    struct errhandler *handler;
 
     TRY(arg_comm(handle, &comm));
-    TRY(arg_errhandler(errhandler, &handler));
-    errhandler_retain(handler);
-    errhandler_release(comm->errhandler);
-    comm->errhandler = handler;
-    return OK;
+    return errhandler_set(HANDLE_COMM, &comm->errhandler, errhandler);
 }
 
-/* Handles of predefined handlers are not counted: programs free them, or fail to, as they please. */
 int api_comm_get_errhandler(MPI_Comm handle, MPI_Errhandler *errhandler)
 {
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(errhandler, "errhandler"));
-    if (comm->errhandler->function)
-        errhandler_retain(comm->errhandler)->object.handles++;
-    *errhandler = abi_errhandler_handle(comm->errhandler->object.id);
-    return OK;
+    return errhandler_get(comm->errhandler, errhandler);
 }
 
 int api_errhandler_free(MPI_Errhandler *errhandler)
@@ -144,12 +199,9 @@ int api_errhandler_free(MPI_Errhandler *errhandler)
 
 int api_comm_call_errhandler(MPI_Comm handle, int errorcode)
 {
-    const char *text = api_code_text(errorcode);
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
-    error_explain("the program raised the error code %d (%s) on %s. To carry on after errors, set MPI_ERRORS_RETURN.",
-                  errorcode, text && *text ? text : "no description", comm_label(comm));
-    invoke(comm, errorcode, "MPI_Comm_call_errhandler");
+    errhandler_call(comm->errhandler, CULPRIT(comm, handle), errorcode, comm_label(comm), "MPI_Comm_call_errhandler");
     return OK;
 }

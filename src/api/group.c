@@ -2,8 +2,7 @@
 #include "api/args.h"
 #include "boot/boot.h"
 
-/* Turns the caller's reference into a handle. Those of MPI_GROUP_EMPTY are not counted. */
-static MPI_Group group_handle(struct group *group)
+MPI_Group group_handle(struct group *group)
 {
     if (group->object.id == GROUP_EMPTY) {
         group_release(group);

@@ -11,6 +11,9 @@ static inline int arg_newcomm(MPI_Comm *newcomm)
     return OK;
 }
 
+/* Keeps those of the hints that a communicator knows. */
+void hints_apply(struct comm *comm, const struct info *hints);
+
 static inline int newcomm_give(const struct comm *made, MPI_Comm *newcomm)
 {
     *newcomm = made ? abi_comm_handle(made->team.object.id) : MPI_COMM_NULL;

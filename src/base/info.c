@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct table info_table;
@@ -50,6 +51,14 @@ void info_set(struct info *info, const char *key, const char *value)
     }
     info->entries = memory_resize(info->entries, (size_t)info->count + 1, sizeof *entry);
     info->entries[info->count++] = (struct info_entry){memory_string(key), copy};
+}
+
+void info_set_number(struct info *info, const char *key, int number)
+{
+    char text[16];
+
+    snprintf(text, sizeof text, "%d", number);
+    info_set(info, key, text);
 }
 
 bool info_delete(struct info *info, const char *key)

@@ -22,6 +22,7 @@ struct info *info_copy(const struct info *from);
 /* NULL if the key is not set, or `info` is NULL. */
 const char *info_get(const struct info *info, const char *key);
 void info_set(struct info *info, const char *key, const char *value);
+void info_set_number(struct info *info, const char *key, int number);
 
 /* False if the key was not set. */
 bool info_delete(struct info *info, const char *key);

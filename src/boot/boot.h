@@ -21,7 +21,7 @@ extern struct job job;
 int boot_open(void);
 
 /* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call.
- * Under PMIx on several nodes it waits for all ranks, so no peer may still need anything else of this one. */
+ * Under PMIx on several nodes that waits for all ranks. */
 void boot_close(void);
 
 /* The node of a rank, from 0 to node_count - 1. */

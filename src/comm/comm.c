@@ -61,22 +61,17 @@ static struct comm *comm_predefine(const char *name, uint64_t context, int size,
 
     group_release(group);
     comm->name = memory_string(name);
+    comm->team.object.handles = 0;
     return comm;
 }
 
-int comm_open(void)
+void comm_open(void)
 {
+    if (comm_world)
+        return;
     group_open();
     comm_world = comm_predefine("MPI_COMM_WORLD", CONTEXT_WORLD, job.size, 0);
     comm_self = comm_predefine("MPI_COMM_SELF", CONTEXT_SELF, 1, job.rank);
-    return OK;
-}
-
-void comm_close(void)
-{
-    comm_free(comm_self);
-    comm_free(comm_world);
-    comm_world = comm_self = NULL;
 }
 
 const char *comm_label(const struct comm *comm)

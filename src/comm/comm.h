@@ -18,18 +18,17 @@ struct comm {
 enum { COMM_WORLD, COMM_SELF };
 
 extern struct table comm_table;
-extern struct comm *comm_world, *comm_self; /* NULL unless open */
+
+/* They exist once MPI has been opened, if only by a session, but have handles only from MPI_Init to MPI_Finalize. */
+extern struct comm *comm_world, *comm_self;
 
 static inline struct comm *comm_of(struct team *team)
 {
     return CONTAINER_OF(team, struct comm, team);
 }
 
-/* Makes the predefined groups and communicators. It follows engine_open and coll_open. */
-int comm_open(void);
-
-/* Takes away the handles of the predefined communicators. It comes before engine_close. */
-void comm_close(void);
+/* Makes the predefined groups and communicators, the first time it is called. It follows engine_open and coll_open. */
+void comm_open(void);
 
 /* A communicator with one handle, and its own references to the arguments. This process is in `local`, and `remote`
  * is the same group unless it is an intercommunicator. */

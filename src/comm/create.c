@@ -9,6 +9,7 @@
 #include "comm/create.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "boot/boot.h"
 #include "coll/algorithm.h"
@@ -124,8 +125,9 @@ static int seat_compare(const void *left, const void *right)
 }
 
 /* Those of a side who chose the color, in order of key and then of rank. */
-static struct group *choices_group(const struct choice *choices, const struct rank_map *map, int color)
+static struct group *choices_group(const struct choice *choices, const struct group *side, int color)
 {
+    const struct rank_map *map = &side->map;
     struct seat *seats = memory_resize(NULL, map->size, sizeof *seats);
     int size = 0;
 
@@ -139,7 +141,7 @@ static struct group *choices_group(const struct choice *choices, const struct ra
     for (int rank = 0; rank < size; rank++)
         processes[rank] = rank_map_process(map, seats[rank].rank);
     free(seats);
-    return group_listed(size, processes);
+    return group_derived(group_listed(size, processes), side);
 }
 
 static int choices_gather(struct team *team, struct choice own, struct choice *near, struct choice *far)
@@ -167,8 +169,8 @@ int comm_split(struct comm *parent, int color, int key, struct comm **result)
 
     *result = NULL;
     if (!error && color != NO_COLOR) {
-        struct group *local = choices_group(near, &team->local, color);
-        struct group *remote = team->inter ? choices_group(far, &team->remote, color) : group_retain(local);
+        struct group *local = choices_group(near, parent->local, color);
+        struct group *remote = team->inter ? choices_group(far, parent->remote, color) : group_retain(local);
 
         if (remote->map.size)
             *result = comm_new(MIN(near->context, far->context), local, remote, parent->errhandler);
@@ -301,7 +303,7 @@ int comm_join(struct comm *parent, int leader, const struct bridge *bridge, stru
         return error;
     }
 
-    struct group *remote = group_listed(other.size, processes);
+    struct group *remote = group_derived(group_listed(other.size, processes), parent->local);
 
     if (group_overlap(remote, parent->local))
         error = FAIL(ERR_COMM, "the two groups have a process in common. Join groups that are disjoint.");
@@ -327,4 +329,19 @@ int comm_merge(struct comm *parent, bool high, struct comm **result)
     *result = comm_new(offers_context(offers), both, both, parent->errhandler);
     group_release(both);
     return OK;
+}
+
+static uint64_t group_hash(const struct group *group, uint64_t hash)
+{
+    for (int rank = 0; rank < group->map.size; rank++)
+        hash = hash_add(hash, (uint64_t)rank_map_process(&group->map, rank));
+    return hash;
+}
+
+struct comm *comm_improvise(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler)
+{
+    uint64_t seed = hash_text(tag), hash = group_hash(local, seed);
+
+    return comm_new(context_of_hash(local == remote ? hash : hash + group_hash(remote, seed)), local, remote,
+                    errhandler);
 }

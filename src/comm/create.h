@@ -33,3 +33,7 @@ int comm_join(struct comm *parent, int leader, const struct bridge *bridge, stru
 
 /* Makes an intracommunicator of both groups of `parent`. */
 int comm_merge(struct comm *parent, bool high, struct comm **result);
+
+/* A communicator that is made without a word, for processes that share none yet. Its context is a hash of the tag and
+ * the members, so it serves only to make a real one, in blocking calls. */
+struct comm *comm_improvise(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler);

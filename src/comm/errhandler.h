@@ -7,6 +7,7 @@ struct errhandler {
     struct object object;
     void (*function)(void); /* the user's, under a generic type; NULL in a predefined handler */
     bool fortran;           /* it takes a Fortran handle */
+    int kind;               /* of the handles that it takes */
 };
 
 extern struct table errhandler_table;

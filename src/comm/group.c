@@ -54,6 +54,13 @@ struct group *group_listed(int size, int *processes)
     return group_strided(size, first, stride);
 }
 
+struct group *group_derived(struct group *group, const struct group *source)
+{
+    if (group != &empty)
+        group->session = source->session;
+    return group;
+}
+
 static int member_compare(const void *a, const void *b)
 {
     return ((const struct member *)a)->process - ((const struct member *)b)->process;
@@ -95,7 +102,7 @@ static struct group *group_sift(struct group *head, struct group *source, struct
         if ((group_rank(sieve, process) != NO_RANK) == inside)
             processes[size++] = process;
     }
-    return group_listed(size, processes);
+    return group_derived(group_listed(size, processes), head == &empty ? source : head);
 }
 
 struct group *group_union(struct group *a, struct group *b)
@@ -139,7 +146,7 @@ int group_include(struct group *group, int count, const int ranks[], struct grou
         free(processes);
         return FAIL(ERR_RANK, "rank %d is named twice. Name each rank at most once.", ranks[size]);
     }
-    *result = group_listed(size, processes);
+    *result = group_derived(group_listed(size, processes), group);
     return OK;
 }
 

@@ -7,6 +7,7 @@ struct group {
     struct object object;
     struct rank_map map;   /* strided whenever its processes allow it */
     struct member *sorted; /* a listed map in order of process, made by the first search */
+    uint32_t session;      /* one more than the id of the session that it derives from; 0 for MPI_Init's world */
 };
 
 /* The id of MPI_GROUP_EMPTY, which is the only group without members. */
@@ -25,6 +26,9 @@ struct group *group_listed(int size, int *processes); /* takes over the allocate
 struct group *group_union(struct group *a, struct group *b);
 struct group *group_intersection(struct group *a, struct group *b);
 struct group *group_difference(struct group *a, struct group *b);
+
+/* Makes a new group belong to the session of the one that it was derived from, and returns it. */
+struct group *group_derived(struct group *group, const struct group *source);
 
 /* The members with those ranks, in that order. ERR_RANK unless the ranks are valid and distinct. */
 int group_include(struct group *group, int count, const int ranks[], struct group **result);

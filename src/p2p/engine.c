@@ -10,7 +10,6 @@
 #include "p2p/wait.h"
 
 static const struct frame_sink sink = {admit_frame, receive_frame};
-static int openings;
 
 static int meet_others(void)
 {
@@ -22,12 +21,8 @@ static int meet_others(void)
     return agreement_check();
 }
 
-int engine_open(void)
+static int engine_start(void)
 {
-    if (openings++)
-        return OK;
-    TRY(settings_load());
-    TRY(boot_open());
     error_identify(job.rank);
     if (job.rank == 0)
         settings_warn_of_unknown();
@@ -36,6 +31,25 @@ int engine_open(void)
     progress.crowded = segment_crowded();
     processes_add(job.size);
     request_open();
+    return OK;
+}
+
+int engine_open(void)
+{
+    static enum { UNSTARTED, BROKEN, STARTED } state;
+
+    if (state == BROKEN)
+        return FAIL(ERR_OTHER, "MPI failed to start earlier in this process. Mend that cause, and run the job again.");
+    if (state == UNSTARTED)
+        TRY(settings_load());
+    TRY(boot_open());
+    if (state == UNSTARTED) {
+        state = BROKEN;
+        TRY(engine_start());
+        state = STARTED;
+    }
+    unexpected_refuse_offers(false);
+    transport_set_closed(false);
     return helper_start();
 }
 
@@ -47,24 +61,20 @@ bool engine_settled(void)
 
 void engine_settle(void)
 {
-    unexpected_refuse_offers();
+    unexpected_refuse_offers(true);
     WAIT_UNTIL(engine_settled());
 }
 
 void engine_close(void)
 {
-    if (--openings)
-        return;
     WAIT_UNTIL(outbox_settled());
     helper_stop();
     /* A receive whose request was freed may not have had its message yet. */
     while (progress_poll())
         ;
-    transport_close();
+    transport_set_closed(true);
+    WAIT_UNTIL(connections_leave(0, process_table.count));
     if (settings.stats)
         stats_write(settings.stats, job.rank);
-    outbox_clear();
-    unexpected_clear();
-    processes_clear();
     boot_close();
 }

@@ -1,9 +1,10 @@
-/* The engine's life. It is counted, and knows nothing of MPI_COMM_WORLD. */
+/* The engine's life. It may be opened and closed any number of times, and knows nothing of MPI_COMM_WORLD. */
 #pragma once
 
 #include <stdbool.h>
 
-/* The first open loads the settings, boots, joins the transports and starts the helper. It is collective. */
+/* Starts the helper. The first time, which is collective, it also loads the settings, boots and joins the transports.
+ */
 int engine_open(void);
 
 /* No message of this process is on its way. Before closing, that can be false only of freed or forgotten requests. */
@@ -13,5 +14,6 @@ bool engine_settled(void);
  * is given back, so that its sender can settle too. */
 void engine_settle(void);
 
-/* The last close ends the helper, takes in what has arrived and writes the statistics. Every process is settled. */
+/* Ends the helper, takes leave of the peers and writes the statistics. The process may then end. Messages that have
+ * come early for a later opening are kept. */
 void engine_close(void);

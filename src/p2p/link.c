@@ -19,14 +19,6 @@ int processes_add(int count)
     return first;
 }
 
-void processes_clear(void)
-{
-    for (int process = 0; process < process_table.count; process++)
-        free(process_table.links[process]);
-    free(process_table.links);
-    process_table = (struct process_table){0};
-}
-
 OUT_OF_LINE struct link *link_open(int process)
 {
     struct link *link = NEW(struct link);

@@ -38,7 +38,6 @@ extern struct process_table {
 
 /* Returns the number of the first. */
 int processes_add(int count);
-void processes_clear(void);
 
 struct link *link_open(int process);
 

@@ -164,11 +164,3 @@ bool outbox_settled(void)
             return false;
     return true;
 }
-
-void outbox_clear(void)
-{
-    LIST_EACH (busy, &busy_links)
-        LIST_EACH (node, &CONTAINER_OF(busy, struct link, busy)->notes)
-            free(CONTAINER_OF(node, struct note, node));
-    list_init(&busy_links);
-}

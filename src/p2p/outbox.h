@@ -45,5 +45,3 @@ bool outbox_await_room(void);
 
 /* Nothing waits to leave, except for peers that have closed. */
 bool outbox_settled(void);
-
-void outbox_clear(void);

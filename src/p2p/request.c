@@ -42,6 +42,11 @@ void request_abandon(struct request *request)
         request_free(request);
 }
 
+bool request_is_abandoned(const struct request *request)
+{
+    return request->state == REQUEST_ACTIVE && request->finished == free_when_finished;
+}
+
 static int finish_at_once(struct request *request)
 {
     request->status = (struct status){.source = NOBODY, .tag = ANY};

@@ -135,6 +135,7 @@ INLINE void request_free(struct request *request)
 
 /* Frees a request now, or when it finishes. */
 void request_abandon(struct request *request);
+bool request_is_abandoned(const struct request *request);
 
 INLINE void request_finish(struct request *request)
 {

@@ -28,6 +28,15 @@ enum channel {
 
 /* Unique by construction: it holds the process that made it, and that process's count of those made. */
 uint64_t context_new(void);
+
+/* One that differs from all of those by its top bit, and from its own kind by chance. */
+static inline uint64_t context_of_hash(uint64_t hash)
+{
+    uint64_t top = (uint64_t)1 << 63, count = top / CHANNELS - 1;
+
+    return ((top + CHANNELS - 1) / CHANNELS + hash % count) * CHANNELS;
+}
+
 enum { CONTEXT_WORLD = 0, CONTEXT_SELF = CHANNELS, CONTEXT_SLOTS = 2 * CHANNELS };
 
 /* Where the ranks of a group run. Its nodes are numbered in the order of their lowest ranks. */

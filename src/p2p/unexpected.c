@@ -86,21 +86,10 @@ void unexpected_cancel(struct link *link, uint32_t id)
     }
 }
 
-void unexpected_refuse_offers(void)
+void unexpected_refuse_offers(bool refuse)
 {
-    refusing = true;
+    refusing = refuse;
     LIST_EACH (node, &unexpected.order)
         if (is_refused(&message_of(node)->head))
             give_back(message_of(node));
-}
-
-void unexpected_clear(void)
-{
-    LIST_EACH (node, &unexpected.order) {
-        match_remove(&unexpected, &message_of(node)->entry);
-        free(message_of(node));
-    }
-    list_init(&throttled_peers);
-    spent = 0;
-    refusing = false;
 }

@@ -33,7 +33,6 @@ void unexpected_free(struct message *message);
 /* Gives an offer back, unless it has been matched. */
 void unexpected_cancel(struct link *link, uint32_t id);
 
-/* Gives back every offer of a user's message, now and from now on, for a process that will post no more receives. */
-void unexpected_refuse_offers(void);
-
-void unexpected_clear(void);
+/* Gives back every offer of a user's message, now and until told not to, for a process that will post no more receives.
+ */
+void unexpected_refuse_offers(bool refuse);

@@ -8,9 +8,9 @@
 #include <string.h>
 
 enum {
-    /* Frames are refused once this much waits, so there is always room for one more and for the end of the stream. */
+    /* Frames are refused once this much waits, so there is always room for one more and for two marks. */
     UNSENT_LIMIT = 32 << 10,
-    BUFFER_BYTES = UNSENT_LIMIT + FRAMING_LIMIT + PREFIX_LIMIT,
+    BUFFER_BYTES = UNSENT_LIMIT + FRAMING_LIMIT + 2 * PREFIX_LIMIT,
 };
 
 struct list connections = LIST_INIT(connections);
@@ -22,19 +22,6 @@ void connections_open(const struct frame_sink *frames)
 {
     by_process = memory_zeroed((size_t)job.size, sizeof(struct connection *));
     sink = frames;
-}
-
-void connections_free(void)
-{
-    LIST_EACH (node, &connections) {
-        struct connection *connection = CONTAINER_OF(node, struct connection, all);
-
-        free(connection->decoder);
-        free(connection->bytes);
-        free(connection);
-    }
-    list_init(&connections);
-    free(by_process);
 }
 
 static OUT_OF_LINE struct connection *connection_new(int process)
@@ -54,11 +41,42 @@ struct connection *connection_to(int process)
     return by_process[process] ? by_process[process] : connection_new(process);
 }
 
+static bool has_room(const struct connection *connection)
+{
+    return connection->end < UNSENT_LIMIT && !connection->lent.iov_len;
+}
+
+static void mark_write(struct connection *connection, enum mark kind, uint8_t serial)
+{
+    size_t bytes = framing_write_prefix(connection->bytes + connection->end, 0, kind + (size_t)serial * MARK_KINDS);
+
+    connection->end += bytes;
+    stats.header_bytes_sent += bytes;
+}
+
+/* While this side's own leave stands, that is answer enough to the peer's. */
+static OUT_OF_LINE void marks_write(struct connection *connection)
+{
+    if (!has_room(connection))
+        return;
+    if (connection->decoder->unanswered && !connection->taking_leave) {
+        mark_write(connection, MARK_HEARD, connection->decoder->leave);
+        connection->decoder->unanswered = false;
+    }
+    if (connection->mark_owed)
+        mark_write(connection, connection->taking_leave ? MARK_LEAVE : MARK_BACK, connection->leaves - 1);
+    connection->mark_owed = false;
+}
+
 /* `room` is for the head and whatever of the body is not lent. */
 static uint8_t *begin_frame(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
 {
-    if (connection->end >= UNSENT_LIMIT || connection->lent.iov_len || connection->taking_leave)
+    if (!has_room(connection))
         return NULL;
+    if (UNLIKELY(connection->taking_leave)) {
+        connection->taking_leave = connection->mark_owed = false;
+        marks_write(connection);
+    }
 
     size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, head_bytes, body_bytes);
     uint8_t *head = connection->bytes + connection->end + prefix_bytes;
@@ -100,24 +118,55 @@ void connection_advance(struct connection *connection, size_t bytes)
     if (connection->start == connection->end)
         connection->start = connection->end = 0;
     stats.packets_sent++;
+    connection->used = true;
+    if (UNLIKELY(connection->mark_owed || connection->decoder->unanswered))
+        marks_write(connection);
 }
 
 bool connection_take(struct connection *connection, size_t bytes)
 {
-    return decoder_take(connection->decoder, bytes, connection->process, sink);
+    connection->used = true;
+    if (!decoder_take(connection->decoder, bytes, connection->process, sink))
+        return false;
+    if (UNLIKELY(connection->decoder->unanswered)) {
+        marks_write(connection);
+        connection_push(connection);
+    }
+    return true;
 }
 
-void connection_end(struct connection *connection)
+static void leave_set(struct connection *connection, bool taking_leave)
 {
-    size_t bytes = framing_write_prefix(connection->bytes + connection->end, 0, 0);
-
-    connection->taking_leave = true;
-    connection->end += bytes;
-    stats.header_bytes_sent += bytes;
+    if (!connection->used || connection->taking_leave == taking_leave)
+        return;
+    connection->taking_leave = taking_leave;
+    connection->leaves += taking_leave;
+    connection->mark_owed = true;
+    marks_write(connection);
     connection_push(connection);
 }
 
-bool connection_parted(const struct connection *connection)
+bool connections_leave(int first, int end)
 {
-    return connection->decoder->ended && !connection->stalled;
+    bool all = true;
+
+    LIST_EACH (node, &connections) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+        if (connection->process < first || connection->process >= end)
+            continue;
+        leave_set(connection, true);
+        all &= !connection->stalled && (connection->decoder->ended || connection->decoder->heard == connection->leaves);
+    }
+    return all;
+}
+
+void connections_resume(int first, int end)
+{
+    LIST_EACH (node, &connections) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+        if (connection->process >= first && connection->process < end)
+            leave_set(connection, false);
+    }
 }

@@ -1,7 +1,11 @@
 /* A connection is a stream of frames to and from one process, over a network. It is made when it is first used.
  *
  * Frames gather in it until they are pushed. What the network does not take at once leaves the connection stalled, and
- * follows by itself, during polls, together with any frames added meanwhile. */
+ * follows by itself, during polls, together with any frames added meanwhile.
+ *
+ * It is never closed, since MPI may be opened again. A process takes leave instead: once the peer has heard that, or
+ * has taken leave too, this one may vanish without losing anything or being missed. Frames for a peer that has
+ * vanished so are dropped. */
 #pragma once
 
 #include "base/list.h"
@@ -11,7 +15,10 @@ struct connection {
     struct list all;
     int process;
     bool stalled;
-    bool taking_leave; /* the end of the stream is written, and later frames are dropped */
+    bool used;         /* the peer knows of it */
+    bool taking_leave; /* until the next frame */
+    bool mark_owed;    /* the peer has yet to be told of `taking_leave` */
+    uint8_t leaves;    /* how many were taken */
 
     /* What is still to be sent: bytes[start..end), then the lent body. */
     uint8_t *bytes;
@@ -37,12 +44,17 @@ static inline size_t connection_unsent(const struct connection *connection)
     return connection->end - connection->start + connection->lent.iov_len;
 }
 
+/* Takes leave of the processes from `first` to before `end`. Call it between polls until it returns true. */
+bool connections_leave(int first, int end);
+
+/* Undoes that. */
+void connections_resume(int first, int end);
+
 /* For the networks: */
 
 extern struct list connections;
 
 void connections_open(const struct frame_sink *frames);
-void connections_free(void);
 
 /* That many of the unsent bytes have left. */
 void connection_advance(struct connection *connection, size_t bytes);
@@ -50,8 +62,8 @@ void connection_advance(struct connection *connection, size_t bytes);
 /* That many bytes have been put in the decoder's room. False if they make no sense. */
 bool connection_take(struct connection *connection, size_t bytes);
 
-/* Writes the end of the stream, and pushes it. */
-void connection_end(struct connection *connection);
-
-/* The peer's stream has ended, and all of this one has left. */
-bool connection_parted(const struct connection *connection);
+/* The peer's vanishing would be no failure. */
+static inline bool connection_may_break(const struct connection *connection)
+{
+    return connection->taking_leave || connection->decoder->ended;
+}

@@ -55,6 +55,18 @@ int decoder_room(struct decoder *decoder, struct iovec room[2])
     return 2;
 }
 
+static void mark_take(struct decoder *decoder, size_t mark)
+{
+    uint8_t serial = (uint8_t)(mark / MARK_KINDS);
+
+    if (mark % MARK_KINDS == MARK_HEARD) {
+        decoder->heard = serial + 1;
+        return;
+    }
+    decoder->ended = decoder->unanswered = mark % MARK_KINDS == MARK_LEAVE;
+    decoder->leave = serial;
+}
+
 bool decoder_take(struct decoder *decoder, size_t count, int process, const struct frame_sink *sink)
 {
     if (decoder->place) {
@@ -75,7 +87,7 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         const uint8_t *head = next + prefix.length;
         void *place = NULL;
 
-        if (prefix.state == PREFIX_BAD || decoder->ended)
+        if (prefix.state == PREFIX_BAD)
             return false;
         if (prefix.state == PREFIX_PARTIAL || prefix.head_bytes > (size_t)(end - head))
             break;
@@ -83,8 +95,9 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         const uint8_t *body = head + prefix.head_bytes;
         size_t arrived = (size_t)(end - body);
 
+        decoder->ended &= !prefix.head_bytes;
         if (!prefix.head_bytes) {
-            decoder->ended = true;
+            mark_take(decoder, prefix.body_bytes);
             next = head;
         } else if (!sink->admit(process, head, prefix.head_bytes, prefix.body_bytes, &place) ||
                    (!place && prefix.body_bytes > FRAME_BODY_LIMIT)) {

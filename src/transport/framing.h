@@ -1,6 +1,7 @@
 /* Frames in a byte stream. Each begins with a number in groups of seven bits, lowest first, where a set top bit means
  * that more follow: body_bytes * 8 + head_bytes - 1. For a head of eight bytes or more the low three bits are 7, and
- * one more byte gives its length. A length of 0 there ends the stream. So a short frame costs one byte. */
+ * one more byte gives its length. So a short frame costs one byte. A length of 0 there makes it no frame but a mark,
+ * whose value stands in place of body_bytes. */
 #pragma once
 
 #include "transport/frame.h"
@@ -9,7 +10,15 @@
 
 enum { PREFIX_LIMIT = 5, FRAMING_LIMIT = PREFIX_LIMIT + FRAME_HEAD_LIMIT + FRAME_BODY_LIMIT };
 
-/* Returns its length. With no head and no body, it is the end of the stream. */
+/* A mark is one of these, plus MARK_KINDS times a serial number. */
+enum mark {
+    MARK_LEAVE, /* the sender may vanish from here on, until it next sends a frame or MARK_BACK */
+    MARK_HEARD, /* all has arrived up to the leave with that number */
+    MARK_BACK,
+    MARK_KINDS
+};
+
+/* Returns its length. */
 size_t framing_write_prefix(uint8_t *prefix, size_t head_bytes, size_t body_bytes);
 
 /* All zeros to begin with. Only the pages of `bytes` that are used take memory. */
@@ -19,7 +28,9 @@ struct decoder {
     uint8_t *place;
     size_t place_bytes, placed;
     uint8_t head[FRAME_HEAD_LIMIT];
-    bool ended;
+    bool ended, unanswered; /* the peer has taken leave; and it has yet to be told that it was heard */
+    uint8_t leave;          /* the number of that leave */
+    uint8_t heard;          /* one more than that of the latest of our own that it has heard */
     uint8_t bytes[FRAMING_LIMIT];
 };
 

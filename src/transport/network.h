@@ -8,7 +8,7 @@ struct network {
 
     /* Before the job's first fence: opens, and publishes how to reach this process. */
     int (*listen)(void);
-    /* Returns when each peer has taken leave too, so that nothing sent is lost. */
+    /* At exit, if leave has been taken of every peer. NULL if the kernel does all that is needed. */
     void (*close)(void);
 
     /* False if nothing happened. Unless told to sweep, it may look only where traffic is likely. */

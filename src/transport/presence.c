@@ -19,12 +19,6 @@ int presence_open_sockets(void)
     return bell_open(&own_mailbox->helper, &helper_socket);
 }
 
-void presence_close_sockets(void)
-{
-    close(sleep_socket);
-    close(helper_socket);
-}
-
 static bool attended(struct mailbox *mailbox)
 {
     if (LOAD(mailbox->attending))

@@ -17,7 +17,6 @@ enum work {
 
 /* In a job with a network. See bell.h. */
 int presence_open_sockets(void);
-void presence_close_sockets(void);
 
 /* A thread of this process is waiting in MPI, and so acts on frames by itself. */
 INLINE void presence_attend(bool attending)

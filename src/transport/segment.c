@@ -91,13 +91,6 @@ int segment_open(void)
     return OK;
 }
 
-void segment_close(void)
-{
-    munmap(segment, segment_bytes());
-    segment = NULL;
-    own_mailbox = NULL;
-}
-
 static int compare_process(const void *process, const void *mailbox)
 {
     return *(const int *)process - ((const struct mailbox *)mailbox)->process;

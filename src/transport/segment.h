@@ -49,7 +49,6 @@ extern struct mailbox *own_mailbox;
 /* Maps the segment, and fills in this process's mailbox. Those of the others are ready after the wait. */
 int segment_open(void);
 void segment_await_others(void);
-void segment_close(void);
 
 /* NULL if the process is not on this node. */
 struct mailbox *segment_mailbox(int process);

@@ -12,5 +12,4 @@ void route_make_ready(void);
 
 void shm_route_open(struct route *route, int process);
 void shm_open_inlets(void);
-void shm_close(void);
 bool shm_poll(frame_handler *deliver);

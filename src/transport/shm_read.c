@@ -25,12 +25,6 @@ void shm_open_inlets(void)
     inlet_open(SHARED_RING, -1);
 }
 
-void shm_close(void)
-{
-    route_to_make_ready = NULL;
-    STORE(own_mailbox->closed, true);
-}
-
 INLINE bool cell_is_next(const struct cell *cell, uint32_t cells_taken)
 {
     return ACQUIRE(cell->stamp) == (uint16_t)(cells_taken + 1);

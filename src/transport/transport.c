@@ -7,11 +7,16 @@
 #include "transport/handover.h"
 #include "transport/presence.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 /* Beside shared memory, an idle network is polled only this often: its system call would slow every message. */
 enum { TURNS_BETWEEN_NETWORK_POLLS = 16 };
 
 struct transports transports;
 const struct network *network;
+
+static pid_t owner; /* of the network, which a forked child must leave alone */
 
 int transport_prepare(void)
 {
@@ -29,27 +34,32 @@ int transport_prepare(void)
     return handover_prepare();
 }
 
+static void network_close_at_exit(void)
+{
+    if (getpid() == owner && LOAD(own_mailbox->closed))
+        network->close();
+}
+
 int transport_open(const struct frame_sink *sink)
 {
     TRY(segment_open());
     if (transports.networked) {
         TRY(presence_open_sockets());
         connections_open(sink);
+        owner = getpid();
+        if (network->close)
+            atexit(network_close_at_exit);
     }
     segment_await_others();
     shm_open_inlets();
     return OK;
 }
 
-void transport_close(void)
+void transport_set_closed(bool closed)
 {
-    shm_close();
-    if (transports.networked) {
-        network->close();
-        connections_free();
-        presence_close_sockets();
-    }
-    segment_close();
+    STORE(own_mailbox->closed, closed);
+    if (!closed)
+        connections_resume(0, job.size);
 }
 
 OUT_OF_LINE bool transport_poll_network(void)

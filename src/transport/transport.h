@@ -15,7 +15,9 @@ extern struct transports {
 int transport_prepare(void);
 int transport_open(const struct frame_sink *sink);
 
-void transport_close(void);
+/* Tells the node whether MPI is closed here. The transports themselves last until exit, since it may be opened again,
+ * and by some ranks only. */
+void transport_set_closed(bool closed);
 
 bool transport_poll_network(void);
 

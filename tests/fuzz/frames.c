@@ -111,7 +111,13 @@ static void requests_end(void)
     }
     FUZZ_CHECK(!progress.transfers && team.object.references == 1);
     coalesce_end_bursts();
-    unexpected_clear();
+    LIST_EACH (node, &unexpected.order) {
+        struct message *message = CONTAINER_OF(node, struct message, entry.order);
+
+        match_remove(&unexpected, &message->entry);
+        list_detach(&peer->throttling);
+        unexpected_free(message);
+    }
     *peer = fresh_link;
 }
 

@@ -175,7 +175,19 @@ static void bad_streams_are_refused(void **state)
     }
     memset(stream, 0xff, PREFIX_LIMIT);
     assert_false(stream_decode(PREFIX_LIMIT, 1, &seed));
-    assert_false(stream_decode(framing_write_prefix(stream, 0, 0) + 1, 1, &seed));
+}
+
+static void a_frame_undoes_a_leave(void **state)
+{
+    uint64_t seed = 4;
+    size_t length = framing_write_prefix(stream, 0, MARK_LEAVE + 9 * MARK_KINDS);
+
+    (void)state;
+    length += framing_write_prefix(stream + length, 0, MARK_HEARD + 200 * MARK_KINDS);
+    assert_true(stream_decode(length, 1, &seed));
+    assert_true(decoder.ended && decoder.unanswered && decoder.leave == 9 && decoder.heard == 201);
+    assert_true(stream_decode(frame_write(length, 0, (struct written){NULL, 1, 0, false}), 1, &seed));
+    assert_true(delivered == 1 && !decoder.ended);
 }
 
 static struct watch watches[3];
@@ -201,7 +213,6 @@ static void a_removed_watch_holds_up_no_other(void **state)
     assert_memory_equal(served, ((int[]){1, 0, 1}), sizeof served);
     for (size_t i = 0; i < COUNT_OF(watches); i++)
         close(watches[i].descriptor);
-    watches_close();
 }
 
 static void unheard_rings_silence_no_other_bell(void **state)
@@ -228,6 +239,7 @@ int main(void)
         cmocka_unit_test_setup(new_tags_take_five_bytes, caches_reset),
         cmocka_unit_test(any_split_gives_the_same_frames),
         cmocka_unit_test(bad_streams_are_refused),
+        cmocka_unit_test(a_frame_undoes_a_leave),
         cmocka_unit_test(a_removed_watch_holds_up_no_other),
         cmocka_unit_test(unheard_rings_silence_no_other_bell),
     };

@@ -104,13 +104,10 @@ static int client_host(int rank, char name[BOOT_VALUE_LIMIT])
 }
 
 /* A daemon may leave with its last rank, so no rank leaves while another might still fetch its values. */
-static int client_announce(bool is_open)
-{
-    return is_open || own_job->node_count == 1 ? OK : outcome("PMIx_Fence", PMIx_Fence(NULL, 0, NULL, 0));
-}
-
 static void client_finalize(void)
 {
+    if (own_job->node_count > 1)
+        PMIx_Fence(NULL, 0, NULL, 0);
     PMIx_Finalize(NULL, 0);
 }
 
@@ -167,7 +164,6 @@ int godwit_pmix(const struct launcher **launcher, struct job *filled, void (*exp
 {
     static const struct launcher client = {.describe = client_describe,
                                            .host = client_host,
-                                           .announce = client_announce,
                                            .finalize = client_finalize,
                                            .abort = client_abort,
                                            .put = client_put,

@@ -37,8 +37,7 @@ static void drop_oldest_caller(void)
 /* If both have sent a hello, the lower rank's connection stands. */
 static bool is_welcome(const struct peer *peer)
 {
-    return peer->state < PEER_OPEN && !peer->connection.taking_leave &&
-           !(dial_committed(peer) && job.rank < peer->connection.process);
+    return peer->state < PEER_OPEN && !(dial_committed(peer) && job.rank < peer->connection.process);
 }
 
 static void caller_ready(struct watch *socket)
@@ -187,20 +186,9 @@ static int listen_for_peers(void)
     return card_publish(&own_card);
 }
 
-static void close_all(void)
-{
-    watch_remove(&listener);
-    close(listener.descriptor);
-    while (caller_count)
-        drop_oldest_caller();
-    peers_close();
-    watches_close();
-}
-
 const struct network tcp_network = {
     .connection_bytes = sizeof(struct peer),
     .listen = listen_for_peers,
-    .close = close_all,
     .poll = peers_poll,
     .push = peer_push,
     .descriptor = watches_descriptor,

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,24 +51,19 @@ static void set_stalled(struct peer *peer, bool stalled)
     peer->awaits_room = awaits_room;
 }
 
-static void shut(struct peer *peer)
-{
-    set_stalled(peer, false);
-    if (peer->state == PEER_OPEN) {
-        watch_remove(&peer->socket);
-        close(peer->socket.descriptor);
-    }
-    peer->state = PEER_GONE;
-    busiest = latest = NULL;
-}
-
 /* `cause` is an errno value, or 0 for a stream that just stopped. */
 static void broke(struct peer *peer, int cause)
 {
-    if (!peer->connection.taking_leave)
+    if (!connection_may_break(&peer->connection))
         peer_fail(peer, "%s. Check that rank, its host and the network between the two.",
                   cause ? strerror(cause) : "it ended without MPI_Finalize");
-    shut(peer);
+    set_stalled(peer, false);
+    watch_remove(&peer->socket);
+    close(peer->socket.descriptor);
+    peer->state = PEER_GONE;
+    peer->connection.decoder->ended = true;
+    busiest = latest = NULL;
+    peer_push(&peer->connection);
 }
 
 static void write_some(struct peer *peer)
@@ -82,9 +76,11 @@ static void write_some(struct peer *peer)
                           ? sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)
                           : send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
 
+    /* Whether that is a failure depends on what is still to be read, so the read decides. */
     if (written < 0 && errno != EAGAIN) {
-        broke(peer, errno);
-        return;
+        peer->write_error = peer->write_error ? peer->write_error : errno;
+        shutdown(socket, SHUT_RD);
+        written = (ssize_t)connection_unsent(&peer->connection);
     }
     if (written > 0) {
         connection_advance(&peer->connection, (size_t)written);
@@ -105,7 +101,7 @@ static bool read_some(struct peer *peer)
     if (count < 0 && errno == EAGAIN)
         return false;
     if (count <= 0) {
-        broke(peer, count < 0 ? errno : 0);
+        broke(peer, count < 0 ? errno : peer->write_error);
         return true;
     }
     busiest = latest == peer ? peer : NULL;
@@ -137,6 +133,7 @@ void peer_establish(struct peer *peer, int socket)
 {
     peer->socket = (struct watch){socket, socket_ready};
     peer->state = PEER_OPEN;
+    peer->connection.used = true;
     watch_add(&peer->socket);
     if (peer->connection.stalled)
         write_some(peer);
@@ -148,7 +145,9 @@ void peer_push(struct connection *connection)
 
     if (peer->state == PEER_OPEN) {
         write_some(peer);
-    } else if (peer->state != PEER_GONE) {
+    } else if (peer->state == PEER_GONE) {
+        connection->start = connection->end = connection->lent.iov_len = 0;
+    } else {
         set_stalled(peer, true);
         if (peer->state == PEER_UNUSED)
             dial_begin(peer);
@@ -196,28 +195,4 @@ void peers_check(void)
         if (peer->state == PEER_OPEN && peer->unacknowledged)
             check_answers(peer);
     }
-}
-
-static bool has_parted(const struct peer *peer)
-{
-    return peer->state != PEER_OPEN || connection_parted(&peer->connection);
-}
-
-/* Closing a socket with unread data resets it, which may destroy what the peer has yet to read. So each side ends its
- * stream, and reads up to the end of the other's. */
-void peers_close(void)
-{
-    LIST_EACH (node, &connections) {
-        struct peer *peer = CONTAINER_OF(node, struct peer, connection.all);
-
-        peer->connection.taking_leave = true;
-        if (peer->state == PEER_OPEN)
-            connection_end(&peer->connection);
-    }
-    LIST_EACH (node, &connections)
-        while (!has_parted(CONTAINER_OF(node, struct peer, connection.all)))
-            if (!watches_serve())
-                poll(&(struct pollfd){.fd = watches_descriptor(), .events = POLLIN}, 1, -1);
-    LIST_EACH (node, &connections)
-        shut(CONTAINER_OF(node, struct peer, connection.all));
 }

@@ -9,6 +9,7 @@ struct peer {
     struct watch socket;
     enum { PEER_UNUSED, PEER_OPENING, PEER_OPEN, PEER_GONE } state;
     struct dial *dial; /* while this side is dialling */
+    int write_error;
     bool awaits_room;
     bool unacknowledged; /* the kernel may hold bytes that the peer has not acknowledged */
 };
@@ -29,8 +30,6 @@ bool peers_poll(bool sweep);
 
 /* Looks for peers that have stopped answering. */
 void peers_check(void);
-
-void peers_close(void);
 
 /* The socket's options, which make it fail if the peer falls silent while nothing is being sent. */
 void socket_configure(int socket);

@@ -41,12 +41,6 @@ int watches_open(void (*tick)(void))
     return OK;
 }
 
-void watches_close(void)
-{
-    close(timer.descriptor);
-    close(set);
-}
-
 int watches_descriptor(void)
 {
     return set;

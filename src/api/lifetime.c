@@ -1,0 +1,59 @@
+#include "api/lifetime.h"
+
+#include "api/entry.h"
+#include "coll/coll.h"
+#include "comm/comm.h"
+#include "p2p/engine.h"
+
+#include <pthread.h>
+
+_Atomic enum api_phase api_phase;
+
+/* Opening and closing wait, and so let other threads into the engine. This keeps them from doing the same meanwhile. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static int openings;
+
+static void turn_take(void)
+{
+    if (pthread_mutex_trylock(&turn) == 0)
+        return;
+    lock_leave();
+    pthread_mutex_lock(&turn);
+    lock_enter();
+}
+
+static int all_open(void)
+{
+    datatype_open();
+    TRY(engine_open());
+    TRY(coll_open());
+    comm_open();
+    api_phase = API_OPEN;
+    return OK;
+}
+
+int lifetime_open(void)
+{
+    turn_take();
+
+    int error = openings ? OK : all_open();
+
+    openings += !error;
+    pthread_mutex_unlock(&turn);
+    return error;
+}
+
+void lifetime_close(void)
+{
+    turn_take();
+    if (!--openings) {
+        engine_close();
+        api_phase = API_CLOSED;
+    }
+    pthread_mutex_unlock(&turn);
+}
+
+bool lifetime_is_shared(void)
+{
+    return openings > 1;
+}

@@ -1,0 +1,11 @@
+/* MPI is open while the world of MPI_Init or any session is. Each of them opens it once, and closes it once. */
+#pragma once
+
+#include <stdbool.h>
+
+/* These let go of the engine lock. */
+int lifetime_open(void);
+void lifetime_close(void);
+
+/* More than one has it open. */
+bool lifetime_is_shared(void);

@@ -1,0 +1,229 @@
+/* Sessions and their process sets. A session is only a handle on the one engine, which it keeps open; groups remember
+ * which session they derive from. */
+#include "api/session.h"
+
+#include "api/environment.h"
+#include "api/errhandler.h"
+#include "api/lifetime.h"
+#include "base/memory.h"
+#include "p2p/request.h"
+#include "p2p/wait.h"
+
+#include <strings.h>
+
+enum { PSET_WORLD, PSET_SELF, PSETS };
+
+static const char *const pset_names[PSETS] = {"mpi://WORLD", "mpi://SELF"};
+static struct table session_table;
+
+int arg_session(MPI_Session handle, struct session **session)
+{
+    *session = arg_object(&session_table, abi_session_id(handle));
+    return ARG_FOUND(*session, ERR_SESSION, "session", handle, MPI_SESSION_NULL);
+}
+
+struct session *session_of(const struct comm *comm)
+{
+    return comm->local->session ? table_find(&session_table, comm->local->session - 1) : NULL;
+}
+
+int session_blame(const struct session *session, int error)
+{
+    return errhandler_blame(session->errhandler, CULPRIT(session, abi_session_handle(session->object.id)), error);
+}
+
+static int thread_level_asked(MPI_Info handle, int *level)
+{
+    static const int levels[] = {MPI_THREAD_MULTIPLE, MPI_THREAD_SERIALIZED, MPI_THREAD_FUNNELED, MPI_THREAD_SINGLE};
+    struct info *hints;
+
+    TRY(arg_info(handle, &hints));
+
+    const char *name = info_get(hints, "thread_level");
+
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        if (!name || !strcmp(name, thread_level_name(levels[i]))) {
+            *level = levels[i];
+            return OK;
+        }
+    return FAIL(ERR_INFO_VALUE, "thread_level is \"%s\". Give a name such as MPI_THREAD_MULTIPLE.", name);
+}
+
+static int session_open(MPI_Info info, struct errhandler *errhandler, MPI_Session *handle)
+{
+    int level;
+
+    TRY(arg_pointer(handle, "session"));
+    *handle = MPI_SESSION_NULL;
+    TRY(thread_level_asked(info, &level));
+    TRY(lifetime_open());
+
+    struct session *session = NEW(struct session);
+
+    *session = (struct session){{table_add(&session_table, session), 1, 1}, errhandler_retain(errhandler), level};
+    *handle = abi_session_handle(session->object.id);
+    return OK;
+}
+
+int api_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle)
+{
+    struct errhandler *handler;
+
+    TRY(arg_errhandler_for(HANDLE_SESSION, errhandler, &handler));
+    return errhandler_blame(handler, CULPRIT(session, MPI_SESSION_NULL), session_open(info, handler, handle));
+}
+
+void session_settle(const struct session *session)
+{
+    for (uint32_t id = 0; id < request_table.size; id++) {
+        const struct request *request = request_table.items[id];
+
+        WAIT_UNTIL(!request_is_abandoned(request) || session_of(comm_of(request->team)) != session);
+    }
+}
+
+int api_session_finalize(MPI_Session *handle)
+{
+    struct session *session;
+
+    TRY(arg_pointer(handle, "session"));
+    TRY(arg_session(*handle, &session));
+    session_settle(session);
+    table_remove(&session_table, session->object.id);
+    errhandler_release(session->errhandler);
+    free(session);
+    *handle = MPI_SESSION_NULL;
+    lifetime_close();
+    return OK;
+}
+
+static struct info *info_give(MPI_Info *handle)
+{
+    struct info *info = info_copy(NULL);
+
+    info->object.handles = 1;
+    *handle = abi_info_handle(info->object.id);
+    return info;
+}
+
+int api_session_get_info(MPI_Session handle, MPI_Info *info_used)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    TRY(session_blame(session, arg_pointer(info_used, "info_used")));
+
+    struct info *info = info_give(info_used);
+
+    info_set(info, "thread_level", thread_level_name(session->thread_level));
+    info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
+    return OK;
+}
+
+int api_session_get_num_psets(MPI_Session handle, MPI_Info info, int *count)
+{
+    struct session *session;
+    struct info *hints;
+
+    TRY(arg_session(handle, &session));
+    TRY(session_blame(session, arg_info(info, &hints)));
+    TRY(session_blame(session, arg_pointer(count, "npset_names")));
+    *count = PSETS;
+    return OK;
+}
+
+static int pset_name_give(MPI_Info info, int n, int *length, char *name)
+{
+    struct info *hints;
+
+    TRY(arg_info(info, &hints));
+    TRY(arg_pointer(length, "pset_len"));
+    if (n < 0 || n >= PSETS)
+        return FAIL(ERR_ARG, "there is no process set %d. Pass a number from 0 to %d.", n, PSETS - 1);
+    if (*length < 0)
+        return FAIL(ERR_ARG, "pset_len is %d. Pass the buffer's size, or 0 to learn how much is needed.", *length);
+    TRY(arg_array(name, *length, "pset_name"));
+    if (*length)
+        api_copy_text(name, (size_t)*length, pset_names[n]);
+    *length = (int)strlen(pset_names[n]) + 1;
+    return OK;
+}
+
+int api_session_get_nth_pset(MPI_Session handle, MPI_Info info, int n, int *length, char *name)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return session_blame(session, pset_name_give(info, n, length, name));
+}
+
+int arg_pset(const char *name, const struct rank_map **members)
+{
+    TRY(arg_pointer(name, "pset_name"));
+    for (int pset = 0; pset < PSETS; pset++)
+        if (!strcasecmp(name, pset_names[pset])) {
+            *members = &(pset == PSET_WORLD ? comm_world : comm_self)->team.local;
+            return OK;
+        }
+    return FAIL(ERR_ARG, "there is no process set \"%s\". Name mpi://WORLD or mpi://SELF.", name);
+}
+
+int api_session_get_pset_info(MPI_Session handle, const char *name, MPI_Info *info)
+{
+    const struct rank_map *members;
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    TRY(session_blame(session, arg_pset(name, &members)));
+    TRY(session_blame(session, arg_pointer(info, "info")));
+    info_set_number(info_give(info), "mpi_size", members->size);
+    return OK;
+}
+
+int api_group_from_session_pset(MPI_Session handle, const char *name, MPI_Group *newgroup)
+{
+    const struct rank_map *members;
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    TRY(session_blame(session, arg_pointer(newgroup, "newgroup")));
+    *newgroup = MPI_GROUP_NULL;
+    TRY(session_blame(session, arg_pset(name, &members)));
+
+    struct group *group = group_strided(members->size, members->first, 1);
+
+    group->session = session->object.id + 1;
+    *newgroup = group_handle(group);
+    return OK;
+}
+
+int api_session_create_errhandler(MPI_Session_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return errhandler_create(HANDLE_SESSION, (void (*)(void))function, errhandler);
+}
+
+int api_session_set_errhandler(MPI_Session handle, MPI_Errhandler errhandler)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return session_blame(session, errhandler_set(HANDLE_SESSION, &session->errhandler, errhandler));
+}
+
+int api_session_get_errhandler(MPI_Session handle, MPI_Errhandler *errhandler)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return session_blame(session, errhandler_get(session->errhandler, errhandler));
+}
+
+int api_session_call_errhandler(MPI_Session handle, int errorcode)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    errhandler_call(session->errhandler, CULPRIT(session, handle), errorcode, "a session",
+                    "MPI_Session_call_errhandler");
+    return OK;
+}

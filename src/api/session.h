@@ -1,0 +1,24 @@
+/* What other chapters need of sessions. */
+#pragma once
+
+#include "api/args.h"
+
+struct session {
+    struct object object;
+    struct errhandler *errhandler;
+    int thread_level;
+};
+
+int arg_session(MPI_Session handle, struct session **session);
+
+/* The members of the process set with that name. */
+int arg_pset(const char *name, const struct rank_map **members);
+
+/* The one that the communicator derives from. NULL if that is MPI_Init's world, or has been finalized. */
+struct session *session_of(const struct comm *comm);
+
+/* Passes on a body's result, and has an error raised on the session. */
+int session_blame(const struct session *session, int error);
+
+/* Waits for the operations whose requests were freed, on the communicators of a session or, for NULL, of the world. */
+void session_settle(const struct session *session);
