@@ -11,7 +11,8 @@ static const struct request *transfer_named(const struct control *head, int proc
     if (!request || request->state != REQUEST_ACTIVE || request->sending != sending)
         return NULL;
 
-    bool expects = sending ? request->stage == STAGE_OFFERED || request->stage == STAGE_CANCELLING
+    bool expects = sending ? request->stage == STAGE_OFFERED || request->stage == STAGE_CANCELLING ||
+                                 (request->stage == STAGE_AWAITING_RECEIPT && head->kind == FRAME_TAKEN)
                            : request->stage == STAGE_MOVING;
 
     return expects && request->link->process == process ? request : NULL;

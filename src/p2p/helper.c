@@ -17,7 +17,7 @@
 #include <string.h>
 
 /* In the middle of a transfer the next piece is about to come, and staying costs less than being rung again. */
-enum { LINGER = 30 * MICROSECOND };
+enum { LINGER = 30 * MICROSECOND, NETWORK_LINGER = 100 * MICROSECOND };
 
 static pthread_t thread;
 static bool running;
@@ -31,7 +31,7 @@ bool helper_stopping(void)
 /* It leaves as soon as the application wants the engine, or will do the work itself. */
 bool helper_visit(void)
 {
-    int64_t advanced_at = 0;
+    int64_t advanced_at = 0, linger = transports.networked ? NETWORK_LINGER : LINGER;
 
     lock_enter_as_helper();
 
@@ -44,7 +44,7 @@ bool helper_visit(void)
         transport_look_everywhere();
         if (progress_poll())
             advanced_at = clock_now();
-        else if (!progress.transfers || progress.crowded || progress.offloaded || clock_now() - advanced_at > LINGER)
+        else if (!progress.transfers || progress.crowded || progress.offloaded || clock_now() - advanced_at > linger)
             break;
     }
     progress.on_helper = false;

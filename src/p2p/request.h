@@ -37,7 +37,7 @@ enum request_state { REQUEST_UNUSED, REQUEST_INACTIVE, REQUEST_ACTIVE, REQUEST_D
 enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS };
 
 /* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
-enum request_stage { STAGE_QUEUED, STAGE_OFFERED, STAGE_CANCELLING, STAGE_MOVING };
+enum request_stage { STAGE_QUEUED, STAGE_OFFERED, STAGE_CANCELLING, STAGE_MOVING, STAGE_AWAITING_RECEIPT };
 
 /* Makes a receive combine what arrives with `own`, in place of storing it. */
 struct combining {

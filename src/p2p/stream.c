@@ -30,13 +30,19 @@ static bool lends(const struct request *send)
     return send->link->route.connection && send->data.type->dense;
 }
 
+static bool gets_receipt(const struct request *send)
+{
+    return send->link->route.connection && send->peer_address == WELCOME_WITH_RECEIPT;
+}
+
 /* Reserves a frame for the next piece of a stream, and fills in its body. */
 static struct frame fill_piece(struct link *link, const struct request *send, size_t head_bytes, size_t bytes)
 {
     const char *from = address_add(buffer_start(send->data), (int64_t)send->moved);
 
     if (lends(send))
-        return (struct frame){.head = connection_lend(link->route.connection, head_bytes, from, bytes)};
+        return (struct frame){.head = connection_lend(link->route.connection, head_bytes, from, bytes,
+                                                      gets_receipt(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT)};
 
     struct frame frame = route_reserve(&link->route, head_bytes, bytes);
 
@@ -55,7 +61,7 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
 static size_t piece_bytes(const struct request *send)
 {
     if (send->link->route.connection)
-        return lends(send) && send->peer_address ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
+        return lends(send) && send->peer_address != WELCOME_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
     return MIN(MAX(round_up(send->length / 4, PAGE_BYTES), PIECE_LEAST), FRAME_BODY_LIMIT);
 }
 
@@ -86,11 +92,16 @@ bool streams_flush(struct link *link)
         if (!bytes) {
             list_remove(&send->entry.order);
             transfer_finish(send);
-        } else if (sent >= BYTES_IN_A_TURN || !put_piece(link, send, bytes)) {
-            return false;
+            continue;
         }
+        if (sent >= BYTES_IN_A_TURN || !put_piece(link, send, bytes))
+            return false;
         sent += bytes;
         send->moved += bytes;
+        if (send->moved == send->length && gets_receipt(send)) {
+            list_remove(&send->entry.order);
+            send->stage = STAGE_AWAITING_RECEIPT;
+        }
     }
     return true;
 }

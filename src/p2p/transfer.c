@@ -11,6 +11,8 @@ enum {
     PATIENCE = 10 * MICROSECOND,
     /* Below this the system call costs more than the ring. */
     SINGLE_COPY_LEAST = 4 << 10,
+    /* Below this a copy takes less time than a receipt takes to cross a network. */
+    RECEIPT_LEAST = 256 << 10,
 };
 
 static struct list undecided = LIST_INIT(undecided), cancelling = LIST_INIT(cancelling);
@@ -51,6 +53,13 @@ static void finish_both(struct request *request)
     transfer_finish(request);
 }
 
+static enum welcome welcome(const struct request *receive)
+{
+    if (!receive->plain_room)
+        return WELCOME_SHORT;
+    return receive->length >= RECEIPT_LEAST ? WELCOME_WITH_RECEIPT : WELCOME_LONG;
+}
+
 static void go_through_ring(struct request *request)
 {
     if (request->sending) {
@@ -62,7 +71,7 @@ static void go_through_ring(struct request *request)
                              .id = request->peer_id,
                              .length = request->length,
                              .address = request->link->route.connection
-                                            ? request->plain_room > 0
+                                            ? welcome(request)
                                             : address_for_single_copy(request, request->length),
                              .receive_id = request->id};
 
@@ -155,7 +164,11 @@ void transfer_take_frame(const struct control *head, const void *body, size_t by
     case FRAME_DATA:
         receive_store(request, request->moved, body, bytes);
         request->moved += bytes;
-        if (request->moved == request->length)
+        if (request->moved < request->length)
+            break;
+        if (request->link->route.connection && welcome(request) == WELCOME_WITH_RECEIPT)
+            finish_both(request);
+        else
             transfer_finish(request);
         break;
     case FRAME_ACCEPT:

@@ -4,7 +4,7 @@
  *   OFFER  ------------>  matches, now or later, then one of
  *          <-----------   TAKEN    the offer held the data, or the receiver has read it by a single copy
  *          <-----------   ACCEPT   and then
- *   DATA ... ---------->             in pieces, or
+ *   DATA ... ---------->             in pieces; on a network, TAKEN answers the last of a very long message. Or
  *   WRITTEN ----------->             after a single copy by the sender
  *
  * CANCEL asks for an offer back, and CANCELLED grants that; if it was matched first, the transfer just goes on.
@@ -31,12 +31,16 @@ enum frame_kind {
     FRAME_RESUME,
 };
 
+/* What the receiver on a network takes: short pieces; long ones; or long ones, for which it gives a receipt. Until that
+ * comes the network may read the sender's buffer, which saves a copy and costs a message. */
+enum welcome { WELCOME_SHORT, WELCOME_LONG, WELCOME_WITH_RECEIPT };
+
 /* Every other head is the first so many bytes of this. */
 struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
     uint32_t id;      /* the request that it is for; the sender's own in OFFER and CANCEL */
     uint64_t length;  /* OFFER: of the message. ACCEPT: of the part that fits */
-    uint64_t address; /* of the buffer, if a single copy may reach it. On a network, 1 if long pieces are welcome */
+    uint64_t address; /* of the buffer, if a single copy may reach it. On a network, an enum welcome */
     union __attribute__((packed)) {
         uint32_t receive_id;      /* ACCEPT */
         struct envelope envelope; /* OFFER */

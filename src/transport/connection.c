@@ -93,12 +93,15 @@ struct frame connection_reserve(struct connection *connection, size_t head_bytes
     return (struct frame){head, head ? head + head_bytes : NULL};
 }
 
-uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes)
+uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+                         enum loan loan)
 {
     uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes);
 
-    if (head)
+    if (head) {
         connection->lent = (struct iovec){(void *)body, body_bytes};
+        connection->loan = loan;
+    }
     return head;
 }
 

@@ -11,6 +11,9 @@
 #include "base/list.h"
 #include "transport/framing.h"
 
+/* How long a lent body stays as it is: while the connection is stalled, or until the peer is known to have it. */
+enum loan { LOAN_UNTIL_SENT, LOAN_UNTIL_RECEIVED };
+
 struct connection {
     struct list all;
     int process;
@@ -24,6 +27,7 @@ struct connection {
     uint8_t *bytes;
     size_t start, end;
     struct iovec lent;
+    enum loan loan;
 
     struct decoder *decoder;
 };
@@ -33,9 +37,9 @@ struct connection *connection_to(int process);
 /* A frame counts as written as soon as it is reserved. */
 struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes);
 
-/* As reserve, but the body is sent from where it lies, and must stay there for as long as the connection is stalled.
- * Push it at once. */
-uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes);
+/* As reserve, but the body is sent from where it lies. Push it at once. */
+uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+                         enum loan loan);
 
 void connection_push(struct connection *connection);
 

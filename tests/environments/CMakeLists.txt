@@ -8,6 +8,7 @@ endfunction()
 add_refusal(no_single_copy process_vm_readv process_vm_writev)
 add_refusal(no_remote_write process_vm_writev)
 add_refusal(no_membarrier membarrier)
+add_refusal(no_vmsplice vmsplice)
 
 foreach(name small_shm ordinary_user spare_core)
     set(command ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} ${PROJECT_BINARY_DIR} ${traffic})

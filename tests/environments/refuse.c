@@ -19,7 +19,9 @@ static unsigned call_number(const char *name)
         return SYS_process_vm_writev;
     if (!strcmp(name, "membarrier"))
         return SYS_membarrier;
-    errx(2, "%s is not process_vm_readv, process_vm_writev or membarrier", name);
+    if (!strcmp(name, "vmsplice"))
+        return SYS_vmsplice;
+    errx(2, "%s is not process_vm_readv, process_vm_writev, membarrier or vmsplice", name);
 }
 
 static void refuse(unsigned number)
@@ -34,7 +36,7 @@ static void refuse(unsigned number)
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) || prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program))
         err(SKIPPED, "cannot install a seccomp filter");
-    /* With no filter, each of these calls succeeds on zeros. */
+    /* With no filter, none of these calls gives EPERM on zeros. */
     if (syscall(number, 0L, 0L, 0L, 0L, 0L, 0L) != -1 || errno != EPERM)
         errx(1, "the filter lets call %u through", number);
 }

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
+#include "transport/tcp/splice.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -59,6 +60,7 @@ static void broke(struct peer *peer, int cause)
                   cause ? strerror(cause) : "it ended without MPI_Finalize");
     set_stalled(peer, false);
     watch_remove(&peer->socket);
+    splice_forget(peer->socket.descriptor);
     close(peer->socket.descriptor);
     peer->state = PEER_GONE;
     peer->connection.decoder->ended = true;
@@ -66,20 +68,34 @@ static void broke(struct peer *peer, int cause)
     peer_push(&peer->connection);
 }
 
+static ssize_t send_unsent(int socket, const struct connection *connection)
+{
+    struct iovec parts[] = {{connection->bytes + connection->start, connection->end - connection->start},
+                            connection->lent};
+
+    if (!connection->lent.iov_len)
+        return send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
+    if (connection->loan == LOAN_UNTIL_SENT)
+        return sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+
+    ssize_t own = parts[0].iov_len ? send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL | MSG_MORE) : 0;
+
+    if ((size_t)own != parts[0].iov_len)
+        return own;
+
+    ssize_t lent = splice_send(socket, connection->lent);
+
+    return lent >= 0 ? own + lent : errno == EAGAIN ? own : -1;
+}
+
 static void write_some(struct peer *peer)
 {
-    struct iovec parts[] = {
-        {peer->connection.bytes + peer->connection.start, peer->connection.end - peer->connection.start},
-        peer->connection.lent};
-    int socket = peer->socket.descriptor;
-    ssize_t written = peer->connection.lent.iov_len
-                          ? sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)
-                          : send(socket, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
+    ssize_t written = send_unsent(peer->socket.descriptor, &peer->connection);
 
     /* Whether that is a failure depends on what is still to be read, so the read decides. */
     if (written < 0 && errno != EAGAIN) {
         peer->write_error = peer->write_error ? peer->write_error : errno;
-        shutdown(socket, SHUT_RD);
+        shutdown(peer->socket.descriptor, SHUT_RD);
         written = (ssize_t)connection_unsent(&peer->connection);
     }
     if (written > 0) {
