@@ -107,6 +107,7 @@ foreach(source IN LISTS mpi_sources)
     file(STRINGS ${source} all_abis REGEX "^[ /]\\* abis: all")
     if(all_abis)
         add_mpi_program(${source} mpich)
+        add_mpi_program(${source} openmpi)
     endif()
 endforeach()
 

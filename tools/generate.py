@@ -5,11 +5,13 @@ import argparse
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from string import Template
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 NOTICE = "/* Written by tools/generate.py. */"
+OBJECT = re.compile(r"&(\w+):(\d+)")
 MARKS = {"forms", "large", "anytime", "unlocked", "hot", "tool"}
 
 
@@ -185,16 +187,35 @@ def read_entries() -> list[Entry]:
     return list(entries.values())
 
 
-def constants(abi: str) -> Iterator[str]:
+def constant_rows(abi: str) -> Iterator[tuple[str, str, str]]:
+    """The type, name and value of each constant that the ABI has."""
     heading, *rows = table_lines(SOURCE / "abi/constants.table")
     column = heading.split().index(abi)
-    cast = ""
+    kind = ""
     for row in rows:
         if row.startswith("["):
-            cast = "" if row == "[int]" else f"({row[1:-1]})"
-            yield ""
+            kind = row[1:-1]
         elif (value := row.split()[column]) != "-":
-            yield f"#define MPI_{row.split()[0]} " + (value if value.isalnum() and not cast else f"({cast}{value})")
+            yield kind, f"MPI_{row.split()[0]}", value
+
+
+def constants(abi: str) -> Iterator[str]:
+    for kind, rows in groupby(constant_rows(abi), key=lambda row: row[0]):
+        cast = "" if kind == "int" else f"({kind})"
+        yield ""
+        for _, name, value in rows:
+            if parts := OBJECT.fullmatch(value):
+                yield f"extern char {parts[1]}[];"
+                yield f"#define {name} ({cast}(void *){parts[1]})"
+            else:
+                yield f"#define {name} " + (value if value.isalnum() and not cast else f"({cast}{value})")
+
+
+def objects(abi: str) -> Iterator[str]:
+    """For each type whose predefined handles are addresses, a macro that lists the objects."""
+    for kind, rows in groupby(constant_rows(abi), key=lambda row: row[0]):
+        if listed := [f"X({parts[1]}, {parts[2]}, size)" for *_, value in rows if (parts := OBJECT.fullmatch(value))]:
+            yield f"#define OBJECTS_OF_{kind}(X, size) {' '.join(listed)}\n"
 
 
 def defined_bodies() -> set[str]:
@@ -214,7 +235,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("abi", help="a folder of src/abi")
     parser.add_argument("header", type=Path, help="where mpi.h goes")
-    parser.add_argument("folder", type=Path, help="where bodies.h and entries.c go")
+    parser.add_argument("folder", type=Path, help="where bodies.h, objects.h and entries.c go")
     options = parser.parse_args()
 
     entries = read_entries()
@@ -224,6 +245,7 @@ def main() -> None:
         prototypes="\n".join(f"{entry.signature(prefix)};" for prefix in ("MPI", "PMPI") for entry in entries),
     )
     write(options.header, header)
+    write(options.folder / "objects.h", "\n".join([NOTICE, "#pragma once", *objects(options.abi)]))
 
     bodies = dict.fromkeys(f"{entry.body_signature()};" for entry in entries)
     # A body may name its parameters as it likes, which clang-tidy would hold against these lines.

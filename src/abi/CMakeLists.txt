@@ -9,7 +9,7 @@ function(add_abi abi folder name version include)
     set(header ${PROJECT_BINARY_DIR}/${include}/mpi.h)
     file(GLOB own_sources CONFIGURE_DEPENDS ${abi}/*.c)
     add_custom_command(
-        OUTPUT ${generated}/entries.c ${generated}/bodies.h ${header}
+        OUTPUT ${generated}/entries.c ${generated}/bodies.h ${generated}/objects.h ${header}
         COMMAND Python3::Interpreter ${generator} ${abi} ${header} ${generated}
         DEPENDS ${generator} ../api/api.table constants.table mpi.h.in ${abi}/types.h.in ${chapters}
         VERBATIM)
@@ -35,3 +35,4 @@ endfunction()
 
 add_abi(standard lib mpi_abi 1 include)
 add_abi(mpich lib/godwit/mpich mpi 12 lib/godwit/mpich/include libmpich.so.12)
+add_abi(openmpi lib/godwit/openmpi mpi 40 lib/godwit/openmpi/include)

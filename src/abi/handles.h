@@ -27,6 +27,12 @@ enum handle_kind {
 #define HANDLE_ID(kind, handle) ((uintptr_t)(handle) - (uintptr_t)HANDLE_FIRST(kind))
 #define HANDLE_OF(type, kind, id) ((type)(HANDLE_FIRST(kind) + (intptr_t)(id)))
 
+/* A handle as Fortran holds it. It is the same number, unless the ABI says otherwise. */
+#ifndef ABI_TO_INT
+#define ABI_TO_INT(type, handle) ((int)(intptr_t)(handle))
+#define ABI_FROM_INT(type, number) ((type)(intptr_t)(number))
+#endif
+
 /* The predefined handles follow in the order of their ids. The loop unrolls into a few comparisons. */
 #define HANDLE_CONVERSIONS(name, type, kind, ...) \
     INLINE uintptr_t abi_##name##_id(type handle) \
@@ -73,7 +79,7 @@ INLINE MPI_Request abi_request_handle(uint32_t id)
     return HANDLE_OF(MPI_Request, HANDLE_REQUEST, id);
 }
 
-extern __attribute__((visibility("hidden"))) const uint8_t abi_type_in_slot[256];
+extern __attribute__((visibility("hidden"))) uint8_t abi_type_in_slot[];
 extern __attribute__((visibility("hidden"))) const MPI_Datatype abi_type_handles[BUILTIN_TYPE_END];
 
 /* The slot names the only predefined datatype that the handle could be. */

@@ -1,14 +1,14 @@
-/* Handles and statuses as integers. Every handle already fits an int, so no conversion needs any state. */
+/* Handles and statuses as integers. A user's handle already fits an int, so no conversion needs any state. */
 #include "api/args.h"
 
 #define CONVERSIONS(type, to_int, from_int) \
     int to_int(type handle) \
     { \
-        return (int)(intptr_t)handle; \
+        return ABI_TO_INT(type, handle); \
     } \
     type from_int(int handle) \
     { \
-        return (type)(intptr_t)handle; \
+        return ABI_FROM_INT(type, handle); \
     }
 
 CONVERSIONS(MPI_Comm, api_comm_toint, api_comm_fromint)

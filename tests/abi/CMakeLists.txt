@@ -1,4 +1,4 @@
-foreach(abi standard mpich)
+foreach(abi standard mpich openmpi)
     add_executable(${abi}_fatal fatal.c)
     target_link_libraries(${abi}_fatal PRIVATE godwit_${abi})
     add_test(NAME abi/${abi}

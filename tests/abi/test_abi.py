@@ -9,12 +9,17 @@ import pytest
 
 ABI = os.environ["ABI"]
 PREFIX = Path(os.environ["PREFIX"])
-FOLDER = PREFIX / {"standard": "lib", "mpich": "lib/godwit/mpich"}[ABI]
+FOLDER = PREFIX / ("lib" if ABI == "standard" else f"lib/godwit/{ABI}")
 LIBRARY = FOLDER / f"libgodwit-{ABI}.so"
 HEADER = (PREFIX if ABI == "standard" else FOLDER) / "include/mpi.h"
 STANDARD = set(Path(__file__).with_name("mpi-5.0-functions.txt").read_text().split())
 DECLARED = set(re.findall(r"^(?!typedef)\w+ (P?MPI_\w+)\(", HEADER.read_text(), re.MULTILINE))
-MPICH_NAMES = {"MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY", "MPIR_Dup_fn"}
+# PETSc and mpi4py tell the ABIs apart by such names, so none may appear in another ABI.
+OWN_NAMES = {
+    "standard": "",
+    "mpich": r"MPI_UNWEIGHTED|MPI_WEIGHTS_EMPTY|MPI_T_PVAR_ALL_HANDLES|MPIR_Dup_fn|P?MPIX_\w+",
+    "openmpi": r"ompi_\w+|OMPI_C_MPI_\w+_FN|P?MPIX_\w+",
+}
 FORTRAN_NAMES = {f"MPI_{form}_{name}_IGNORE" for form in ("F", "F08") for name in ("STATUS", "STATUSES")}
 FORTRAN_NAMES |= {"godwit_announce", "godwit_comm_shape"}
 
@@ -45,7 +50,8 @@ def test_header_is_clean(dialect: str) -> None:
 
 
 def test_only_mpi_names_are_exported() -> None:
-    assert exported().keys() - DECLARED - FORTRAN_NAMES == (MPICH_NAMES if ABI == "mpich" else set())
+    others = exported().keys() - DECLARED - FORTRAN_NAMES
+    assert {name for name in others if not re.fullmatch(OWN_NAMES[ABI], name)} == set()
 
 
 def test_each_function_has_its_profiling_twin() -> None:
@@ -60,7 +66,7 @@ def test_library_calls_none_of_its_entry_points() -> None:
 
 
 def test_library_has_the_name_that_programs_ask_for() -> None:
-    soname = {"standard": "libmpi_abi.so.1", "mpich": "libmpi.so.12"}[ABI]
+    soname = {"standard": "libmpi_abi.so.1", "mpich": "libmpi.so.12", "openmpi": "libmpi.so.40"}[ABI]
     assert f"soname: [{soname}]" in output("readelf", "--dynamic", LIBRARY)
 
 

@@ -123,7 +123,9 @@ static void test_conversions(void)
     CHECK_ROUND_TRIP(Message, MPI_MESSAGE_NO_PROC);
     CHECK_ROUND_TRIP(Errhandler, MPI_ERRORS_RETURN);
     /* The standard ABI fixes the integers of predefined handles, and keeps those below 4096 for them. */
+#ifdef MPI_ABI_VERSION
     CHECK_EQUAL(MPI_Comm_toint(WORLD), (intptr_t)WORLD);
+#endif
     CHECK((unsigned)MPI_Comm_toint(comm) >= 4096);
     MPI_Info_free(&info);
     MPI_Comm_free(&comm);

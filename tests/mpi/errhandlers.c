@@ -151,13 +151,14 @@ static void test_wild_handles(void)
 
     MPI_Comm_dup(WORLD, &comm);
 
-    const int wild[] = {0, -1, 0x12345609, 0x12345605, INT32_MIN, MPI_Op_toint(MPI_SUM), MPI_Comm_toint(comm) + 1};
+    const intptr_t wild[] = {0, -1, 0x12345609, 0x12345605, INT32_MIN, (intptr_t)MPI_SUM, (intptr_t)comm + 1};
 
     for (int i = 0; i < COUNT_OF(wild); i++) {
-        CHECK_CLASS(MPI_Comm_size(MPI_Comm_fromint(wild[i]), &number), MPI_ERR_COMM);
-        CHECK_CLASS(MPI_Type_size(MPI_Type_fromint(wild[i]), &number), MPI_ERR_TYPE);
-        CHECK_CLASS(MPI_Group_size(MPI_Group_fromint(wild[i]), &number), MPI_ERR_GROUP);
+        CHECK_CLASS(MPI_Comm_size((MPI_Comm)wild[i], &number), MPI_ERR_COMM);
+        CHECK_CLASS(MPI_Type_size((MPI_Datatype)wild[i], &number), MPI_ERR_TYPE);
+        CHECK_CLASS(MPI_Group_size((MPI_Group)wild[i], &number), MPI_ERR_GROUP);
     }
+    CHECK_CLASS(MPI_Comm_size(MPI_Comm_fromint(0x12345609), &number), MPI_ERR_COMM);
     CHECK_CLASS(MPI_Type_size(MPI_Type_fromint(MPI_Comm_toint(comm)), &number), MPI_ERR_TYPE);
     MPI_Comm_free(&comm);
 }

@@ -16,10 +16,8 @@ static int abi_find(const char *abi)
 {
     bool standard = !strcmp(abi, "standard");
 
-    if (!strcmp(abi, "openmpi"))
-        return FAIL(ERR_ARG, "this Godwit cannot run programs built for Open MPI. Rebuild the program with its mpicc.");
-    if (!standard && strcmp(abi, "mpich") != 0)
-        return FAIL(ERR_ARG, "there is no ABI \"%s\". Give --abi one of: mpich, standard.", abi);
+    if (!standard && strcmp(abi, "mpich") != 0 && strcmp(abi, "openmpi") != 0)
+        return FAIL(ERR_ARG, "there is no ABI \"%s\". Give --abi one of: mpich, openmpi, standard.", abi);
     abi_folder = standard ? text_format("%s/lib", prefix_find()) : text_format("%s/lib/godwit/%s", prefix_find(), abi);
     abi_library = text_format("libgodwit-%s.so", abi);
     if (strpbrk(abi_folder, ":;"))
