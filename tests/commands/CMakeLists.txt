@@ -16,6 +16,8 @@ add_executable(boot_probe boot_probe.c)
 target_link_libraries(boot_probe PRIVATE godwit_core)
 add_executable(placement_probe placement_probe.c)
 target_link_libraries(placement_probe PRIVATE godwit_core)
+add_library(dying MODULE dying.c)
+set_target_properties(dying PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)

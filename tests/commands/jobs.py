@@ -64,6 +64,23 @@ class Job:
                     found.append(int(folder.name))
         return found
 
+    def describe(self) -> str:
+        lines = ["The job's processes, each with its name, state, parent and command:"]
+        for pid in self.processes():
+            with suppress(OSError):
+                words = Path(f"/proc/{pid}/cmdline").read_bytes().rstrip(b"\0").split(b"\0")
+                name, _, rest = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
+                lines.append(f"{name}) {' '.join(rest.split()[:2])} {words}")
+        return "\n".join(lines)
+
+    def named(self, name: str) -> list[int]:
+        found = []
+        for pid in self.processes():
+            with suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n":
+                    found.append(pid)
+        return found
+
     def read_until(self, end: str) -> str:
         assert self.process.stdout
         text = b""
@@ -81,14 +98,15 @@ class Job:
         # Only a SIGKILL lets mpiexec end before its job has.
         if self.process.returncode == -signal.SIGKILL:
             wait_until(lambda: not self.processes())
-        assert not self.processes()
+        else:
+            assert not self.processes(), self.describe()
         return Result(self.process.returncode, (output or b"").decode("latin-1"), (errors or b"").decode("latin-1"))
 
 
 @contextmanager
 def start(*command: Word, **options: Any) -> Iterator[Job]:
     def hung(*_: object) -> None:
-        raise TimeoutError(command)
+        raise TimeoutError(f"{command}\n{job.describe()}")
 
     job = Job(command, **options)
     signal.signal(signal.SIGALRM, hung)

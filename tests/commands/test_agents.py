@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jobs import BOOT_PROBE, MPIEXEC, Job, Word, process_state, run, start, wait_until
+from jobs import BOOT_PROBE, MPIEXEC, PREFIX, Job, Word, process_state, run, start, wait_until
 
 LOGIN = Path(__file__).with_name("login")
 HOSTS = [f"233.252.0.{number}" for number in (1, 2, 3)]
@@ -195,6 +195,19 @@ def test_killing_mpiexec_leaves_nothing() -> None:
         agents_of(job)
         job.process.kill()
         assert job.finish().status == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("kills", [1, 2])
+def test_an_agent_that_is_killed_while_it_cleans_up_leaves_nothing(kills: int, tmp_path: Path) -> None:
+    """An agent sees its parent's death twice: the connection closes, and a moment later the kernel kills it."""
+    preload = f"LD_PRELOAD='{PREFIX}/tests/commands/libdying.so' ASAN_OPTIONS=verify_asan_link_order=0"
+    doomed = launcher(tmp_path, f'shift; TEST_KILLS={kills} {preload} exec "$@"')
+    command = (MPIEXEC, "--launcher-exec", doomed, "--host", HOSTS[0], "sh", "-c", STUBBORN)
+    with start(*command, env=IMPATIENT) as job:
+        job.read_lines(1)
+        # A stopped mpiexec cannot take over the work.
+        job.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: job.processes() == [job.process.pid])
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 from jobs import MPIEXEC, Job, process_state, run, script, start, wait_until
@@ -18,7 +17,7 @@ def default_signals() -> None:
 
 
 def keeper_of(job: Job) -> int:
-    (pid,) = (pid for pid in job.processes() if Path(f"/proc/{pid}/comm").read_text() == "godwit-keeper\n")
+    (pid,) = job.named("godwit-keeper")
     return pid
 
 

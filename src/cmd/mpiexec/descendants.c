@@ -1,5 +1,6 @@
 #include "cmd/mpiexec/descendants.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <dirent.h>
@@ -12,6 +13,7 @@
 
 struct process {
     pid_t pid, parent;
+    bool is_keeper, is_zombie;
 };
 
 /* The file reads "PID (NAME) STATE PARENT ...", and NAME may hold any character. */
@@ -30,7 +32,8 @@ static bool process_read(const char *name, struct process *process)
     const char *name_end = strrchr(text, ')');
     if (!name_end || strlen(name_end) < 4)
         return false;
-    *process = (struct process){(pid_t)strtol(text, NULL, 10), (pid_t)strtol(name_end + 4, NULL, 10)};
+    *process = (struct process){(pid_t)strtol(text, NULL, 10), (pid_t)strtol(name_end + 4, NULL, 10),
+                                .is_keeper = strstr(text, " (" KEEPER_NAME ") "), .is_zombie = name_end[2] == 'Z'};
     return true;
 }
 
@@ -84,19 +87,26 @@ bool descendants_signal(int signal_number)
     return count;
 }
 
-/* Each round reaps this process's own children, and inherits theirs, along with any born since the listing. */
+/* Each round reaps this process's own children, and inherits theirs, along with any born since the listing.
+ * The caller may itself be killed at any point, so keepers die only once they have nothing left to keep. */
 void descendants_kill(void)
 {
-    for (bool reaped = true; reaped;) {
+    for (bool goes_on = true; goes_on;) {
         struct process *list;
         size_t count = descendants_list(&list), children = 0;
+        bool any_lived = false;
 
         for (size_t i = 0; i < count; i++)
-            if (!kill(list[i].pid, SIGKILL) && list[i].parent == getpid())
+            if (!list[i].is_keeper && !kill(list[i].pid, SIGKILL))
+                any_lived |= !list[i].is_zombie;
+        for (size_t i = 0; i < count; i++)
+            if (!(list[i].is_keeper && any_lived) && !kill(list[i].pid, SIGKILL) && list[i].parent == getpid())
                 list[children++] = list[i];
         for (size_t i = 0; i < children; i++)
             waitpid(list[i].pid, NULL, 0);
-        reaped = children;
+        if (any_lived && !children)
+            nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+        goes_on = any_lived || children;
         free(list);
     }
 }

@@ -4,6 +4,8 @@
 
 #include "base/compiler.h"
 
+#define KEEPER_NAME "godwit-keeper"
+
 /* False if /proc shows no descendant. */
 bool descendants_signal(int signal_number);
 

@@ -116,7 +116,7 @@ static _Noreturn void keeper_run(void)
                                {.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN}};
 
     /* With its own name and session it survives a SIGKILL to all that is called mpiexec, or to the process group. */
-    prctl(PR_SET_NAME, "godwit-keeper");
+    prctl(PR_SET_NAME, KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     ranks_start();
     setsid();
