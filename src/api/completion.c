@@ -63,7 +63,7 @@ INLINE int report(const struct batch *batch, int i, struct request *request, MPI
         report_nothing(status);
     } else if (!batch->retired) {
         status_export(&request->status, status);
-        error = request->status.error ? request_fail(request) : OK;
+        error = request->status.error ? request_fail(request, status, false) : OK;
     } else if (request_retire(request, status, &error)) {
         batch->retired[i] = MPI_REQUEST_NULL;
     }

@@ -1,12 +1,21 @@
 /* Starting, cancelling and freeing requests, and the fields of a status. */
 #include "api/request.h"
 
+#include "api/generalized.h"
 #include "p2p/wait.h"
 
-int request_fail(const struct request *request)
+int request_blame(const struct request *request, int error)
 {
-    api_blame(comm_of(request->team));
-    return status_fail(&request->status);
+    if (error && request->team)
+        api_blame(comm_of(request->team));
+    return error;
+}
+
+int request_fail(struct request *request, MPI_Status *status, bool retiring)
+{
+    if (request->kind == &generalized_kind)
+        return generalized_report(request, status, retiring);
+    return request_blame(request, status_fail(&request->status));
 }
 
 int request_complete(struct request *request, MPI_Status *status)
@@ -22,9 +31,7 @@ int request_complete(struct request *request, MPI_Status *status)
 
 static int refuse(const struct request *request, const char *explanation)
 {
-    if (request->team)
-        api_blame(comm_of(request->team));
-    return FAIL(ERR_REQUEST, "%s", explanation);
+    return request_blame(request, FAIL(ERR_REQUEST, "%s", explanation));
 }
 
 int api_start(MPI_Request *handle)
@@ -63,6 +70,8 @@ int api_cancel(MPI_Request *handle)
 
     TRY(arg_pointer(handle, "request"));
     TRY(arg_request(*handle, &request));
+    if (request->kind == &generalized_kind)
+        return generalized_cancel(request);
     if (request->kind->collective)
         return refuse(request, "a collective cannot be cancelled. Wait for it.");
     if (request->state == REQUEST_INACTIVE)
@@ -85,8 +94,10 @@ int api_request_free(MPI_Request *handle)
         return refuse(request, "the request was freed already. Free each request once.");
     if (request->kind->collective && request->state != REQUEST_INACTIVE)
         return refuse(request, "an active collective cannot be freed. Wait for it.");
-    request_abandon(request);
     *handle = MPI_REQUEST_NULL;
+    if (request->kind == &generalized_kind)
+        return generalized_abandon(request);
+    request_abandon(request);
     return OK;
 }
 

@@ -35,8 +35,11 @@ INLINE void status_export(const struct status *status, MPI_Status *out)
     abi_status_store(out, (int64_t)status->bytes, status->cancelled);
 }
 
-/* The error of a request that has failed, to be raised on its communicator. */
-COLD int request_fail(const struct request *request);
+/* Returns the error. Unless that is OK, it will be raised on the request's communicator. */
+int request_blame(const struct request *request, int error);
+
+/* The outcome of a request whose status holds an error. It may let go of the lock. */
+COLD int request_fail(struct request *request, MPI_Status *status, bool retiring);
 
 /* Reports on a request that is done, then frees it or makes it inactive. True if it was freed. */
 INLINE bool request_retire(struct request *request, MPI_Status *status, int *error)
@@ -45,7 +48,7 @@ INLINE bool request_retire(struct request *request, MPI_Status *status, int *err
     if (request == &request_sent)
         return true;
     if (UNLIKELY(request->status.error))
-        *error = request_fail(request);
+        *error = request_fail(request, status, true);
     if (request->persistent) {
         request->state = REQUEST_INACTIVE;
         return false;

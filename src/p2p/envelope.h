@@ -30,7 +30,8 @@ enum { TAG_BLOCKING = 0 };
 /* Its receiver may be outside MPI, while other ranks wait on what follows this message. */
 static inline bool envelope_is_urgent(struct envelope envelope)
 {
-    return envelope_is_collective(envelope) && envelope.tag != TAG_BLOCKING;
+    return envelope_is_collective(envelope) ? envelope.tag != TAG_BLOCKING
+                                            : envelope.context % CHANNELS == CHANNEL_PAIRING;
 }
 
 static inline bool envelope_matches(struct envelope wanted, struct envelope sent)

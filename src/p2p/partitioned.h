@@ -1,0 +1,16 @@
+/* Partitioned sends and receives: persistent requests whose buffer is handed over, and arrives, in parts. */
+#pragma once
+
+#include "p2p/request.h"
+
+/* An inactive request. `data` is the whole buffer, and its count a multiple of `partitions`. `peer` may be NOBODY. */
+int partitioned_new(struct team *team, bool sending, struct buffer data, int partitions, int peer, int tag,
+                    struct request **request);
+
+/* 0 for a request of another kind. */
+int partitioned_count(const struct request *request);
+
+/* Sets off `count` partitions of a send that has been started. ERR_ARG if one of them was ready already. */
+int partitioned_ready(struct request *send, int first, int count);
+
+bool partitioned_arrived(const struct request *receive, int partition);
