@@ -1,7 +1,8 @@
-/* Buffered sends, and the buffers of the process and of each communicator. */
+/* Buffered sends, and the buffers of the process, of each session and of each communicator. */
 #include "api/buffered.h"
 
 #include "api/message.h"
+#include "api/session.h"
 #include "p2p/buffered.h"
 #include "p2p/wait.h"
 
@@ -14,8 +15,11 @@ static struct list attached = LIST_INIT(attached);
 
 static int send_buffered(struct team *team, struct address to, struct buffer data)
 {
-    struct send_buffer *buffer = comm_of(team)->send_buffer ? comm_of(team)->send_buffer : process_buffer;
+    const struct session *session = session_of(comm_of(team));
+    struct send_buffer *buffer = comm_of(team)->send_buffer;
 
+    if (!buffer)
+        buffer = session && session->send_buffer ? session->send_buffer : process_buffer;
     if (!buffer)
         return FAIL(ERR_BUFFER, "no buffer is attached for buffered sends. Call MPI_Buffer_attach first.");
     return send_buffer_send(buffer, team, to, data);
@@ -71,7 +75,7 @@ static int attach(struct send_buffer **place, void *address, MPI_Count size)
     return OK;
 }
 
-static void drain_and_free(struct send_buffer **place)
+void buffered_detach(struct send_buffer **place)
 {
     struct send_buffer *buffer = *place;
 
@@ -89,13 +93,7 @@ static int detach(struct send_buffer **place, void *address, MPI_Count *size)
     TRY(arg_pointer(size, "size"));
     *(void **)address = *place ? (*place)->address : NULL;
     *size = *place && (*place)->size != SEND_BUFFER_UNLIMITED ? (MPI_Count)(*place)->size : 0;
-    drain_and_free(place);
-    return OK;
-}
-
-int buffered_detach_comm(struct comm *comm)
-{
-    drain_and_free(&comm->send_buffer);
+    buffered_detach(place);
     return OK;
 }
 
@@ -110,7 +108,7 @@ static bool all_drained(void)
 int buffered_at_finalize(void)
 {
     WAIT_UNTIL(all_drained());
-    drain_and_free(&process_buffer);
+    buffered_detach(&process_buffer);
     return OK;
 }
 
@@ -167,5 +165,39 @@ int api_comm_iflush_buffer(MPI_Comm handle, MPI_Request *request)
     TRY(arg_comm(handle, &comm));
     TRY(arg_pointer(request, "request"));
     *request = request_handle(send_buffer_flush(comm->send_buffer, &comm->team));
+    return OK;
+}
+
+int api_session_attach_buffer(MPI_Session handle, void *buffer, MPI_Count size)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return session_blame(session, attach(&session->send_buffer, buffer, size));
+}
+
+int api_session_detach_buffer(MPI_Session handle, void *address, MPI_Count *size)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return session_blame(session, detach(&session->send_buffer, address, size));
+}
+
+int api_session_flush_buffer(MPI_Session handle)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    return request_complete(send_buffer_flush(session->send_buffer, &comm_self->team), NULL);
+}
+
+int api_session_iflush_buffer(MPI_Session handle, MPI_Request *request)
+{
+    struct session *session;
+
+    TRY(arg_session(handle, &session));
+    TRY(session_blame(session, arg_pointer(request, "request")));
+    *request = request_handle(send_buffer_flush(session->send_buffer, &comm_self->team));
     return OK;
 }

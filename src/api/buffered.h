@@ -1,7 +1,7 @@
 /* What other chapters need of buffered sends. Each waits until the buffer's messages have left, and detaches it. */
 #pragma once
 
-struct comm;
+struct send_buffer;
 
-int buffered_detach_comm(struct comm *comm);
+void buffered_detach(struct send_buffer **place);
 int buffered_at_finalize(void);

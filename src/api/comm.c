@@ -267,7 +267,7 @@ int api_comm_free(MPI_Comm *handle)
     if (comm == comm_world || comm == comm_self)
         return FAIL(ERR_COMM, "%s is predefined. Free only communicators that the program made.", comm_label(comm));
     TRY(attributes_delete_comm(comm));
-    TRY(buffered_detach_comm(comm));
+    buffered_detach(&comm->send_buffer);
     comm_free(comm);
     *handle = MPI_COMM_NULL;
     return OK;

@@ -2,6 +2,7 @@
  * which session they derive from. */
 #include "api/session.h"
 
+#include "api/buffered.h"
 #include "api/environment.h"
 #include "api/errhandler.h"
 #include "api/lifetime.h"
@@ -60,7 +61,7 @@ static int session_open(MPI_Info info, struct errhandler *errhandler, MPI_Sessio
 
     struct session *session = NEW(struct session);
 
-    *session = (struct session){{table_add(&session_table, session), 1, 1}, errhandler_retain(errhandler), level};
+    *session = (struct session){{table_add(&session_table, session), 1, 1}, errhandler_retain(errhandler), level, NULL};
     *handle = abi_session_handle(session->object.id);
     return OK;
 }
@@ -88,6 +89,7 @@ int api_session_finalize(MPI_Session *handle)
 
     TRY(arg_pointer(handle, "session"));
     TRY(arg_session(*handle, &session));
+    buffered_detach(&session->send_buffer);
     session_settle(session);
     table_remove(&session_table, session->object.id);
     errhandler_release(session->errhandler);

@@ -7,6 +7,7 @@ struct session {
     struct object object;
     struct errhandler *errhandler;
     int thread_level;
+    struct send_buffer *send_buffer; /* from MPI_Session_attach_buffer, else NULL */
 };
 
 int arg_session(MPI_Session handle, struct session **session);

@@ -1,6 +1,6 @@
 /*
- * Buffered sends, from the process's buffer and from a communicator's. A LONG message cannot leave the buffer before
- * it is received, which lets these tests fill one.
+ * Buffered sends, from the process's buffer, a session's and a communicator's. A LONG message cannot leave the buffer
+ * before it is received, which lets these tests fill one.
  *
  * abis: all
  * run: 1
@@ -8,16 +8,20 @@
  */
 #include "p2p.h"
 
-/* Whose buffer is under test: MPI_COMM_NULL for the process's. Messages go on `carrier`. */
-static MPI_Comm owner, carrier;
+/* Whose buffer is under test. Messages go on `carrier`. */
+static enum { PROCESS, SESSION, CARRIER } owner;
+static MPI_Session session;
+static MPI_Comm carrier;
 static bool large;
 
 static void attach(void *memory, int bytes)
 {
-    if (owner == MPI_COMM_NULL)
+    if (owner == PROCESS)
         large ? MPI_Buffer_attach_c(memory, bytes) : MPI_Buffer_attach(memory, bytes);
+    else if (owner == SESSION)
+        large ? MPI_Session_attach_buffer_c(session, memory, bytes) : MPI_Session_attach_buffer(session, memory, bytes);
     else
-        large ? MPI_Comm_attach_buffer_c(owner, memory, bytes) : MPI_Comm_attach_buffer(owner, memory, bytes);
+        large ? MPI_Comm_attach_buffer_c(carrier, memory, bytes) : MPI_Comm_attach_buffer(carrier, memory, bytes);
 }
 
 static void detach(const void *memory, int bytes)
@@ -26,10 +30,13 @@ static void detach(const void *memory, int bytes)
     MPI_Count wide = -1;
     int narrow = -1;
 
-    if (owner == MPI_COMM_NULL)
+    if (owner == PROCESS)
         large ? MPI_Buffer_detach_c(&found, &wide) : MPI_Buffer_detach(&found, &narrow);
+    else if (owner == SESSION)
+        large ? MPI_Session_detach_buffer_c(session, &found, &wide)
+              : MPI_Session_detach_buffer(session, &found, &narrow);
     else
-        large ? MPI_Comm_detach_buffer_c(owner, &found, &wide) : MPI_Comm_detach_buffer(owner, &found, &narrow);
+        large ? MPI_Comm_detach_buffer_c(carrier, &found, &wide) : MPI_Comm_detach_buffer(carrier, &found, &narrow);
     CHECK(found == memory);
     CHECK(bytes == 0 || (large ? wide : narrow) == bytes);
 }
@@ -75,7 +82,18 @@ static int send_buffered(int tag, int bytes)
 
 static void flush(void)
 {
-    owner == MPI_COMM_NULL ? MPI_Buffer_flush() : MPI_Comm_flush_buffer(owner);
+    if (owner == PROCESS)
+        MPI_Buffer_flush();
+    else
+        owner == SESSION ? MPI_Session_flush_buffer(session) : MPI_Comm_flush_buffer(carrier);
+}
+
+static void iflush(MPI_Request *request)
+{
+    if (owner == PROCESS)
+        MPI_Buffer_iflush(request);
+    else
+        owner == SESSION ? MPI_Session_iflush_buffer(session, request) : MPI_Comm_iflush_buffer(carrier, request);
 }
 
 static void check_overflow(int bytes)
@@ -140,7 +158,7 @@ static void test_automatic_and_iflush(void)
     attach(MPI_BUFFER_AUTOMATIC, 0);
     for (int tag = 0; tag < 10; tag++) {
         if (tag < 2)
-            owner == MPI_COMM_NULL ? MPI_Buffer_iflush(&requests[tag]) : MPI_Comm_iflush_buffer(owner, &requests[tag]);
+            iflush(&requests[tag]);
         send_buffered(tag, LONG + tag);
     }
     MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
@@ -168,8 +186,10 @@ static void test_buffer(void)
 
 int main(void)
 {
+    MPI_Group all;
+
     test_open(MPI_THREAD_SINGLE);
-    owner = MPI_COMM_NULL;
+    owner = PROCESS;
     carrier = WORLD;
     check_overflow(LONG);
     CHECK_EQUAL(MPI_Bsend(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD), MPI_SUCCESS);
@@ -177,12 +197,19 @@ int main(void)
     check_overflow(LONG);
     check_nothing_arrived();
 
-    /* A communicator's buffer is used in place of the process's, never together with it. */
+    /* Each buffer is used in place of those of wider scope, never together with them. */
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
-    MPI_Comm_dup(WORLD, &carrier);
-    owner = carrier;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+    MPI_Comm_create_from_group(all, "", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &carrier);
+    owner = SESSION;
+    test_buffer();
+    attach(MPI_BUFFER_AUTOMATIC, 0);
+    owner = CARRIER;
     test_buffer();
     MPI_Comm_free(&carrier);
+    MPI_Group_free(&all);
+    MPI_Session_finalize(&session);
 
     /* MPI_Finalize delivers what is still buffered. */
     carrier = WORLD;
