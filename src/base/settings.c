@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -128,6 +129,43 @@ int settings_load(void)
     }
     TRY(load_coalesce_alias("VIADEV_USE_COALESCE"));
     return load_coalesce_alias("MV2_USE_COALESCE");
+}
+
+bool choice_name(const char *choices, int64_t number, char name[static CHOICE_LIMIT])
+{
+    for (; *choices && number; number--) {
+        choices += strcspn(choices, ",");
+        choices += strspn(choices, ", ");
+    }
+    return snprintf(name, CHOICE_LIMIT, "%.*s", (int)strcspn(choices, ","), choices) > 0;
+}
+
+void setting_spell(const struct setting *setting, const void *value, char text[static SETTING_TEXT_LIMIT])
+{
+    if (setting->kind == SETTING_TEXT) {
+        snprintf(text, SETTING_TEXT_LIMIT, "%s", *(char *const *)value ? *(char *const *)value : "");
+        return;
+    }
+
+    int64_t number = *(const int64_t *)value;
+    char name[CHOICE_LIMIT], *end = text;
+
+    if (setting->kind == SETTING_NUMBER) {
+        snprintf(text, SETTING_TEXT_LIMIT, number == SETTING_AUTO ? "auto" : "%lld", (long long)number);
+        return;
+    }
+    for (int choice = 0; choice_name(setting->values, choice, name); choice++)
+        if (setting->kind == SETTING_CHOICE ? number == choice : number >> choice & 1)
+            end += sprintf(end, "%s%s", end == text ? "" : ",", name);
+}
+
+bool setting_change(const struct setting *setting, const char *text)
+{
+    struct settings before = settings;
+    bool good = parse(setting, *text ? text : setting->initial);
+
+    settings = before;
+    return good && setenv(setting->name, text, true) == 0 && settings_load() == OK;
 }
 
 enum { NAME_LIMIT = 64 };

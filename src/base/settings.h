@@ -49,5 +49,16 @@ extern const struct setting setting_table[];
 /* Fills `settings` from the environment. A bad value is ERR_ARG, and the explanation lists the good ones. */
 int settings_load(void);
 
+enum { CHOICE_LIMIT = 32, SETTING_TEXT_LIMIT = 4096 };
+
+/* Copies one name from a list like "a, b, c". False if the list has none of that number. */
+bool choice_name(const char *choices, int64_t number, char name[static CHOICE_LIMIT]);
+
+/* Writes a value, in the form of the setting's field, as a user would. A long text is cut short. */
+void setting_spell(const struct setting *setting, const void *value, char text[static SETTING_TEXT_LIMIT]);
+
+/* Sets it in the environment too, where later loads will find it. False, and no change, if the value is bad. */
+bool setting_change(const struct setting *setting, const char *text);
+
 /* Reports each GODWIT_* variable that is no setting, with the nearest name that is. */
 void settings_warn_of_unknown(void);

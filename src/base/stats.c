@@ -26,7 +26,7 @@ static bool write_counters(char *path, int rank)
     if (!file)
         return false;
     fprintf(file, "{\n  \"format\": %d,\n  \"rank\": %d", STATS_FORMAT, rank);
-#define COUNTER_PRINT(name) fprintf(file, ",\n  \"" #name "\": %" PRIu64, stats.name);
+#define COUNTER_PRINT(name, ...) fprintf(file, ",\n  \"" #name "\": %" PRIu64, stats.name);
     COUNTERS(COUNTER_PRINT)
     fprintf(file, "\n}\n");
     return fclose(file) == 0;

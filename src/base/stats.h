@@ -3,14 +3,23 @@
 
 #include <stdint.h>
 
+/* X(name, what it counts) */
 /* clang-format off */
 #define COUNTERS(X) \
-    X(messages_sent) X(packets_sent) X(header_bytes_sent) X(payload_bytes_sent) X(header_cache_hits) \
-    X(internode_messages_sent) X(connections) X(progress_wakeups) X(offload_passes) X(single_copies) \
-    X(unexpected_messages)
+    X(messages_sent, "Messages sent, including those of collectives and those to this process.") \
+    X(packets_sent, "Writes handed to a transport.") \
+    X(header_bytes_sent, "Bytes sent that were not payload.") \
+    X(payload_bytes_sent, "Bytes of payload sent, except by a single copy.") \
+    X(header_cache_hits, "Messages whose envelope was sent as one byte.") \
+    X(internode_messages_sent, "Messages sent to another node.") \
+    X(connections, "Other processes that this one sent to or heard from.") \
+    X(progress_wakeups, "Times that the thread of independent progress took the engine.") \
+    X(offload_passes, "Times that the thread of offload progress took the engine.") \
+    X(single_copies, "Messages that this process copied to or from another's memory by itself.") \
+    X(unexpected_messages, "Messages that arrived before their receive.")
 /* clang-format on */
 
-#define COUNTER_FIELD(name) uint64_t name;
+#define COUNTER_FIELD(name, ...) uint64_t name;
 extern struct stats {
     COUNTERS(COUNTER_FIELD)
 } stats;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "p2p/events.h"
 
 struct process_table process_table;
 
@@ -33,6 +34,8 @@ OUT_OF_LINE struct link *link_open(int process)
     list_init(&link->burst);
     list_init(&link->throttling);
     stats.connections += process != job.rank;
+    if (process != job.rank)
+        event_raise(EVENT_CONNECTION, process, link->on_other_node, 0);
     return process_table.links[process] = link;
 }
 

@@ -1,6 +1,7 @@
 #include "p2p/unexpected.h"
 
 #include "base/memory.h"
+#include "p2p/events.h"
 #include "p2p/outbox.h"
 
 struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
@@ -32,11 +33,14 @@ void unexpected_add(struct link *link, struct envelope envelope, const struct co
     match_add(&unexpected, &message->entry);
     news_announce();
     stats.unexpected_messages++;
+    if (envelope.context % CHANNELS == CHANNEL_USER)
+        event_raise(EVENT_UNEXPECTED, envelope.source, envelope.tag, (int64_t)head->length);
 
     spent += (int64_t)(sizeof *message + bytes);
     if (UNLIKELY(spent > settings.unexpected_limit) && list_empty(&link->throttling)) {
         list_append(&throttled_peers, &link->throttling);
         outbox_add_note(link, (struct control){.kind = FRAME_THROTTLE}, false);
+        event_raise(EVENT_THROTTLE, link->process, spent, 0);
     }
 }
 
