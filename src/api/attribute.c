@@ -271,10 +271,11 @@ static int keyval_free(enum owner_kind kind, int *number)
 
     TRY(arg_pointer(number, "keyval"));
     TRY(arg_keyval(kind, *number, &keyval));
-    if (!keyval->object.handles)
-        return FAIL(ERR_KEYVAL, "the key %d has been freed already. Free it once.", *number);
-    keyval->object.handles = 0;
-    keyval_release(keyval);
+    /* Delete callbacks free their own key, once for each attribute. */
+    if (keyval->object.handles) {
+        keyval->object.handles = 0;
+        keyval_release(keyval);
+    }
     *number = MPI_KEYVAL_INVALID;
     return OK;
 }

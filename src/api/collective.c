@@ -343,7 +343,8 @@ static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Cou
 
     args_blank(&args, kind);
     TRY(arg_intracomm(handle, &comm));
-    if (kind == COLL_EXSCAN && comm->team.rank == 0 && sendbuf != MPI_IN_PLACE)
+    /* The first rank of an exclusive scan needs no receive buffer, but is refused an aliased one like the others. */
+    if (kind == COLL_EXSCAN && comm->team.rank == 0 && sendbuf != MPI_IN_PLACE && sendbuf != recvbuf)
         TRY(arg_operand(sendbuf, count, type, op, &args.send.data, &args));
     else
         TRY(arg_reduction(&comm->team, sendbuf, count, recvbuf, count, type, op, &args));

@@ -70,10 +70,6 @@ void environment_describe(struct info *info, int argc, char *argv[])
     info_set(info, "arch", system.machine);
     if (getcwd(folder, sizeof folder))
         info_set(info, "wdir", folder);
-    if (api_is_open())
-        info_set_number(info, "maxprocs", job.size);
-    if (world_is_open())
-        info_set(info, "thread_level", thread_level_name(thread_level));
 }
 
 /* Every level costs the same, so a program gets the one that it asks for. */
@@ -94,6 +90,8 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     bool given = argc && *argc > 0 && argv && *argv;
 
     environment_describe(&info_environment, given ? *argc : 0, given ? *argv : NULL);
+    info_set_number(&info_environment, "maxprocs", job.size);
+    info_set(&info_environment, "thread_level", thread_level_name(thread_level));
     return OK;
 }
 

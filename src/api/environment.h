@@ -3,7 +3,8 @@
 
 #include "base/info.h"
 
-/* Sets the keys of MPI_INFO_ENV that are known by now. With no arguments given, it asks the kernel for them. */
+/* Sets the keys of MPI_INFO_ENV that do not depend on MPI being open. With no arguments given, it asks the kernel for
+ * them. */
 void environment_describe(struct info *info, int argc, char *argv[]);
 
 /* NULL if it is no level. */

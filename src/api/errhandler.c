@@ -16,6 +16,10 @@ static _Thread_local struct blame {
 } blamed;
 static _Thread_local int user_code;
 
+/* Before MPI 4.0 an error of no object went to MPI_COMM_WORLD. Programs of that time set a handler only there, so that
+ * one still serves until MPI_COMM_SELF is given its own. */
+static bool self_has_handler;
+
 void api_blame(struct comm *comm)
 {
     team_retain(&comm->team);
@@ -84,7 +88,9 @@ int entry_raise(int error, const char *call, MPI_Comm handle)
                                         : FAIL(ERR_OTHER, "MPI is not initialized. Call MPI_Init first.");
     } else if (api_is_open()) {
         comm = arg_object(&comm_table, abi_comm_id(handle));
-        comm = comm ? comm : named.comm ? named.comm : world_is_open() ? comm_self : NULL;
+        comm = comm ? comm : named.comm;
+        if (!comm && world_is_open())
+            comm = self_has_handler ? comm_self : comm_world;
     }
 
     int code = api_error_code(error);
@@ -172,7 +178,9 @@ int api_comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
     struct comm *comm;
 
     TRY(arg_comm(handle, &comm));
-    return errhandler_set(HANDLE_COMM, &comm->errhandler, errhandler);
+    TRY(errhandler_set(HANDLE_COMM, &comm->errhandler, errhandler));
+    self_has_handler |= comm == comm_self;
+    return OK;
 }
 
 int api_comm_get_errhandler(MPI_Comm handle, MPI_Errhandler *errhandler)

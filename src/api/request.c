@@ -92,7 +92,7 @@ int api_request_free(MPI_Request *handle)
     TRY(arg_request(*handle, &request));
     if (request->finished)
         return refuse(request, "the request was freed already. Free each request once.");
-    if (request->kind->collective && request->state != REQUEST_INACTIVE)
+    if (request->kind->collective && request->state == REQUEST_ACTIVE)
         return refuse(request, "an active collective cannot be freed. Wait for it.");
     *handle = MPI_REQUEST_NULL;
     if (request->kind == &generalized_kind)

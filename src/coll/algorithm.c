@@ -232,6 +232,7 @@ void coll_build_local(struct sched *s, const struct coll_args *args)
 
 void coll_build(struct sched *s, const struct coll_args *args)
 {
+    s->reduces = args->op;
     if (s->team->inter)
         coll_build_across(s, args);
     else

@@ -39,6 +39,8 @@ static void message_finished(struct request *message)
 
     if (UNLIKELY(message->status.error))
         note_error(run, message->status.error, message->status.sent, message->status.bytes);
+    else if (run->sched->reduces && !message->sending && UNLIKELY(message->status.bytes < buffer_bytes(message->data)))
+        note_error(run, ERR_NOT_SAME, message->status.sent, buffer_bytes(message->data));
     request_free(message);
     if (--run->outstanding == 0 && run->request)
         task_queue(&run->task);

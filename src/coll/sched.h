@@ -31,6 +31,7 @@ struct sched {
     int rank, size;     /* in the local group, or in a sub-team while its steps are appended */
     const int *members; /* that sub-team's ranks in the local group, or NULL */
     bool between_nodes; /* it has one rank from each node, and not the ranks of one */
+    bool reduces;       /* so a short message would leave part of a result unset */
     struct step *steps;
     int step_count, step_capacity;
     struct scratch *scratch;

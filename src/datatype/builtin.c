@@ -65,11 +65,6 @@ const char *datatype_name(const struct datatype *type)
 {
     if (type->name)
         return type->name;
-    /* Of two names for one type, the standard calls the one in builtin.h the synonym. */
-    if (type->object.id == TYPE_LONG_LONG)
-        return "MPI_LONG_LONG_INT";
-    if (type->object.id == TYPE_C_FLOAT_COMPLEX)
-        return "MPI_C_COMPLEX";
     return datatype_is_builtin(type) ? descriptions[type->object.id].name : "";
 }
 

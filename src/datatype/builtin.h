@@ -18,7 +18,7 @@
     X(UNSIGNED, unsigned, UNSIGNED, 4) \
     X(LONG, long, SIGNED, 4) \
     X(UNSIGNED_LONG, unsigned long, UNSIGNED, 4) \
-    X(LONG_LONG, long long, SIGNED, 8) \
+    X(LONG_LONG_INT, long long, SIGNED, 8) \
     X(UNSIGNED_LONG_LONG, unsigned long long, UNSIGNED, 8) \
     X(INT8_T, int8_t, SIGNED, 1) \
     X(UINT8_T, uint8_t, UNSIGNED, 1) \
@@ -34,7 +34,7 @@
     X(FLOAT, float, REAL, 4) \
     X(DOUBLE, double, REAL, 8) \
     X(LONG_DOUBLE, long double, LONG_REAL, 16) \
-    X(C_FLOAT_COMPLEX, float _Complex, COMPLEX, 8) \
+    X(C_COMPLEX, float _Complex, COMPLEX, 8) \
     X(C_DOUBLE_COMPLEX, double _Complex, COMPLEX, 16) \
     X(C_LONG_DOUBLE_COMPLEX, long double _Complex, LONG_COMPLEX, 32) \
     X(C_BOOL, _Bool, LOGICAL, 1) \

@@ -77,6 +77,11 @@ void request_finish_cancelled(struct request *request)
 
 int status_fail(const struct status *status)
 {
+    if (status->error == ERR_NOT_SAME && status->sent < status->bytes)
+        return FAIL(ERR_NOT_SAME,
+                    "another rank gave %zu bytes of this reduction where %zu were due. Give counts and datatypes that "
+                    "agree on all ranks.",
+                    status->sent, status->bytes);
     if (status->error != ERR_TRUNCATE)
         return FAIL(status->error, "the operation failed on this rank. Check the arguments that began it.");
     if (status->tag == ANY)

@@ -110,7 +110,7 @@ static void a_freed_key_serves_its_attributes(void)
     MPI_Comm_delete_attr(comm, kept);
     MPI_Comm_free(&comm);
     errors_return(true);
-    CHECK_CLASS(MPI_Comm_free_keyval(&kept), MPI_ERR_KEYVAL);
+    CHECK_CLASS(MPI_Comm_free_keyval(&(int){kept}), MPI_SUCCESS);
     MPI_Comm_free(&made);
     CHECK_CLASS(MPI_Comm_set_attr(WORLD, kept, NULL), MPI_ERR_KEYVAL);
     errors_return(false);

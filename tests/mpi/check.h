@@ -40,6 +40,15 @@ static inline int class_of(int code)
 #define CHECK_EQUAL(got, wanted) check_equal(__FILE__, __LINE__, #got, (long long)(got), (long long)(wanted))
 #define CHECK_CLASS(call, wanted) CHECK_EQUAL(class_of(call), wanted)
 
+/* `getter` is MPI_Comm_get_name or one of its kin. */
+#define CHECK_NAME(getter, object, wanted) \
+    do { \
+        char name_[MPI_MAX_OBJECT_NAME]; \
+        int length_; \
+        getter(object, name_, &length_); \
+        CHECK(strcmp(name_, wanted) == 0 && length_ == (int)strlen(wanted)); \
+    } while (0)
+
 /* Opens MPI at that thread level. Errors stay fatal, so a call that is not checked cannot fail unseen. */
 static inline void test_open(int level)
 {

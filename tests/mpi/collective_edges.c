@@ -77,6 +77,31 @@ static void truncation_spares_the_rest(void)
     CHECK_EQUAL(in[0], size);
 }
 
+static void reductions_that_disagree(void)
+{
+    MPI_Comm pair;
+    int members;
+
+    MPI_Comm_split(WORLD, rank / 2, 0, &pair);
+    MPI_Comm_size(pair, &members);
+    MPI_Comm_set_errhandler(pair, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Reduce(out, in, 2 - rank % 2, MPI_INT, MPI_SUM, 0, pair),
+                members == 2 && rank % 2 == 0 ? MPI_ERR_NOT_SAME : MPI_SUCCESS);
+    CHECK_CLASS(MPI_Exscan(in, in, 1, MPI_INT, MPI_SUM, pair), MPI_ERR_BUFFER);
+    MPI_Comm_free(&pair);
+}
+
+static void freeing_a_finished_collective(void)
+{
+    MPI_Request request;
+
+    MPI_Ibarrier(WORLD, &request);
+    for (int finished = 0; !finished;)
+        MPI_Request_get_status(request, &finished, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    CHECK(request == MPI_REQUEST_NULL);
+}
+
 static void shared_addresses_that_do_not_overlap(void)
 {
     int after[MOST_RANKS], zeros[MOST_RANKS] = {0};
@@ -298,6 +323,8 @@ int main(void)
     bad_arguments();
     bad_arguments_across();
     truncation_spares_the_rest();
+    reductions_that_disagree();
+    freeing_a_finished_collective();
     shared_addresses_that_do_not_overlap();
     bottom_on_both_sides();
     arrays_change_at_the_same_address();

@@ -141,31 +141,21 @@ static void operations_outlive_their_communicator(void)
     CHECK_EQUAL(in[LENGTH - 1], status.MPI_SOURCE + 1);
 }
 
-static void expect_name(MPI_Comm comm, const char *wanted)
-{
-    char name[MPI_MAX_OBJECT_NAME];
-    int length;
-
-    MPI_Comm_get_name(comm, name, &length);
-    CHECK(strcmp(name, wanted) == 0);
-    CHECK_EQUAL(length, strlen(wanted));
-}
-
 static void naming(void)
 {
     char long_name[2 * MPI_MAX_OBJECT_NAME] = {0};
     MPI_Comm dup;
 
-    expect_name(WORLD, "MPI_COMM_WORLD");
-    expect_name(MPI_COMM_SELF, "MPI_COMM_SELF");
+    CHECK_NAME(MPI_Comm_get_name, WORLD, "MPI_COMM_WORLD");
+    CHECK_NAME(MPI_Comm_get_name, MPI_COMM_SELF, "MPI_COMM_SELF");
     MPI_Comm_dup(WORLD, &dup);
-    expect_name(dup, "");
+    CHECK_NAME(MPI_Comm_get_name, dup, "");
     MPI_Comm_set_name(dup, " 100%s ocean  ");
-    expect_name(dup, " 100%s ocean");
+    CHECK_NAME(MPI_Comm_get_name, dup, " 100%s ocean");
     memset(long_name, 'n', sizeof long_name - 1);
     MPI_Comm_set_name(dup, long_name);
     long_name[MPI_MAX_OBJECT_NAME - 1] = '\0';
-    expect_name(dup, long_name);
+    CHECK_NAME(MPI_Comm_get_name, dup, long_name);
     MPI_Comm_free(&dup);
 }
 

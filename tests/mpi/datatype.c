@@ -196,16 +196,6 @@ static void test_bounds(void)
     MPI_Type_free(&type);
 }
 
-static void check_name(MPI_Datatype type, const char *wanted)
-{
-    char name[MPI_MAX_OBJECT_NAME];
-    int length;
-
-    MPI_Type_get_name(type, name, &length);
-    CHECK(strcmp(name, wanted) == 0);
-    CHECK_EQUAL(length, strlen(wanted));
-}
-
 static void test_lifetime_and_names(void)
 {
     MPI_Datatype row, copy, decoded;
@@ -213,9 +203,9 @@ static void test_lifetime_and_names(void)
     MPI_Type_vector(2, 1, 2, MPI_INT, &row);
     MPI_Type_set_name(row, "row");
     MPI_Type_dup(row, &copy);
-    check_name(row, "row");
-    check_name(copy, "");
-    check_name(MPI_DOUBLE_INT, "MPI_DOUBLE_INT");
+    CHECK_NAME(MPI_Type_get_name, row, "row");
+    CHECK_NAME(MPI_Type_get_name, copy, "");
+    CHECK_NAME(MPI_Type_get_name, MPI_DOUBLE_INT, "MPI_DOUBLE_INT");
 
     MPI_Type_free(&row);
     MPI_Type_get_contents(copy, 0, 0, 1, NULL, NULL, &decoded);

@@ -48,9 +48,12 @@ static void test_handlers(void)
     CHECK_EQUAL(MPI_Comm_call_errhandler(child, MPI_ERR_IO), MPI_SUCCESS);
     check_raised(child, MPI_ERR_IO);
 
-    /* What belongs to no valid communicator goes to MPI_COMM_SELF. */
+    /* What belongs to no valid communicator goes to MPI_COMM_SELF, once that has been given a handler. */
     MPI_Comm_get_errhandler(child, &handler);
     MPI_Comm_free(&child);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    CHECK_CLASS(MPI_Type_size(MPI_INT, NULL), MPI_ERR_ARG);
+    check_raised(WORLD, MPI_ERR_ARG);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     CHECK_CLASS(MPI_Comm_size(MPI_COMM_NULL, &number), MPI_ERR_COMM);
     check_raised(MPI_COMM_SELF, MPI_ERR_COMM);

@@ -80,7 +80,7 @@ static void test_environment(const char *command)
     CHECK(has(MPI_INFO_ENV, "command", command) && has(MPI_INFO_ENV, "argv", NULL));
 
     MPI_Info_create_env(3, (char *[]){"solver", "-v", "in put"}, &info);
-    CHECK(has(info, "command", "solver") && has(info, "argv", "-v in put") && has(info, "maxprocs", number));
+    CHECK(has(info, "command", "solver") && has(info, "argv", "-v in put") && has(info, "maxprocs", NULL));
     MPI_Info_free(&info);
 
     memset(word, 'w', sizeof word - 1);
