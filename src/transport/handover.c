@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static const char key[] = "segment";
-static int end;
+static int own_end;
 
 struct parcel {
     struct msghdr message;
@@ -59,28 +59,28 @@ static bool send_file(int connection, int file)
     return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == 1;
 }
 
-int handover_prepare(void)
+int handover_open(int *end)
+{
+    *end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return *end < 0 ? failed("make a socket for") : OK;
+}
+
+int handover_listen(int end, int takers, char name[HANDOVER_NAME_BYTES])
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
 
-    if (job.local_size == 1)
-        return OK;
-    end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (end < 0)
-        return failed("make a socket for");
-    if (job.local_rank != 0)
-        return OK;
-    /* Binding to no name makes the kernel choose a free one, of hexadecimal digits. */
+    /* Binding to no name makes the kernel choose a free one, of five hexadecimal digits. */
     if (bind(end, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
-        getsockname(end, (struct sockaddr *)&address, &size) != 0 || listen(end, job.local_size) != 0)
+        getsockname(end, (struct sockaddr *)&address, &size) != 0 || listen(end, takers + 1) != 0)
         return failed("offer");
-    return boot_put(key, address.sun_path + 1);
+    memcpy(name, address.sun_path + 1, HANDOVER_NAME_BYTES);
+    return OK;
 }
 
-static int give(int listener, int file)
+int handover_give(int listener, int takers, int file)
 {
-    for (int served = 1; served < job.local_size;) {
+    for (int served = 0; served < takers;) {
         int connection = (int)TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 
         if (connection < 0)
@@ -96,30 +96,54 @@ static int give(int listener, int file)
     return OK;
 }
 
-static int take(int connection, int *file)
+int handover_connect(int end, const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    char name[BOOT_VALUE_LIMIT];
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+
+    memcpy(address.sun_path + 1, name, length);
+    if (TEMP_FAILURE_RETRY(connect(end, (struct sockaddr *)&address, size)) != 0)
+        return failed("reach");
+    errno = EACCES;
+    return same_user(end) ? OK : failed("reach");
+}
+
+int handover_take(int end, int *file)
+{
     struct parcel parcel;
+
+    parcel_init(&parcel);
+    errno = EACCES;
+    if (TEMP_FAILURE_RETRY(recvmsg(end, &parcel.message, MSG_CMSG_CLOEXEC)) != 1 || !CMSG_FIRSTHDR(&parcel.message))
+        return failed("receive");
+    memcpy(file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof *file);
+    return OK;
+}
+
+int handover_prepare(void)
+{
+    char name[HANDOVER_NAME_BYTES];
+
+    if (job.local_size == 1)
+        return OK;
+    TRY(handover_open(&own_end));
+    if (job.local_rank != 0)
+        return OK;
+    TRY(handover_listen(own_end, job.local_size - 1, name));
+    return boot_put(key, name);
+}
+
+static int take_from_first(int *file)
+{
+    char name[BOOT_VALUE_LIMIT];
     int giver = 0;
 
     while (boot_node(giver) != boot_node(job.rank))
         giver++;
     TRY(boot_get(giver, key, name));
-
-    size_t length = strnlen(name, sizeof address.sun_path - 1);
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
-
-    memcpy(address.sun_path + 1, name, length);
-    if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, size)) != 0)
-        return failed("reach");
-    parcel_init(&parcel);
-    errno = EACCES;
-    if (!same_user(connection) || TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) != 1 ||
-        !CMSG_FIRSTHDR(&parcel.message))
-        return failed("receive");
-    memcpy(file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof *file);
-    return OK;
+    TRY(handover_connect(own_end, name));
+    return handover_take(own_end, file);
 }
 
 int handover_file(int *file)
@@ -127,8 +151,8 @@ int handover_file(int *file)
     if (job.local_size == 1)
         return OK;
 
-    int error = job.local_rank == 0 ? give(end, *file) : take(end, file);
+    int error = job.local_rank == 0 ? handover_give(own_end, job.local_size - 1, *file) : take_from_first(file);
 
-    close(end);
+    close(own_end);
     return error;
 }
