@@ -35,7 +35,7 @@ bool helper_visit(void)
 
     lock_enter_as_helper();
 
-    uint64_t sent_before = stats.header_bytes_sent;
+    uint64_t deeds_before = stats.header_bytes_sent + progress.orders_served;
 
     ++*(progress.offloaded ? &stats.offload_passes : &stats.progress_wakeups);
     progress.on_helper = true;
@@ -49,8 +49,8 @@ bool helper_visit(void)
     }
     progress.on_helper = false;
 
-    bool worthwhile =
-        stats.header_bytes_sent != sent_before || progress.transfers || outbox_busy() || LOAD(progress.collectives);
+    bool worthwhile = stats.header_bytes_sent + progress.orders_served != deeds_before || progress.transfers ||
+                      outbox_busy() || LOAD(progress.collectives);
 
     progress_publish();
     lock_leave();

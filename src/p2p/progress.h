@@ -14,6 +14,7 @@ extern struct progress {
     atomic_int waiters;     /* application threads inside a wait; changed under the lock */
     atomic_int collectives; /* nonblocking ones under way; changed under the lock */
     size_t transfers;       /* offers made or matched, and not yet finished */
+    uint64_t orders_served; /* one-sided operations, whose origins wait for nobody else */
     struct match_queue posted;
     struct list application_tasks;
 } progress;

@@ -30,6 +30,17 @@ INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buf
     return outbox_put_eager(link, envelope, data, bytes, haste);
 }
 
+/* The same for a message that its receiver should act on even while it is outside MPI. */
+INLINE bool send_urgently(struct address to, struct buffer data, enum haste haste)
+{
+    struct link *link = link_to(to.process);
+
+    if (!send_at_once(link, to.envelope, data, haste))
+        return false;
+    route_urge(&link->route);
+    return true;
+}
+
 /* An active request that send_start has yet to set going. */
 struct request *send_new(struct team *team, struct address to, struct buffer data, enum send_mode mode);
 int send_start(struct request *send);
