@@ -4,7 +4,8 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${GODWIT_LTO})
 add_compile_options(-fno-tree-slp-vectorize -fno-plt)
 
 # Everything that does not depend on the ABI, compiled once.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c datatype/*.c p2p/*.c coll/*.c comm/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c datatype/*.c p2p/*.c coll/*.c comm/*.c
+     rma/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/boot/(pmix/client|hwloc/parts).c$")
 add_library(godwit_core STATIC ${core_sources})
 target_include_directories(godwit_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -99,6 +99,12 @@ class Entry:
                 return "handle ? *handle : MPI_COMM_NULL"
         return "MPI_COMM_NULL"
 
+    def window(self) -> str:
+        """The window that its errors are raised on, if any."""
+        if self.name == "Win_free":
+            return "win ? *win : MPI_WIN_NULL"
+        return next((each.name for each in self.parameters if each.classic == "MPI_Win" and not each.stars), "")
+
     def statements(self) -> Iterator[str]:
         if self.value:
             yield f"return {self.call()};"
@@ -118,6 +124,9 @@ class Entry:
             wide = f"wide_{each.name}"
             yield f"if ({each.name})"
             yield f"    *{each.name} = {f'entry_narrow({wide})' if each.classic == 'int' else wide};"
+        if window := self.window():
+            yield "if (UNLIKELY(failure))"
+            yield f"    window_blame({window});"
         leave = "entry_leave_unlocked" if "unlocked" in self.marks else "entry_leave"
         yield f'return {leave}(failure, "MPI_{self.name}", {self.communicator()});'
 

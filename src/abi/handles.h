@@ -17,6 +17,7 @@ enum handle_kind {
     HANDLE_GROUP,
     HANDLE_DATATYPE,
     HANDLE_OP,
+    HANDLE_WIN,
     HANDLE_REQUEST,
     HANDLE_MESSAGE,
     HANDLE_INFO,
@@ -77,6 +78,16 @@ INLINE uintptr_t abi_request_id(MPI_Request handle)
 INLINE MPI_Request abi_request_handle(uint32_t id)
 {
     return HANDLE_OF(MPI_Request, HANDLE_REQUEST, id);
+}
+
+INLINE uintptr_t abi_win_id(MPI_Win handle)
+{
+    return HANDLE_ID(HANDLE_WIN, handle);
+}
+
+INLINE MPI_Win abi_win_handle(uint32_t id)
+{
+    return HANDLE_OF(MPI_Win, HANDLE_WIN, id);
 }
 
 extern __attribute__((visibility("hidden"))) uint8_t abi_type_in_slot[];

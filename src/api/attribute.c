@@ -7,6 +7,7 @@
 
 #include "api/args.h"
 #include "api/language.h"
+#include "api/window.h"
 #include "base/memory.h"
 #include "boot/boot.h"
 
@@ -15,7 +16,7 @@
 /* A key's number is its id plus this, which puts it above the predefined keys of one ABI and below the other's. */
 enum { KEYVAL_FIRST = 1 << 16 };
 
-enum owner_kind { OWNER_COMM, OWNER_TYPE };
+enum owner_kind { OWNER_COMM, OWNER_TYPE, OWNER_WINDOW };
 
 /* Callbacks differ only in the type of their handle, and are kept under this one. */
 typedef void callback(void);
@@ -53,6 +54,11 @@ static struct owner owner_type(struct datatype *type)
     return (struct owner){OWNER_TYPE, type->object.id, &type->attributes};
 }
 
+static struct owner owner_window(struct window *window)
+{
+    return (struct owner){OWNER_WINDOW, window->object.id, &window->comm->attributes};
+}
+
 static int keyval_number(const struct keyval *keyval)
 {
     return KEYVAL_FIRST + (int)keyval->object.id;
@@ -76,6 +82,8 @@ static int keyval_fortran_owner(const struct keyval *keyval, uint32_t owner)
 {
     if (keyval->kind == OWNER_COMM)
         return api_comm_toint(abi_comm_handle(owner));
+    if (keyval->kind == OWNER_WINDOW)
+        return api_win_toint(abi_win_handle(owner));
     return api_type_toint(abi_datatype_handle(owner));
 }
 
@@ -116,6 +124,9 @@ static int keyval_call_delete(const struct keyval *keyval, uint32_t owner, void 
     else if (keyval->kind == OWNER_COMM)
         code = ((MPI_Comm_delete_attr_function *)keyval->discard)(abi_comm_handle(owner), number, value,
                                                                   keyval->extra_state);
+    else if (keyval->kind == OWNER_WINDOW)
+        code = ((MPI_Win_delete_attr_function *)keyval->discard)(abi_win_handle(owner), number, value,
+                                                                 keyval->extra_state);
     else
         code = ((MPI_Type_delete_attr_function *)keyval->discard)(abi_datatype_handle(owner), number, value,
                                                                   keyval->extra_state);
@@ -233,6 +244,11 @@ int attributes_delete_type(struct datatype *type)
     return attributes_delete(owner_type(type));
 }
 
+int attributes_delete_window(struct window *window)
+{
+    return attributes_delete(owner_window(window));
+}
+
 int attributes_at_finalize(void)
 {
     TRY(attributes_delete_comm(comm_self));
@@ -245,8 +261,12 @@ static int arg_keyval(enum owner_kind kind, int number, struct keyval **keyval)
     *keyval = table_find(&keyval_table, (uintptr_t)number - KEYVAL_FIRST);
     if (*keyval && (*keyval)->kind == kind)
         return OK;
-    return FAIL(ERR_KEYVAL, "%d is not a key that this program may change on such an object. Use one from %s.", number,
-                kind == OWNER_COMM ? "MPI_Comm_create_keyval" : "MPI_Type_create_keyval");
+    return FAIL(ERR_KEYVAL,
+                "%d is not a key that this program may change on such an object. Use one from MPI_%s_create_keyval.",
+                number,
+                kind == OWNER_COMM   ? "Comm"
+                : kind == OWNER_TYPE ? "Type"
+                                     : "Win");
 }
 
 static int keyval_create(enum owner_kind kind, callback *copy, callback *discard, int *number, void *extra_state)
@@ -357,6 +377,9 @@ static int owner_get(struct owner owner, int number, void **value, int *flag)
             *value = (void *)predefined;
         return OK;
     }
+    *flag = owner.kind == OWNER_WINDOW && window_attribute(table_find(&window_table, owner.id), number, value);
+    if (*flag)
+        return OK;
     TRY(arg_keyval(owner.kind, number, &keyval));
 
     struct attribute *attribute = attribute_find(owner, keyval);
@@ -435,4 +458,40 @@ int api_type_delete_attr(MPI_Datatype handle, int keyval)
 
     TRY(arg_datatype(handle, &type));
     return owner_unset(owner_type(type), keyval);
+}
+
+/* A window is never duplicated, so its keys have no use for a copy callback. */
+int api_win_create_keyval(MPI_Win_copy_attr_function *copy, MPI_Win_delete_attr_function *discard, int *keyval,
+                          void *extra_state)
+{
+    return keyval_create(OWNER_WINDOW, (callback *)copy, (callback *)discard, keyval, extra_state);
+}
+
+int api_win_free_keyval(int *keyval)
+{
+    return keyval_free(OWNER_WINDOW, keyval);
+}
+
+int api_win_set_attr(MPI_Win handle, int keyval, void *value)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return owner_set(owner_window(window), keyval, value);
+}
+
+int api_win_get_attr(MPI_Win handle, int keyval, void *value, int *flag)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return owner_get(owner_window(window), keyval, value, flag);
+}
+
+int api_win_delete_attr(MPI_Win handle, int keyval)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return owner_unset(owner_window(window), keyval);
 }

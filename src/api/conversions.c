@@ -20,6 +20,7 @@ CONVERSIONS(MPI_Message, api_message_toint, api_message_fromint)
 CONVERSIONS(MPI_Op, api_op_toint, api_op_fromint)
 CONVERSIONS(MPI_Request, api_request_toint, api_request_fromint)
 CONVERSIONS(MPI_Session, api_session_toint, api_session_fromint)
+CONVERSIONS(MPI_Win, api_win_toint, api_win_fromint)
 
 _Static_assert(sizeof(MPI_Status) == MPI_F_STATUS_SIZE * sizeof(MPI_Fint), "a status is laid out alike in Fortran");
 

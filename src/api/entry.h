@@ -36,6 +36,9 @@ static inline bool world_is_open(void)
 /* Invokes the error handler, lets go of the lock, and returns the code for the caller. */
 COLD int entry_raise(int error, const char *call, MPI_Comm handle);
 
+/* Has the error raised on that window, if the handle names one. */
+COLD void window_blame(MPI_Win handle);
+
 INLINE int entry_leave(int error, const char *call, MPI_Comm handle)
 {
     if (UNLIKELY(error))

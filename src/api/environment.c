@@ -221,6 +221,22 @@ double api_wtick(void)
     return (double)tick.tv_sec + (double)tick.tv_nsec / SECOND;
 }
 
+int arg_alignment(const struct info *hints, size_t *alignment)
+{
+    const char *asked = info_get(hints, "mpi_minimum_memory_alignment");
+    char *end;
+
+    if (!asked)
+        return OK;
+
+    long number = strtol(asked, &end, 10);
+
+    if (*end || number <= 0 || number & (number - 1))
+        return FAIL(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\". Give a power of two.", asked);
+    *alignment = MAX(*alignment, (size_t)number);
+    return OK;
+}
+
 int api_alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
 {
     struct info *hints;
@@ -231,17 +247,7 @@ int api_alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
         return FAIL(ERR_ARG, "the size %ld is negative. Pass 0 or more.", (long)size);
     TRY(arg_info(handle, &hints));
     TRY(arg_pointer(baseptr, "baseptr"));
-
-    const char *asked = info_get(hints, "mpi_minimum_memory_alignment");
-
-    if (asked) {
-        char *end;
-        long number = strtol(asked, &end, 10);
-
-        if (*end || number <= 0 || number & (number - 1))
-            return FAIL(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\". Give a power of two.", asked);
-        alignment = MAX(alignment, (size_t)number);
-    }
+    TRY(arg_alignment(hints, &alignment));
     if (posix_memalign(&block, alignment, (size_t)size))
         return FAIL(ERR_NO_MEM, "there is no memory for %ld bytes. Ask for less.", (long)size);
     memcpy(baseptr, &block, sizeof block);

@@ -9,3 +9,6 @@ void environment_describe(struct info *info, int argc, char *argv[]);
 
 /* NULL if it is no level. */
 const char *thread_level_name(int level);
+
+/* Raises `*alignment` to what the hint mpi_minimum_memory_alignment asks for. */
+int arg_alignment(const struct info *hints, size_t *alignment);

@@ -98,6 +98,8 @@ int entry_raise(int error, const char *call, MPI_Comm handle)
     if (named.handler) {
         invoke(named.handler, named.culprit, code, call);
         errhandler_release(named.handler);
+    } else if (comm && comm->window) {
+        invoke(comm->errhandler, CULPRIT(win, abi_win_handle(comm->window - 1)), code, call);
     } else {
         /* With no communicator the initial handler applies, which is fatal. */
         handle = comm ? abi_comm_handle(comm->team.object.id) : MPI_COMM_NULL;

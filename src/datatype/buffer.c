@@ -146,22 +146,6 @@ static void move_structs(enum direction way, const struct piece *piece, char *me
                          fields->starts[i + 1] - fields->starts[i]);
 }
 
-/* The part of the layout that holds that byte of its packed form. */
-static int64_t layout_find(const struct layout *layout, size_t offset)
-{
-    int64_t low = 0, high = offset ? layout->count : 1;
-
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-
-        if ((size_t)layout->starts[middle] <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void move_piece(enum direction way, const struct piece *piece, char *base, size_t offset, char *packed,
                        size_t bytes);
 

@@ -41,6 +41,22 @@ static inline struct piece piece_share(const struct piece *piece)
     return *piece;
 }
 
+/* The part of the layout that holds that byte of its packed form. */
+static inline int64_t layout_find(const struct layout *layout, size_t offset)
+{
+    int64_t low = 0, high = offset ? layout->count : 1;
+
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+
+        if ((size_t)layout->starts[middle] <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void piece_release(struct piece piece);
 
 /* The same bytes, arranged so that multiplying `count` by n gives n times the piece, `stride` apart. */

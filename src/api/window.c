@@ -1,0 +1,293 @@
+/* Making and freeing windows, and what a user asks of one or hangs on it. */
+#include "api/window.h"
+
+#include "api/attribute.h"
+#include "api/entry.h"
+#include "api/environment.h"
+#include "api/errhandler.h"
+#include "api/name.h"
+#include "rma/epoch.h"
+#include "rma/regions.h"
+
+/* The hints that a window keeps, with their defaults. It acts only on alloc_shared_noncontig: the others promise or
+ * waive what would gain nothing here. */
+static const char *const known_hints[][2] = {
+    {"no_locks", "false"},
+    {"accumulate_ordering", "rar,raw,war,waw"},
+    {"accumulate_ops", "same_op_no_op"},
+    {"mpi_accumulate_granularity", "0"},
+    {"same_size", "false"},
+    {"same_disp_unit", "false"},
+    {"alloc_shared_noncontig", "false"},
+};
+
+static bool is_truth(const char *value)
+{
+    return !strcmp(value, "true") || !strcmp(value, "false");
+}
+
+static void window_take_hints(struct window *window, const struct info *hints)
+{
+    for (size_t i = 0; i < COUNT_OF(known_hints); i++) {
+        const char *key = known_hints[i][0], *usual = known_hints[i][1], *value = info_get(hints, key);
+
+        if (value && (is_truth(value) || !is_truth(usual)))
+            info_set(window->comm->info, key, value);
+        else if (!info_get(window->comm->info, key))
+            info_set(window->comm->info, key, usual);
+    }
+}
+
+static int arg_size(MPI_Aint size)
+{
+    return size >= 0 ? OK : FAIL(ERR_SIZE, "the size %ld is negative. Pass 0 or more.", (long)size);
+}
+
+static int arg_memory(const void *base, MPI_Aint size)
+{
+    TRY(arg_size(size));
+    if (!base && size)
+        return FAIL(ERR_BASE, "the base is NULL but should hold %ld bytes. Pass their address.", (long)size);
+    return OK;
+}
+
+/* `baseptr` is NULL unless the memory is to be allocated. */
+static int window_open(struct window_plan plan, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *handle)
+{
+    struct window *window;
+    struct comm *parent;
+    struct info *hints;
+
+    TRY(arg_pointer(handle, "win"));
+    *handle = MPI_WIN_NULL;
+    TRY(arg_intracomm(comm, &parent));
+    TRY(arg_info(info, &hints));
+    TRY(arg_size(plan.size));
+    if (plan.unit <= 0)
+        return FAIL(ERR_DISP, "the displacement unit is %ld. Pass 1 or more.", (long)plan.unit);
+    if (baseptr)
+        TRY(arg_alignment(hints, &plan.alignment));
+
+    const char *spaced = info_get(hints, "alloc_shared_noncontig");
+
+    plan.spaced = plan.flavor != FLAVOR_SHARED || (spaced && !strcmp(spaced, "true"));
+    TRY(window_create(parent, &plan, &window));
+    window->comm->info = info_copy(NULL);
+    window_take_hints(window, hints);
+    if (baseptr)
+        memcpy(baseptr, &window->self->base, sizeof(void *));
+    *handle = abi_win_handle(window->object.id);
+    return OK;
+}
+
+int api_win_create(void *base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, MPI_Win *handle)
+{
+    TRY(arg_memory(base, size));
+    return window_open((struct window_plan){FLAVOR_CREATE, base, size, .unit = unit}, info, comm, NULL, handle);
+}
+
+int api_win_allocate(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *handle)
+{
+    TRY(arg_pointer(baseptr, "baseptr"));
+    return window_open((struct window_plan){FLAVOR_ALLOCATE, .size = size, unit}, info, comm, baseptr, handle);
+}
+
+int api_win_allocate_shared(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *handle)
+{
+    TRY(arg_pointer(baseptr, "baseptr"));
+    return window_open((struct window_plan){FLAVOR_SHARED, .size = size, unit}, info, comm, baseptr, handle);
+}
+
+int api_win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *handle)
+{
+    return window_open((struct window_plan){FLAVOR_DYNAMIC, .unit = 1}, info, comm, NULL, handle);
+}
+
+int api_win_free(MPI_Win *handle)
+{
+    struct window *window;
+
+    TRY(arg_pointer(handle, "win"));
+    TRY(arg_window(*handle, &window));
+    TRY(epoch_check_closed(window));
+    TRY(attributes_delete_window(window));
+    TRY(window_free(window));
+    *handle = MPI_WIN_NULL;
+    return OK;
+}
+
+static int arg_dynamic(MPI_Win handle, struct window **window)
+{
+    TRY(arg_window(handle, window));
+    if ((*window)->flavor != FLAVOR_DYNAMIC)
+        return FAIL(ERR_RMA_FLAVOR, "the window is not dynamic. Make it with MPI_Win_create_dynamic.");
+    return OK;
+}
+
+int api_win_attach(MPI_Win handle, void *base, MPI_Aint size)
+{
+    struct window *window;
+
+    TRY(arg_dynamic(handle, &window));
+    TRY(arg_memory(base, size));
+    region_attach(window, base, size);
+    return OK;
+}
+
+int api_win_detach(MPI_Win handle, const void *base)
+{
+    struct window *window;
+
+    TRY(arg_dynamic(handle, &window));
+    if (!region_detach(window, base))
+        return FAIL(ERR_RMA_ATTACH, "no memory is attached at %p. Pass a base that MPI_Win_attach was given.", base);
+    return OK;
+}
+
+/* The lowest rank with memory that this one can address, or else this one. */
+static const struct peer *first_with_memory(const struct window *window)
+{
+    for (int rank = 0; rank < window->size; rank++)
+        if (window->peers[rank] && window->peers[rank]->size)
+            return window->peers[rank];
+    return window->self;
+}
+
+/* Memory that cannot be addressed from here has no size and no base. */
+int api_win_shared_query(MPI_Win handle, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr)
+{
+    struct window *window;
+    struct peer *named;
+
+    TRY(arg_peer(handle, rank, &window, &named));
+    TRY(arg_pointer(size, "size"));
+    TRY(arg_pointer(unit, "disp_unit"));
+    TRY(arg_pointer(baseptr, "baseptr"));
+
+    const struct peer *peer = named ? named : first_with_memory(window);
+
+    *size = peer->size;
+    *unit = (peer->mapped ? peer : window->self)->unit;
+    memcpy(baseptr, &peer->base, sizeof(void *));
+    return OK;
+}
+
+bool window_attribute(struct window *window, int key, void **value)
+{
+    static const int model = MPI_WIN_UNIFIED, flavors[] = {[FLAVOR_CREATE] = MPI_WIN_FLAVOR_CREATE,
+                                                           [FLAVOR_ALLOCATE] = MPI_WIN_FLAVOR_ALLOCATE,
+                                                           [FLAVOR_SHARED] = MPI_WIN_FLAVOR_SHARED,
+                                                           [FLAVOR_DYNAMIC] = MPI_WIN_FLAVOR_DYNAMIC};
+
+    switch (key) {
+    case MPI_WIN_BASE:
+        *value = window->self->base;
+        return true;
+    case MPI_WIN_SIZE:
+        *value = &window->self->size;
+        return true;
+    case MPI_WIN_DISP_UNIT:
+        *value = &window->attribute_unit;
+        return true;
+    case MPI_WIN_CREATE_FLAVOR:
+        *value = (void *)&flavors[window->flavor];
+        return true;
+    case MPI_WIN_MODEL:
+        *value = (void *)&model;
+        return true;
+    default:
+        return false;
+    }
+}
+
+int api_win_get_group(MPI_Win handle, MPI_Group *group)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    TRY(arg_pointer(group, "group"));
+    *group = group_handle(group_retain(window->comm->local));
+    return OK;
+}
+
+int api_win_set_name(MPI_Win handle, const char *name)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return name_set(&window->comm->name, name);
+}
+
+int api_win_get_name(MPI_Win handle, char *name, int *length)
+{
+    struct window *window;
+
+    if (handle == MPI_WIN_NULL)
+        return name_get("MPI_WIN_NULL", name, length);
+    TRY(arg_window(handle, &window));
+    return name_get(window->comm->name, name, length);
+}
+
+int api_win_set_info(MPI_Win handle, MPI_Info info)
+{
+    struct window *window;
+    struct info *hints;
+
+    TRY(arg_window(handle, &window));
+    TRY(arg_info(info, &hints));
+    window_take_hints(window, hints);
+    return OK;
+}
+
+int api_win_get_info(MPI_Win handle, MPI_Info *info_used)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    TRY(arg_pointer(info_used, "info_used"));
+
+    struct info *used = info_copy(window->comm->info);
+
+    info_set(used, "mpi_memory_alloc_kinds", "mpi,system");
+    used->object.handles = 1;
+    *info_used = abi_info_handle(used->object.id);
+    return OK;
+}
+
+void window_blame(MPI_Win handle)
+{
+    struct window *window = api_is_open() ? window_of_handle(handle) : NULL;
+
+    if (window)
+        api_blame(window->comm);
+}
+
+int api_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return errhandler_create(HANDLE_WIN, (void (*)(void))function, errhandler);
+}
+
+int api_win_set_errhandler(MPI_Win handle, MPI_Errhandler errhandler)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return errhandler_set(HANDLE_WIN, &window->comm->errhandler, errhandler);
+}
+
+int api_win_get_errhandler(MPI_Win handle, MPI_Errhandler *errhandler)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    return errhandler_get(window->comm->errhandler, errhandler);
+}
+
+int api_win_call_errhandler(MPI_Win handle, int errorcode)
+{
+    struct window *window;
+
+    TRY(arg_window(handle, &window));
+    errhandler_call(window->comm->errhandler, CULPRIT(win, handle), errorcode, "a window", "MPI_Win_call_errhandler");
+    return OK;
+}

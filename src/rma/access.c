@@ -1,0 +1,160 @@
+/* A put or a get of mapped memory is one copy. All else is cut into pieces that fit an order, and each piece is either
+ * sent, or applied here if the target is mapped. */
+#include "rma/access.h"
+
+#include "base/error.h"
+#include "rma/epoch.h"
+#include "rma/origin.h"
+
+#include <inttypes.h>
+
+enum {
+    ORDER_ROOM = ORDER_LIMIT - sizeof(struct order),
+    STRIDE_ROOM = ORDER_ROOM / 2 / sizeof(struct stride),
+};
+
+static bool buffer_is_run(struct buffer data)
+{
+    return data.type->dense || (data.count == 1 && piece_is_run(&data.type->shape));
+}
+
+static bool access_reads(const struct access *access)
+{
+    return access->kind == ORDER_GET || access->kind == ORDER_FETCH;
+}
+
+/* Sets `*base` to where the target buffer is mapped. */
+static int access_locate(const struct peer *target, const struct access *access, void **base)
+{
+    const struct datatype *type = access->target.type;
+    __int128 start = (__int128)access->displacement * target->unit;
+    __int128 reach = (__int128)(access->target.count - 1) * type->extent;
+    __int128 low = start + type->true_lb + MIN(reach, 0);
+    __int128 high = start + type->true_lb + type->true_extent + MAX(reach, 0);
+
+    if (low < 0 || high > target->size)
+        return FAIL(ERR_RMA_RANGE,
+                    "the data at displacement %" PRId64 " does not lie inside the %" PRId64 " bytes of rank %d, whose "
+                    "unit is %" PRId64 ". Check the displacement, count and datatype.",
+                    access->displacement, target->size, target->rank, target->unit);
+    *base = address_add(target->base, (int64_t)start);
+    return OK;
+}
+
+/* Says where the piece lies that begins at `offset` and ends by `end`, and how long it is. */
+static void order_cut(struct order *order, struct buffer target, size_t offset, size_t end)
+{
+    size_t each = order->kind == ORDER_PUT || order->kind == ORDER_GET ? 1 : target.type->uniform->size;
+    bool run = buffer_is_run(target);
+    size_t bytes = MIN(end - offset, (run ? ORDER_ROOM : ORDER_ROOM / 2) / each * each);
+
+    order->shift = run ? target.type->true_lb + (int64_t)offset : 0;
+    if (!run)
+        order->stride_count = strides_describe(target.type, offset, &bytes, order->strides, STRIDE_ROOM);
+    /* The room ran out between the parts of a pair. */
+    if (bytes % each) {
+        bytes -= bytes % each;
+        order->stride_count = strides_describe(target.type, offset, &bytes, order->strides, STRIDE_ROOM);
+    }
+    order->bytes = bytes;
+}
+
+static void piece_apply(struct peer *target, void *base, const struct access *access, struct order *order,
+                        size_t offset)
+{
+    struct spread place = {address_add(base, order->shift), order->bytes, order->strides, order->stride_count};
+    struct update update = {order->op, access->target.type->uniform, order_data(order), NULL};
+    char old[UPDATE_LIMIT];
+
+    if (access->origin.type->dense)
+        update.operand = address_add(buffer_start(access->origin), (int64_t)offset);
+    else
+        payload_load(access->origin, offset, order_data(order), operand_bytes(order->op, order->bytes));
+    if (access->kind == ORDER_FETCH)
+        update.old = access->result.type->dense ? buffer_start(access->result) + offset : old;
+    update_apply(target, place, update);
+    if (update.old == old)
+        buffer_unpack(access->result, offset, old, order->bytes);
+}
+
+static void piece_send(struct peer *target, const struct access *access, struct order *order, size_t offset)
+{
+    size_t bytes = operand_bytes(order->op, order->bytes);
+
+    payload_load(access->origin, offset, order_data(order), bytes);
+    origin_await_room(target);
+    origin_send(target, order, (size_t)(order_data(order) - (char *)order) + bytes,
+                (struct destination){access->result, offset}, access->request);
+}
+
+static void access_in_pieces(struct peer *target, void *base, const struct access *access, size_t total)
+{
+    union {
+        struct order order;
+        char bytes[ORDER_LIMIT];
+    } space;
+    struct order *order = &space.order;
+    const struct datatype *basic = access->target.type->uniform;
+    size_t given = MIN(buffer_bytes(access->origin), total);
+
+    *order = (struct order){access->kind, .basic = basic ? basic->object.id : 0, .displacement = access->displacement};
+    for (size_t offset = 0; offset < total; offset += order->bytes) {
+        /* What lies beyond the origin's data is only read. */
+        order->op = offset < given ? access->op : OP_NO_OP;
+        order_cut(order, access->target, offset, offset < given ? given : total);
+        if (target->mapped)
+            piece_apply(target, base, access, order, offset);
+        else
+            piece_send(target, access, order, offset);
+    }
+}
+
+static void access_in_place(struct peer *target, const struct access *access, size_t bytes)
+{
+    bool puts = access->kind == ORDER_PUT;
+    struct order order = {puts ? ORDER_PUT_LONG : ORDER_GET, .displacement = access->displacement,
+                          access->target.type->true_lb, bytes};
+
+    origin_await_room(target);
+    origin_send(target, &order, sizeof order, (struct destination){puts ? access->origin : access->result, 0},
+                access->request);
+}
+
+static int access_mapped(struct peer *target, const struct access *access, size_t bytes)
+{
+    struct buffer remote = access->target;
+
+    TRY(access_locate(target, access, &remote.base));
+    if (access->kind == ORDER_PUT)
+        buffer_copy(remote, access->origin, bytes);
+    else if (access->kind == ORDER_GET)
+        buffer_copy(access->result, remote, bytes);
+    else
+        access_in_pieces(target, remote.base, access, bytes);
+    return OK;
+}
+
+int access_begin(struct peer *target, const struct access *access)
+{
+    size_t bytes = buffer_bytes(access_reads(access) ? access->target : access->origin);
+
+    TRY(epoch_enter(target));
+    if (!bytes)
+        return OK;
+    if (target->mapped)
+        return access_mapped(target, access, bytes);
+
+    /* Another thread may free them while this one waits for room. */
+    struct datatype *types[] = {access->origin.type, access->result.type, access->target.type};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        datatype_retain(types[i]);
+    if (buffer_is_run(access->target) &&
+        (access->kind == ORDER_GET || (access->kind == ORDER_PUT && bytes > ORDER_ROOM)))
+        access_in_place(target, access, bytes);
+    else
+        access_in_pieces(target, NULL, access, bytes);
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        datatype_release(types[i]);
+    return OK;
+}

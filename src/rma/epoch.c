@@ -1,0 +1,295 @@
+/* An operation on mapped memory is complete when its call returns, so ending an epoch takes only a fence. Orders are
+ * complete when their target has answered.
+ *
+ * A neighbour's lock and an exclusive one are held when MPI_Win_lock returns. Any other rides on the first order for
+ * that target, so MPI_Win_lock_all costs only the ranks that are used. Threads may lock different targets at once: each
+ * call records its epoch before it waits. */
+#include "rma/epoch.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "rma/guard.h"
+#include "rma/origin.h"
+
+static const char *const closing_calls[] = {[ACCESS_FENCE] = "MPI_Win_fence",
+                                            [ACCESS_START] = "MPI_Win_complete",
+                                            [ACCESS_LOCKS] = "MPI_Win_unlock",
+                                            [ACCESS_LOCK_ALL] = "MPI_Win_unlock_all"};
+
+static void access_set(struct window *window, enum access_epoch access)
+{
+    window->access = access;
+    window->all_open = access == ACCESS_FENCE || access == ACCESS_LOCK_ALL;
+    window->accessed = false;
+}
+
+/* A fence begins an epoch only if operations follow it. */
+static int access_check_closed(const struct window *window)
+{
+    if (window->access == ACCESS_NONE || (window->access == ACCESS_FENCE && !window->accessed))
+        return OK;
+    return FAIL(ERR_RMA_SYNC, "an access epoch is still open on the window. End it with %s first.",
+                closing_calls[window->access]);
+}
+
+static int exposure_check_closed(const struct window *window)
+{
+    return window->exposed ? FAIL(ERR_RMA_SYNC, "the window is still posted. Call MPI_Win_wait first.") : OK;
+}
+
+int epoch_check_closed(const struct window *window)
+{
+    TRY(access_check_closed(window));
+    return exposure_check_closed(window);
+}
+
+INLINE int window_fault(struct window *window)
+{
+    return UNLIKELY(window->fault) ? origin_take_fault(window) : OK;
+}
+
+static void lock_order(struct peer *target, enum lock_kind kind)
+{
+    target->lock = kind;
+    target->lock_unsent = target->lock_unconfirmed = true;
+    target->unconfirmed_load = 0;
+}
+
+int epoch_enter(struct peer *target)
+{
+    struct window *window = target->window;
+
+    if (!window->all_open && !target->open)
+        return FAIL(ERR_RMA_SYNC,
+                    "no access epoch is open for rank %d. Begin one with MPI_Win_fence, MPI_Win_start, MPI_Win_lock or "
+                    "MPI_Win_lock_all.",
+                    target->rank);
+    window->accessed = true;
+    if (window->access == ACCESS_LOCK_ALL && !window->unchecked && !target->lock) {
+        lock_order(target, LOCK_SHARED);
+        list_append(&window->locked, &target->locked);
+    }
+    return OK;
+}
+
+int epoch_fence(struct window *window, bool last)
+{
+    if (window->access != ACCESS_FENCE)
+        TRY(access_check_closed(window));
+    TRY(exposure_check_closed(window));
+    origin_flush_all(window);
+    fence_full();
+    TRY(window_barrier(window));
+    access_set(window, last ? ACCESS_NONE : ACCESS_FENCE);
+    return window_fault(window);
+}
+
+/* The caller frees the list. */
+static int group_ranks(struct window *window, struct group *group, int **ranks)
+{
+    *ranks = memory_resize(NULL, group->map.size, sizeof **ranks);
+    for (int i = 0; i < group->map.size; i++) {
+        (*ranks)[i] = group_rank(window->comm->local, rank_map_process(&group->map, i));
+        if ((*ranks)[i] == NO_RANK) {
+            free(*ranks);
+            return FAIL(ERR_GROUP, "rank %d of the group is not in the window. Take it from MPI_Win_get_group.", i);
+        }
+    }
+    return OK;
+}
+
+int epoch_post(struct window *window, struct group *origins, bool unchecked)
+{
+    struct team *team = &window->comm->team;
+    int *ranks;
+
+    TRY(exposure_check_closed(window));
+    if (window->access == ACCESS_FENCE)
+        TRY(access_check_closed(window));
+    TRY(group_ranks(window, origins, &ranks));
+    window->exposed = true;
+    window->completions_due += origins->map.size;
+    fence_full();
+    for (int i = 0; i < origins->map.size && !unchecked; i++)
+        request_abandon(send_begin(team, address_in(team, CHANNEL_ACROSS, ranks[i], TAG_POST), buffer_of_bytes(NULL, 0),
+                                   SEND_STANDARD, HASTE_NOW));
+    free(ranks);
+    return OK;
+}
+
+int epoch_start(struct window *window, struct group *targets, bool unchecked)
+{
+    TRY(access_check_closed(window));
+    TRY(group_ranks(window, targets, &window->started));
+    window->started_count = targets->map.size;
+    access_set(window, ACCESS_START);
+    for (int i = 0; i < window->started_count; i++) {
+        if (!unchecked)
+            TRY(p2p_recv(&window->comm->team, CHANNEL_ACROSS, buffer_of_bytes(NULL, 0), window->started[i], TAG_POST,
+                         NULL));
+        window_peer(window, window->started[i])->open = true;
+    }
+    return OK;
+}
+
+int epoch_complete(struct window *window)
+{
+    if (window->access != ACCESS_START)
+        return FAIL(ERR_RMA_SYNC, "no epoch has been started on the window. Call MPI_Win_start first.");
+    fence_full();
+    for (int i = 0; i < window->started_count; i++) {
+        struct peer *target = window->peers[window->started[i]];
+
+        target->open = false;
+        origin_end(target, ENDING_COMPLETE);
+    }
+    free(window->started);
+    access_set(window, ACCESS_NONE);
+    origin_await_all(window);
+    return window_fault(window);
+}
+
+int epoch_wait(struct window *window, int *done)
+{
+    if (!window->exposed)
+        return FAIL(ERR_RMA_SYNC, "the window has not been posted. Call MPI_Win_post first.");
+    if (done)
+        wait_glance();
+    else
+        WAIT_UNTIL(window->completions_due <= 0);
+    window->exposed = window->completions_due > 0;
+    if (done)
+        *done = !window->exposed;
+    return OK;
+}
+
+static void lock_take(struct peer *neighbor, enum lock_kind kind)
+{
+    struct claim claim = guard_claim(neighbor->station, kind);
+
+    neighbor->lock = kind;
+    WAIT_UNTIL(guard_granted(neighbor->window, neighbor->station, claim));
+}
+
+/* If the lock was ordered, the caller awaits the answer. */
+static void lock_drop(struct peer *target)
+{
+    if (target->lock && target->station) {
+        if (!target->mapped)
+            origin_flush(target);
+        guard_release(target->window, target->station, target->lock);
+    } else if (target->lock_unsent) {
+        target->lock_unsent = false;
+    } else {
+        origin_end(target, target->lock ? ENDING_UNLOCK : 0);
+    }
+    target->lock = LOCK_NONE;
+    target->lock_unconfirmed = false;
+    target->unconfirmed_load = 0;
+}
+
+int epoch_lock(struct peer *target, enum lock_kind kind, bool unchecked)
+{
+    struct window *window = target->window;
+    struct peer *earlier = window->latest_locked;
+
+    if (window->access != ACCESS_LOCKS)
+        TRY(access_check_closed(window));
+    if (target->open)
+        return FAIL(ERR_RMA_SYNC, "rank %d is locked already. Call MPI_Win_unlock first.", target->rank);
+    access_set(window, ACCESS_LOCKS);
+    window->lock_count++;
+    target->open = true;
+    if (unchecked)
+        return OK;
+    /* Programs avoid deadlock by the order of their locks, so only the latest is ever put off. */
+    if (earlier && earlier->lock_unconfirmed && window->latest_locker == __builtin_thread_pointer())
+        origin_flush(earlier);
+    if (target->station) {
+        lock_take(target, kind);
+        return OK;
+    }
+    lock_order(target, kind);
+    window->latest_locked = target;
+    window->latest_locker = __builtin_thread_pointer();
+    if (kind == LOCK_EXCLUSIVE)
+        origin_flush(target);
+    return OK;
+}
+
+int epoch_unlock(struct peer *target)
+{
+    struct window *window = target->window;
+
+    if (window->access != ACCESS_LOCKS || !target->open)
+        return FAIL(ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock. Lock it first.", target->rank);
+    if (!target->lock)
+        fence_full();
+    lock_drop(target);
+    target->open = false;
+    if (!--window->lock_count)
+        access_set(window, ACCESS_NONE);
+    origin_await(target);
+    window_glance_at_times(window);
+    return window_fault(window);
+}
+
+int epoch_lock_all(struct window *window, bool unchecked)
+{
+    TRY(access_check_closed(window));
+    access_set(window, ACCESS_LOCK_ALL);
+    window->unchecked = unchecked;
+    for (int i = 0; i < window->station_count && !unchecked; i++) {
+        struct peer *neighbor = window->peers[window->stations[i].rank];
+
+        lock_take(neighbor, LOCK_SHARED);
+        list_append(&window->locked, &neighbor->locked);
+    }
+    return OK;
+}
+
+int epoch_unlock_all(struct window *window)
+{
+    if (window->access != ACCESS_LOCK_ALL)
+        return FAIL(ERR_RMA_SYNC, "the window is not locked by MPI_Win_lock_all. Call that first.");
+    fence_full();
+    while (!list_empty(&window->locked)) {
+        struct peer *target = CONTAINER_OF(window->locked.next, struct peer, locked);
+
+        list_detach(&target->locked);
+        lock_drop(target);
+    }
+    access_set(window, ACCESS_NONE);
+    origin_flush_all(window);
+    window_glance_at_times(window);
+    return window_fault(window);
+}
+
+INLINE int flush_finish(struct window *window, bool local)
+{
+    if (!local)
+        fence_full();
+    window_glance_at_times(window);
+    return window_fault(window);
+}
+
+int epoch_flush(struct peer *target, bool local)
+{
+    struct window *window = target->window;
+
+    if (UNLIKELY(window->access != ACCESS_LOCK_ALL && !(window->access == ACCESS_LOCKS && target->open)))
+        return FAIL(ERR_RMA_SYNC, "rank %d is not locked. Flush only under MPI_Win_lock or MPI_Win_lock_all.",
+                    target->rank);
+    if (UNLIKELY(!target->mapped))
+        (local ? origin_await : origin_flush)(target);
+    return flush_finish(window, local);
+}
+
+int epoch_flush_all(struct window *window, bool local)
+{
+    if (UNLIKELY(window->access != ACCESS_LOCK_ALL && window->access != ACCESS_LOCKS))
+        return FAIL(ERR_RMA_SYNC, "no rank is locked. Flush only under MPI_Win_lock or MPI_Win_lock_all.");
+    if (UNLIKELY(!list_empty(&window->errands) || !list_empty(&window->unflushed)))
+        (local ? origin_await_all : origin_flush_all)(window);
+    return flush_finish(window, local);
+}

@@ -1,0 +1,63 @@
+/* The messages of a window. They travel on a channel of its own team that counts as urgent.
+ *
+ * An order is a head, then the strides of the target's datatype unless that is one run, then any data. A longer
+ * operation is several orders, except a put or a get of one run: that data is a message of its own, sent from its place
+ * and received into its place. A target serves one origin's orders in the order sent and replies in that order too, so
+ * accumulates stay ordered and no message needs a number. */
+#pragma once
+
+#include "p2p/p2p.h"
+#include "rma/update.h"
+
+enum window_tag {
+    TAG_ORDER = TAG_BLOCKING + 1, /* an empty one only stirs the server */
+    TAG_PAYLOAD,                  /* follows ORDER_PUT_LONG */
+    TAG_REPLY,                    /* what was got or fetched, which is empty if it was refused; or an answer */
+    TAG_POST,                     /* from MPI_Win_post */
+};
+
+enum order_kind { ORDER_NOTHING, ORDER_PUT, ORDER_PUT_LONG, ORDER_GET, ORDER_ACCUMULATE, ORDER_FETCH };
+
+/* These ride on ORDER_NOTHING, and wait until all the origin's earlier orders are complete. */
+enum order_ending {
+    ENDING_UNLOCK = 1,
+    ENDING_COMPLETE = 2, /* MPI_Win_complete */
+    ENDING_ANSWER = 4,   /* reply with an int: OK, or the error of a put or an accumulate since the last answer */
+};
+
+struct order {
+    uint8_t kind;
+    uint8_t lock; /* to be granted first */
+    uint8_t endings;
+    uint8_t op, basic; /* of an update */
+    uint16_t stride_count;
+    int64_t displacement, shift; /* in the target's units, and in bytes */
+    uint64_t bytes;
+    struct stride strides[];
+};
+
+enum { ORDER_LIMIT = UPDATE_LIMIT };
+
+static inline char *order_data(const struct order *order)
+{
+    return (char *)(order->strides + order->stride_count);
+}
+
+static inline struct address peer_address(const struct peer *peer, enum window_tag tag)
+{
+    return address_in(&peer->window->comm->team, CHANNEL_ACROSS, peer->rank, tag);
+}
+
+/* A send or a receive that has yet to be started. */
+static inline struct request *peer_send_new(const struct peer *peer, enum window_tag tag, struct buffer data)
+{
+    return send_new(&peer->window->comm->team, peer_address(peer, tag), data, SEND_STANDARD);
+}
+
+static inline struct request *window_receive_new(struct window *window, int source, enum window_tag tag,
+                                                 struct buffer data)
+{
+    struct team *team = &window->comm->team;
+
+    return receive_new(team, envelope_wanted(team, CHANNEL_ACROSS, source, tag), data);
+}

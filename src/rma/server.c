@@ -1,0 +1,248 @@
+/* One standing receive takes every origin's orders. Serving one may send, which a frame's handler must not, so it is
+ * done in a task. An order that must wait, for a lock or for earlier data, is parked, and its origin's later ones
+ * behind it; origin.c bounds how many those are. */
+#include "rma/server.h"
+
+#include "base/memory.h"
+#include "rma/guard.h"
+#include "rma/order.h"
+#include "rma/regions.h"
+
+struct parked {
+    struct list node;
+    uint64_t order[];
+};
+
+static void server_schedule(struct window *window)
+{
+    if (!window->task_queued)
+        task_queue(&window->task);
+    window->task_queued = true;
+}
+
+static void copy_sent(struct request *send)
+{
+    struct peer *origin = send->owner;
+
+    origin->window->serving--;
+    free(send->data.base);
+    request_free(send);
+}
+
+static void data_moved(struct request *request)
+{
+    struct peer *origin = request->owner;
+
+    origin->window->serving--;
+    if (!--origin->moving && !list_empty(&origin->parked))
+        server_stir(origin->window, origin->window->self->rank);
+    request_free(request);
+}
+
+static struct request *server_adopt(struct peer *origin, struct request *request, void (*finished)(struct request *))
+{
+    request->owner = origin;
+    request->finished = finished;
+    origin->window->serving++;
+    return request;
+}
+
+static void send_copy(struct peer *peer, enum window_tag tag, const void *data, size_t bytes)
+{
+    if (!send_urgently(peer_address(peer, tag), buffer_of_bytes(data, bytes), HASTE_NOW))
+        send_start(
+            server_adopt(peer, peer_send_new(peer, tag, buffer_of_bytes(memory_copy(data, bytes), bytes)), copy_sent));
+}
+
+void server_stir(struct window *window, int rank)
+{
+    if (rank != window->self->rank) {
+        send_copy(window_peer(window, rank), TAG_ORDER, NULL, 0);
+        return;
+    }
+    window->stirred = true;
+    server_schedule(window);
+    progress_publish();
+}
+
+static void reply_in_place(struct peer *origin, struct buffer data)
+{
+    if (send_urgently(peer_address(origin, TAG_REPLY), data, HASTE_NOW))
+        return;
+    origin->moving++;
+    send_start(server_adopt(origin, peer_send_new(origin, TAG_REPLY, data), data_moved));
+}
+
+static void receive_in_place(struct peer *origin, struct buffer data)
+{
+    origin->moving++;
+    receive_start(
+        server_adopt(origin, window_receive_new(origin->window, origin->rank, TAG_PAYLOAD, data), data_moved));
+}
+
+static void order_refuse(struct peer *origin, const struct order *order)
+{
+    if (order->kind == ORDER_GET || order->kind == ORDER_FETCH) {
+        send_copy(origin, TAG_REPLY, NULL, 0);
+        return;
+    }
+    origin->fault = ERR_RMA_RANGE;
+    if (order->kind == ORDER_PUT_LONG)
+        receive_in_place(origin, buffer_of_bytes(NULL, 0));
+}
+
+static void order_end(struct peer *origin, unsigned endings)
+{
+    struct window *window = origin->window;
+
+    if (endings & ENDING_UNLOCK)
+        guard_release(window, window->self->station, origin->claim.kind);
+    if (endings & ENDING_COMPLETE) {
+        window->completions_due--;
+        news_announce();
+    }
+    if (endings & ENDING_ANSWER) {
+        send_copy(origin, TAG_REPLY, &origin->fault, sizeof origin->fault);
+        origin->fault = OK;
+    }
+}
+
+static void order_perform(struct peer *origin, const struct order *order)
+{
+    struct window *window = origin->window;
+    struct spread place = {.bytes = order->bytes, order->strides, order->stride_count};
+    char old[UPDATE_LIMIT];
+
+    if (order->kind == ORDER_NOTHING) {
+        order_end(origin, order->endings);
+    } else if (!regions_locate(window, order->displacement, order->shift, &place)) {
+        order_refuse(origin, order);
+    } else if (order->kind == ORDER_PUT) {
+        spread_scatter(place, order_data(order));
+    } else if (order->kind == ORDER_PUT_LONG) {
+        receive_in_place(origin, buffer_of_bytes(place.base, place.bytes));
+    } else if (order->kind == ORDER_GET && !place.count) {
+        reply_in_place(origin, buffer_of_bytes(place.base, place.bytes));
+    } else if (order->kind == ORDER_GET) {
+        spread_gather(place, old);
+        send_copy(origin, TAG_REPLY, old, place.bytes);
+    } else {
+        bool fetches = order->kind == ORDER_FETCH;
+
+        update_apply(
+            window->self, place,
+            (struct update){order->op, &datatype_builtins[order->basic], order_data(order), fetches ? old : NULL});
+        if (fetches)
+            send_copy(origin, TAG_REPLY, old, place.bytes);
+    }
+}
+
+/* False if the order must wait. It is asked again until it need not. */
+static bool order_admit(struct peer *origin, struct order *order)
+{
+    struct station *station = origin->window->self->station;
+
+    if (order->lock) {
+        origin->claim = guard_claim(station, order->lock);
+        origin->claim_waits = true;
+        order->lock = LOCK_NONE;
+    }
+    if (origin->claim_waits)
+        origin->claim_waits = !guard_granted(origin->window, station, origin->claim);
+    return !origin->claim_waits && !(order->endings && origin->moving);
+}
+
+static void order_take(struct peer *origin, struct order *order, size_t bytes)
+{
+    if (list_empty(&origin->parked)) {
+        if (order_admit(origin, order)) {
+            order_perform(origin, order);
+            return;
+        }
+        list_append(&origin->window->stalled, &origin->stalled);
+    }
+
+    struct parked *parked = memory_resize(NULL, 1, sizeof *parked + bytes);
+
+    memcpy(parked->order, order, bytes);
+    list_append(&origin->parked, &parked->node);
+}
+
+static void orders_resume(struct peer *origin)
+{
+    LIST_EACH (node, &origin->parked) {
+        struct parked *parked = CONTAINER_OF(node, struct parked, node);
+        struct order *order = (struct order *)parked->order;
+
+        if (!order_admit(origin, order))
+            return;
+        order_perform(origin, order);
+        list_remove(node);
+        free(parked);
+    }
+    list_detach(&origin->stalled);
+}
+
+static void order_arrived(struct request *standing)
+{
+    struct window *window = standing->owner;
+
+    window->arrived = true;
+    server_schedule(window);
+}
+
+static void server_listen(struct window *window)
+{
+    window->standing = window_receive_new(window, ANY, TAG_ORDER, buffer_of_bytes(window->inbox, ORDER_LIMIT));
+    window->standing->owner = window;
+    window->standing->finished = order_arrived;
+    receive_start(window->standing);
+}
+
+static void server_run(struct task *task)
+{
+    struct window *window = CONTAINER_OF(task, struct window, task);
+
+    while (window->arrived || window->stirred) {
+        if (window->stirred) {
+            window->stirred = false;
+            LIST_EACH (node, &window->stalled)
+                orders_resume(CONTAINER_OF(node, struct peer, stalled));
+            continue;
+        }
+
+        struct status status = window->standing->status;
+
+        window->arrived = false;
+        request_free(window->standing);
+        if (status.bytes)
+            order_take(window_peer(window, status.source), window->inbox, status.bytes);
+        else
+            window->stirred = true;
+        progress.orders_served++;
+        server_listen(window);
+    }
+    window->task_queued = false;
+}
+
+void server_open(struct window *window)
+{
+    window->task.run = server_run;
+    window->inbox = memory_resize(NULL, 1, ORDER_LIMIT);
+    server_listen(window);
+    progress_publish();
+}
+
+void server_close(struct window *window)
+{
+    WAIT_UNTIL(!window->task_queued && !window->serving);
+
+    struct request *standing = window->standing;
+
+    /* A fabric takes its time over a cancel. */
+    standing->finished = NULL;
+    standing->kind->cancel(standing);
+    p2p_complete(standing, NULL);
+    progress_publish();
+    free(window->inbox);
+}

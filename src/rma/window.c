@@ -1,0 +1,93 @@
+/* A window's life. */
+#include "rma/window.h"
+
+#include "base/memory.h"
+#include "coll/coll.h"
+#include "comm/create.h"
+#include "comm/errhandler.h"
+#include "rma/mapping.h"
+#include "rma/origin.h"
+#include "rma/server.h"
+
+#include <limits.h>
+
+struct table window_table;
+
+struct peer *peer_new(struct window *window, int rank)
+{
+    struct peer *peer = window->peers[rank] = NEW(struct peer);
+
+    peer->rank = rank;
+    peer->window = window;
+    list_init(&peer->errands);
+    list_init(&peer->unflushed);
+    list_init(&peer->locked);
+    list_init(&peer->parked);
+    list_init(&peer->stalled);
+    return peer;
+}
+
+static void window_destroy(struct window *window)
+{
+    mapping_close(window);
+    for (int rank = 0; rank < window->size; rank++)
+        free(window->peers[rank]);
+    comm_free(window->comm);
+    free(window->peers);
+    free(window->regions);
+    free(window);
+}
+
+int window_create(struct comm *parent, const struct window_plan *plan, struct window **result)
+{
+    struct comm *comm;
+
+    TRY(comm_dup(parent, &comm));
+    comm->team.object.handles = 0;
+    errhandler_release(comm->errhandler);
+    comm->errhandler = errhandler_retain(&errhandler_fatal);
+
+    struct window *window = NEW(struct window);
+
+    window->comm = comm;
+    window->size = comm->team.local.size;
+    window->flavor = plan->flavor;
+    window->attribute_unit = (int)MIN(plan->unit, INT_MAX);
+    window->peers = memory_zeroed(window->size, sizeof(struct peer *));
+    window->self = peer_new(window, comm->team.rank);
+    list_init(&window->locked);
+    list_init(&window->errands);
+    list_init(&window->unflushed);
+    list_init(&window->stalled);
+
+    int error = mapping_open(window, plan);
+
+    if (error) {
+        window_destroy(window);
+        return error;
+    }
+    window->object = (struct object){table_add(&window_table, window), .references = 1, .handles = 1};
+    comm->window = window->object.id + 1;
+    server_open(window);
+    *result = window;
+    return OK;
+}
+
+int window_barrier(struct window *window)
+{
+    return coll_run(&window->comm->team, &(struct coll_args){.kind = COLL_BARRIER});
+}
+
+int window_free(struct window *window)
+{
+    origin_await_all(window);
+    TRY(window_barrier(window));
+    /* The last unlock that was served may have sent word to a neighbour, whose server must still be there. */
+    WAIT_UNTIL(!window->serving);
+    if (window->station_count > 1 || team_placement(&window->comm->team))
+        TRY(window_barrier(window));
+    server_close(window);
+    table_remove(&window_table, window->object.id);
+    window_destroy(window);
+    return OK;
+}

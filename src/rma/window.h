@@ -1,0 +1,143 @@
+/* Windows. Each rank reaches another's memory in one of two ways, fixed for the window's life:
+ *
+ *   mapped     its own memory, and its neighbours' in an allocated window: by loads, stores and atomics (update.h)
+ *   ordered    any other: by a message (order.h), which the target's server carries out (server.h)
+ *
+ * Both meet in the target's station, which holds its lock (guard.h) and makes accumulates atomic. */
+#pragma once
+
+#include "comm/comm.h"
+#include "p2p/wait.h"
+
+enum flavor { FLAVOR_CREATE, FLAVOR_ALLOCATE, FLAVOR_SHARED, FLAVOR_DYNAMIC };
+enum lock_kind { LOCK_NONE, LOCK_SHARED, LOCK_EXCLUSIVE };
+enum access_epoch { ACCESS_NONE, ACCESS_FENCE, ACCESS_START, ACCESS_LOCKS, ACCESS_LOCK_ALL };
+
+/* One for each rank that shares the window's mapping, at its start. All zeros at first. */
+struct station {
+    _Alignas(SHARING_DISTANCE) _Atomic uint64_t lock;
+    atomic_uint watched; /* some rank wants to hear when the lock is released */
+    _Alignas(SHARING_DISTANCE) atomic_uint gate;
+
+    /* About the rank as an origin. */
+    _Alignas(SHARING_DISTANCE) atomic_uint touching; /* 1 + the rank on whose memory it is doing an atomic, or 0 */
+    atomic_uint watching;                            /* it waits for some lock */
+    int rank;
+};
+
+/* A place in the line for a lock. */
+struct claim {
+    enum lock_kind kind;
+    uint32_t ticket;
+};
+
+/* What this rank knows of one other, or of itself. One that is not a neighbour is made on first use. */
+struct peer {
+    bool mapped;
+    bool open; /* MPI_Win_lock or MPI_Win_start has named it */
+    int rank;
+    char *base; /* this and the next three are set for a neighbour only */
+    int64_t size, unit;
+    struct station *station;
+    struct window *window;
+
+    /* As a target. */
+    enum lock_kind lock;     /* that this rank holds, or has ordered */
+    bool lock_unsent;        /* the order will ride on the next operation */
+    bool lock_unconfirmed;   /* the target may be keeping the operations until it can grant the lock */
+    size_t unconfirmed_load; /* how much those are */
+    struct list errands;     /* oldest first */
+    struct list unflushed;   /* on the window's list of those with orders that no answer will cover */
+    struct list locked;      /* on the window's list of those that MPI_Win_lock_all has reached */
+
+    /* As an origin. */
+    struct claim claim;
+    bool claim_waits;
+    int moving;          /* its puts and gets whose data is on its way into or out of the window */
+    int fault;           /* for its next answer */
+    struct list parked;  /* its orders that must wait, oldest first */
+    struct list stalled; /* on the window's list of those with any */
+};
+
+struct window {
+    struct object object;
+    int size;      /* in ranks */
+    bool all_open; /* the access epoch covers every rank */
+    bool accessed; /* since the last fence */
+    int until_glance;
+    struct peer **peers; /* by rank */
+    struct peer *self;
+    /* A duplicate with no handle. It carries the messages, and keeps the name, hints, attributes and error handler. */
+    struct comm *comm;
+    enum flavor flavor;
+    int attribute_unit; /* MPI_WIN_DISP_UNIT points at an int */
+
+    /* mapping.c */
+    struct station *stations;
+    int station_count;
+    size_t mapped_bytes; /* from `stations` on; 0 if they come from the heap */
+
+    /* regions.c */
+    struct region *regions;
+    size_t region_count;
+
+    /* epoch.c */
+    enum access_epoch access;
+    bool unchecked; /* MPI_Win_lock_all takes no locks */
+    int lock_count;
+    struct peer *latest_locked;  /* by an order */
+    void *latest_locker;         /* the thread that did */
+    int *started, started_count; /* ranks */
+    bool exposed;
+    int completions_due;
+    struct list locked;
+
+    /* origin.c */
+    struct list errands, unflushed;
+    uint64_t errands_begun;
+    size_t load;
+    int fault, fault_rank; /* for the next synchronization */
+
+    /* server.c */
+    struct request *standing;
+    struct order *inbox;
+    struct task task;
+    bool task_queued, arrived, stirred;
+    int serving; /* the server's sends and receives under way, other than the standing one */
+    struct list stalled;
+};
+
+extern struct table window_table;
+
+/* What a rank brings to a new window. */
+struct window_plan {
+    enum flavor flavor;
+    void *base; /* for FLAVOR_CREATE */
+    int64_t size, unit;
+    size_t alignment; /* for allocated memory: 0, or a power of two */
+    bool spaced;      /* it need not follow that of the rank before */
+};
+
+/* Both are collective. The new window has one handle, and fatal errors. */
+int window_create(struct comm *parent, const struct window_plan *plan, struct window **result);
+int window_free(struct window *window);
+
+struct peer *peer_new(struct window *window, int rank);
+
+static inline struct peer *window_peer(struct window *window, int rank)
+{
+    return LIKELY(window->peers[rank]) ? window->peers[rank] : peer_new(window, rank);
+}
+
+int window_barrier(struct window *window);
+
+/* For calls that have no need to wait: a program may repeat them until another rank has done something. */
+INLINE void window_glance_at_times(struct window *window)
+{
+    enum { CALLS_BETWEEN_GLANCES = 64 };
+
+    if (UNLIKELY(--window->until_glance < 0)) {
+        window->until_glance = CALLS_BETWEEN_GLANCES;
+        wait_glance();
+    }
+}
