@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
-PACKAGES = build-essential cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin iproute2
+PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin iproute2
 CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 

@@ -6,13 +6,21 @@ target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
 add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
                    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)
 
+# Any further argument is a library to link before the C one.
 function(add_wrapper name setting)
     add_executable(${name} wrapper.c prefix.c)
-    target_compile_definitions(${name} PRIVATE COMPILER_SETTING=${setting} SANITIZERS="${GODWIT_SANITIZE}")
+    target_compile_definitions(${name} PRIVATE COMPILER_SETTING=${setting} SANITIZERS="${GODWIT_SANITIZE}"
+                               BINDINGS="${ARGN}")
     target_link_libraries(${name} PRIVATE godwit_core)
 endfunction()
 add_wrapper(mpicc c_compiler)
 add_wrapper(mpicxx cxx_compiler)
+if(GODWIT_GFORTRAN)
+    add_wrapper(mpifort fortran_compiler godwit-fortran)
+    add_custom_command(TARGET mpifort POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+                       COMMAND ${CMAKE_COMMAND} -E create_symlink mpifort mpif90
+                       COMMAND ${CMAKE_COMMAND} -E create_symlink mpifort mpif77)
+endif()
 
 add_executable(godwit-info info.c prefix.c)
 target_link_libraries(godwit-info PRIVATE godwit_core)

@@ -1,4 +1,4 @@
-/* mpicc and mpicxx: the system's compiler, with the flags that find Godwit's header and library.
+/* mpicc, mpicxx and mpifort: the system's compiler, with the flags that find Godwit's header and library.
  * The build compiles this file once for each, with COMPILER_SETTING naming the field that holds the compiler. */
 #include "base/error.h"
 #include "base/memory.h"
@@ -58,7 +58,7 @@ int main(int count, char **arguments)
         if (*word)
             word_add(word);
     if (!word_count)
-        error_fatal("GODWIT_CC or GODWIT_CXX is blank. Name a compiler, or unset it.");
+        error_fatal("GODWIT_CC, GODWIT_CXX or GODWIT_FC is blank. Name a compiler, or unset it.");
     word_add(text_format("-I%s/include", prefix));
     if (*SANITIZERS)
         word_add("-fsanitize=" SANITIZERS);
@@ -79,6 +79,8 @@ int main(int count, char **arguments)
         word_add("-rpath");
         word_add("-Xlinker");
         word_add(text_format("%s/lib", prefix));
+        if (*BINDINGS)
+            word_add("-l" BINDINGS);
         word_add("-lmpi_abi");
     }
     for (size_t i = 0; shows && i < word_count; i++) {
@@ -90,8 +92,10 @@ int main(int count, char **arguments)
     /* The compiler may be this wrapper again, which then must not call itself for ever. */
     unsetenv("GODWIT_CC");
     unsetenv("GODWIT_CXX");
+    unsetenv("GODWIT_FC");
     execvp(words[0], words);
-    error_report("cannot run the compiler \"%s\": %s. Install it, or name another in GODWIT_CC or GODWIT_CXX.",
-                 words[0], strerror(errno));
+    error_report(
+        "cannot run the compiler \"%s\": %s. Install it, or name another in GODWIT_CC, GODWIT_CXX or GODWIT_FC.",
+        words[0], strerror(errno));
     return 127;
 }

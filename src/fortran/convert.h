@@ -1,0 +1,110 @@
+/* What the generated Fortran entry points are made of.
+ *
+ * Each is a C function in gfortran's convention: a lower-case name with an underscore, every argument by reference,
+ * and the lengths of strings at the end. It converts its arguments and calls the public C function. mpi_send_ calls
+ * MPI_Send and pmpi_send_ calls PMPI_Send, so a profiler sees a call once, whether it wraps C, Fortran or both.
+ *
+ * Statuses, logicals and arrays of numbers are laid out as in C, and pass as they are. So is a handle of mpi_f08 like
+ * an INTEGER, and an absent IERROR is NULL, which lets one function serve all three bindings. */
+#pragma once
+
+#include "api/language.h"
+#include "base/memory.h"
+#include "fortran/sentinels.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define ALIAS(name, target) extern EXPORTED __typeof__(target)(name) __attribute__((alias(#target)))
+
+typedef void procedure(void);
+
+static inline void *fortran_buffer(void *buffer)
+{
+    return buffer == SENTINEL(bottom)             ? MPI_BOTTOM
+           : buffer == SENTINEL(in_place)         ? MPI_IN_PLACE
+           : buffer == SENTINEL(buffer_automatic) ? MPI_BUFFER_AUTOMATIC
+                                                  : buffer;
+}
+
+static inline void fortran_buffer_out(void **buffer)
+{
+    if (*buffer == MPI_BUFFER_AUTOMATIC)
+        *buffer = SENTINEL(buffer_automatic);
+}
+
+static inline void *fortran_status(void *status)
+{
+    return status == SENTINEL(status_ignore) || status == SENTINEL(statuses_ignore) ? MPI_STATUS_IGNORE : status;
+}
+
+/* Weights, or the error codes of a spawn. */
+int *fortran_integers(int *array);
+
+/* The key in C, and the value in Fortran of an attribute that C gave out under Fortran's key. */
+int fortran_keyval(int keyval);
+MPI_Aint fortran_attribute(int keyval, void *value);
+
+/* Strings. A variable marked OWNED is freed as the entry point returns. */
+#define OWNED __attribute__((cleanup(fortran_free)))
+#define OWNED_ROWS __attribute__((cleanup(fortran_free_rows)))
+void fortran_free(void *variable);
+void fortran_free_rows(char ****variable);
+
+/* Room for any string that MPI gives out. */
+enum { TEXT_CAPACITY = 8192 };
+
+/* Drops the blanks at the end, and those at the start unless `keeps_indent`. */
+char *fortran_text(const char *text, size_t length, bool keeps_indent);
+
+/* A NULL-terminated list of every `stride`th string: `count` of them, or if that is -1, those before a blank one. */
+char **fortran_texts(const char *first, size_t length, size_t stride, int count);
+
+/* Such a list for each row of ARRAY_OF_ARGV(rows, *). */
+char ***fortran_text_rows(const char *first, size_t length, int rows);
+
+void fortran_text_out(char *to, size_t length, const char *text);
+
+/* A buffer's length as C counts it, with the final zero. */
+static inline int fortran_capacity(int length)
+{
+    return length > 0 ? MIN(length, TEXT_CAPACITY - 1) + 1 : length;
+}
+
+/* Room for a converted array, which is on the stack if the array is short. Each _in function fills one. */
+struct scratch {
+    void *heap;
+    void *local[128];
+};
+
+#define SCRATCH __attribute__((cleanup(scratch_free))) struct scratch
+
+static inline void scratch_free(struct scratch *room)
+{
+    if (room->heap)
+        free(room->heap);
+}
+
+MPI_Request *fortran_requests_in(struct scratch *room, const int *from, MPI_Count count);
+MPI_Datatype *fortran_types_in(struct scratch *room, const int *from, MPI_Count count);
+MPI_Info *fortran_infos_in(struct scratch *room, const int *from, MPI_Count count);
+MPI_Aint *fortran_addresses_in(struct scratch *room, const int *from, MPI_Count count);
+void fortran_requests_out(int *to, const MPI_Request *from, MPI_Count count);
+void fortran_types_out(int *to, const MPI_Datatype *from, MPI_Count count);
+
+/* Generalized requests and data representations get C callbacks, whose extra state holds the Fortran procedures. */
+struct closure *fortran_request_closure(procedure *query, procedure *release, procedure *cancel, MPI_Aint *extra_state);
+struct closure *fortran_datarep_closure(procedure *read, procedure *write, procedure *extent,
+                                        const MPI_Aint *extra_state);
+MPI_Grequest_query_function fortran_query_fn;
+MPI_Grequest_free_function fortran_free_fn;
+MPI_Grequest_cancel_function fortran_cancel_fn;
+MPI_Datarep_conversion_function fortran_read_fn, fortran_write_fn;
+MPI_Datarep_conversion_function_c fortran_read_fn_c, fortran_write_fn_c;
+MPI_Datarep_extent_function fortran_extent_fn;
+
+/* MPI_CONVERSION_FN_NULL and its twin, which are known by their addresses. */
+EXPORTED procedure mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
+
+static inline bool fortran_converts(procedure *conversion)
+{
+    return conversion != mpi_conversion_fn_null_ && conversion != mpi_conversion_fn_null_c_;
+}

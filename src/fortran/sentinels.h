@@ -1,0 +1,45 @@
+/* The common blocks that hold MPI_BOTTOM and the other constants that Fortran passes by address.
+ *
+ * A program has its own copy of each block, which then takes the place of the one here. The definitions are weak so
+ * that every file may include them, and aligned as widely as any compiler aligns a block. */
+#pragma once
+
+#include <mpi.h>
+
+#define COMMON __attribute__((visibility("default"), weak, aligned(64)))
+
+#ifdef FORTRAN_FOR_mpich
+
+COMMON struct {
+    MPI_Fint bottom, in_place, status_ignore[MPI_F_STATUS_SIZE];
+} mpipriv1_;
+COMMON struct {
+    MPI_Fint statuses_ignore[MPI_F_STATUS_SIZE], errcodes_ignore;
+} mpipriv2_;
+COMMON struct {
+    char argvs_null, argv_null;
+} mpiprivc_;
+COMMON MPI_Fint mpifcmb5_, mpifcmb9_, mpifcmba_;
+
+#define SENTINEL(name) ((void *)&SENTINEL_##name)
+#define SENTINEL_bottom mpipriv1_.bottom
+#define SENTINEL_in_place mpipriv1_.in_place
+#define SENTINEL_status_ignore mpipriv1_.status_ignore
+#define SENTINEL_statuses_ignore mpipriv2_.statuses_ignore
+#define SENTINEL_errcodes_ignore mpipriv2_.errcodes_ignore
+#define SENTINEL_argvs_null mpiprivc_.argvs_null
+#define SENTINEL_argv_null mpiprivc_.argv_null
+#define SENTINEL_unweighted mpifcmb5_
+#define SENTINEL_weights_empty mpifcmb9_
+#define SENTINEL_buffer_automatic mpifcmba_
+
+#else /* Godwit's own mpif.h, and Open MPI's */
+
+COMMON MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
+COMMON MPI_Fint mpi_fortran_errcodes_ignore_, mpi_fortran_unweighted_, mpi_fortran_weights_empty_;
+COMMON MPI_Fint mpi_fortran_status_ignore_[MPI_F_STATUS_SIZE], mpi_fortran_statuses_ignore_[MPI_F_STATUS_SIZE];
+COMMON char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
+
+#define SENTINEL(name) ((void *)&mpi_fortran_##name##_)
+
+#endif

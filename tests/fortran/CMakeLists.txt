@@ -1,0 +1,42 @@
+# Fortran programs, built with mpifort. A line "! bindings: ..." lists those to build one for, "! run: RANKS" gives
+# its job, and a C file of the same name is linked in.
+if(NOT GODWIT_GFORTRAN)
+    return()
+endif()
+
+set(strict -Wall -Werror -Wno-unused-dummy-argument)
+set(flags_module ${strict})
+set(flags_f08 ${strict})
+# Without interfaces, gfortran complains of buffers of different types, and no narrower flag quiets it.
+set(flags_header -fallow-argument-mismatch -w)
+
+file(GLOB sources CONFIGURE_DEPENDS *.F90 *.f)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    file(READ ${source} text)
+    string(REGEX MATCH "! run: ([0-9]+)\n! bindings: ([^\n]+)" _ "${text}")
+    set(ranks ${CMAKE_MATCH_1})
+    string(REPLACE " " ";" bindings ${CMAKE_MATCH_2})
+    set(objects "")
+    set(c_half "")
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c)
+        set(c_half fortran_${name}_c)
+        add_library(${c_half} OBJECT ${name}.c)
+        target_link_libraries(${c_half} PRIVATE godwit_standard)
+        set_target_properties(${c_half} PROPERTIES C_VISIBILITY_PRESET default)
+        set(objects $<TARGET_OBJECTS:${c_half}>)
+    endif()
+    foreach(binding IN LISTS bindings)
+        set(program ${name}_${binding})
+        file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
+        add_custom_command(OUTPUT ${program} DEPENDS ${source} binding.h ${c_half} ${objects} mpifort godwit_standard_fortran
+                           COMMAND ${CMAKE_COMMAND} -E env GODWIT_FC=${GODWIT_GFORTRAN} $<TARGET_FILE:mpifort> -O1
+                                   ${flags_${binding}} -ffree-line-length-none -DBINDING_${binding} -J${program}.modules
+                                   ${source} ${objects} -o ${program}
+                           VERBATIM)
+        list(APPEND programs ${program})
+        add_job(fortran/${name}/${binding} ${ranks} COMMAND ./${program})
+    endforeach()
+endforeach()
+add_custom_target(fortran_tests ALL DEPENDS ${programs})

@@ -1,0 +1,51 @@
+! What only mpi_f08 has: keywords, an optional IERROR and large counts.
+! run: 1
+! bindings: f08
+#include "binding.h"
+
+program modern
+    use, intrinsic :: iso_c_binding
+    USE_MPI
+    integer(MPI_COUNT_KIND), parameter :: large = 2_8**32 + 1
+    integer(MPI_COUNT_KIND) :: count
+    integer :: numbers(MPI_STATUS_SIZE), small, got(2)
+    type(MPI_Datatype) :: datatype
+    type(MPI_Request) :: requests(1)
+    type(MPI_Status) :: status, copy
+    type(MPI_Op) :: op
+    procedure(MPI_User_function_c) :: negate
+
+    call MPI_Init()
+    call MPI_Type_contiguous(oldtype=MPI_INTEGER, count=large, newtype=datatype)
+    call MPI_Type_size(datatype, count)
+    call MPI_Type_size(datatype, small)
+    CHECK(count == 4 * large .and. small == MPI_UNDEFINED .and. datatype /= MPI_INTEGER)
+    call MPI_Type_free(datatype=datatype)
+
+    call MPI_Irecv(got, 2_8, MPI_INTEGER, 0, 4, MPI_COMM_SELF, requests(1))
+    call PMPI_Send([1, 2], 2_8, MPI_INTEGER, dest=0, tag=4, comm=MPI_COMM_SELF, ierror=small)
+    call MPI_Waitany(count=1, array_of_requests=requests, index=small, status=status)
+    call MPI_Status_f082f(status, numbers)
+    call MPI_Status_f2f08(f_status=numbers, f08_status=copy)
+    call MPI_Get_count(copy, MPI_INTEGER, count)
+    CHECK(count == 2 .and. numbers(MPI_TAG) == 4 .and. all(got == [1, 2]))
+
+    call MPI_Allgatherv([8], 1_8, MPI_INTEGER, got, [1_8], displs=[1_8], recvtype=MPI_INTEGER, comm=MPI_COMM_SELF)
+    call MPI_Op_create_c(negate, .true., op)
+    call MPI_Reduce_local([0, 0], got, 2, MPI_INTEGER, op)
+    CHECK(all(got == [-1, -8]))
+    call MPI_Op_free(op)
+    call MPI_Finalize()
+end program
+
+subroutine negate(in, inout, count, datatype)
+    use, intrinsic :: iso_c_binding
+    USE_MPI
+    type(c_ptr), value :: in, inout
+    integer(MPI_COUNT_KIND) :: count
+    type(MPI_Datatype) :: datatype
+    integer, pointer :: numbers(:)
+
+    call c_f_pointer(inout, numbers, [count])
+    numbers = -numbers
+end subroutine

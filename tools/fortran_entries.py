@@ -1,0 +1,243 @@
+#!/usr/bin/env python3
+"""Writes the C functions that one ABI's Fortran programs call. src/fortran/convert.h says how they work."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fortran_table import HANDLES, Argument, Kind, Procedure, read_procedures
+from generate import write
+
+TEXT_LISTS = {
+    "argv": "OWNED char **c_argv = is_root ? fortran_texts(argv, argv_length, 1, -1) : NULL;",
+    "commands": "OWNED char **c_commands = "
+    "is_root ? fortran_texts(commands, commands_length, 1, MAX(*count, 0)) : NULL;",
+    "argvs": "OWNED_ROWS char ***c_argvs = is_root ? fortran_text_rows(argvs, argvs_length, *count) : NULL;",
+}
+
+
+@dataclass
+class Wrapper:
+    """The C function for one procedure, built up argument by argument."""
+
+    procedure: Procedure
+    is_f08: bool
+    parameters: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)  # the lengths of strings
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+    def has(self, name: str) -> bool:
+        return any(each.name == name for each in self.procedure.arguments)
+
+    def length(self, array: str) -> str:
+        if array in ("sendtypes", "recvtypes"):
+            shape = "godwit_comm_shape(PMPI_Comm_f2c(*comm))"
+            if "neighbor" in self.procedure.name.lower():
+                return f"{shape}.{'outdegree' if array == 'sendtypes' else 'indegree'}"
+            return "fortran_buffer(sendbuf) == MPI_IN_PLACE ? 0 : " * (array == "sendtypes") + f"{shape}.peers"
+        return {"datatypes": "*max_datatypes", "infos": "is_root ? *count : 0"}.get(array, "*count")
+
+    def announce(self, argument: str) -> None:
+        language = "LANGUAGE_FORTRAN_NARROW" if self.procedure.narrow else "LANGUAGE_FORTRAN"
+        self.before.append(f"godwit_announce({language}, (uintptr_t){argument});")
+        self.after.append("godwit_announce(LANGUAGE_C, 0);")
+
+    def array(self, each: Argument, converter: str) -> str:
+        name = each.name
+        self.before.append(f"SCRATCH room_{name};")
+        self.before.append(f"MPI_Count n_{name} = {self.length(name)};")
+        self.before.append(f"{each.base} *c_{name} = fortran_{converter}_in(&room_{name}, {name}, n_{name});")
+        if each.intent != "in":
+            self.after.append(f"fortran_{converter}_out({name}, c_{name}, n_{name});")
+        return f"c_{name}"
+
+    def handle(self, each: Argument) -> str:
+        name, kind = each.name, each.base.removeprefix("MPI_").replace("Datatype", "Type")
+        if each.is_array:
+            return self.array(each, f"{kind.lower()}s")
+        value = f"{each.base.upper()}_NULL" if each.intent == "out" else f"PMPI_{kind}_f2c(*{name})"
+        if each.intent == "in":
+            return f"&({each.base}){{{value}}}" if self.procedure.name == "Cancel" else value
+        self.before.append(f"{each.base} c_{name} = {value};")
+        self.after.append(f"*{name} = PMPI_{kind}_c2f(c_{name});")
+        return f"&c_{name}"
+
+    def number(self, each: Argument) -> str:
+        name = each.name
+        if each.base == "MPI_Aint" and self.procedure.narrow and each.is_array:
+            return self.array(each, "addresses")
+        if each.base == "MPI_Aint" and self.procedure.narrow and each.intent == "out":
+            self.before.append(f"MPI_Aint c_{name} = 0;")
+            self.after.append(f"*{name} = (int)c_{name};")
+            return f"&c_{name}"
+        if name == "indices":
+            self.before.append("*outcount = 0;")
+            self.after.append("for (int i = 0; i < *outcount; i++) indices[i]++;")
+        elif name == "indx" and not each.is_array:
+            self.before.append("*indx = MPI_UNDEFINED;")
+            self.after.append("*indx += *indx != MPI_UNDEFINED;")
+        elif name in ("buflen", "pset_len"):
+            self.before.append(f"int c_{name} = fortran_capacity(*{name});")
+            self.before.append(f"bool has_room = *{name} > 0;")
+            self.after.append(f"if (!code{' && *flag' * self.has('flag')}) *{name} = c_{name} - 1;")
+            return f"&c_{name}"
+        elif name == "errcodes" or name.endswith("weights"):
+            return f"fortran_integers({name})"
+        elif name == "keyval" and each.intent == "in":
+            return "fortran_keyval(*keyval)"
+        return f"*{name}" if each.intent == "in" and not each.is_array and each.base != "void" else f"(void *){name}"
+
+    def text(self, each: Argument) -> str:
+        name = each.name
+        self.hidden.append(f"size_t {name}_length")
+        if each.is_array:
+            self.before.append(TEXT_LISTS[name])
+        elif each.intent == "in":
+            keeps_indent = str(name in ("name", "string")).lower()
+            self.before.append(f"OWNED char *c_{name} = fortran_text({name}, {name}_length, {keeps_indent});")
+        else:
+            found = " && *flag" * self.has("flag") + " && has_room" * (self.has("buflen") or self.has("pset_len"))
+            self.before.append(f"char c_{name}[TEXT_CAPACITY];")
+            self.after.append(f"if (!code{found}) fortran_text_out({name}, {name}_length, c_{name});")
+        return f"c_{name}"
+
+    def word(self, each: Argument) -> str:
+        if each.intent == "out":
+            self.before.append("void *c_value = NULL;")
+            self.announce("&c_value")
+            self.after.append("if (!code && *flag) *attribute_val = fortran_attribute(*keyval, c_value);")
+            return "&c_value"
+        if each.name == "attribute_val":
+            self.announce("*attribute_val")
+        if self.has("keyval"):
+            return f"(void *)(MPI_Aint)*{each.name}"
+        procedures = ", ".join(callback.name for callback in self.procedure.having(Kind.CALLBACK))
+        maker = "request" if self.has("request") else "datarep"
+        self.before.append(f"struct closure *closure = fortran_{maker}_closure({procedures}, extra_state);")
+        self.after += ["if (code) free(closure);"] * self.has("request")
+        return "closure"
+
+    def callback(self, each: Argument) -> str:
+        if "Grequest" in each.base or "Datarep" in each.base:
+            adapter = f"fortran_{each.name}{'_c' * each.base.endswith('_c')}"
+            return f"!fortran_converts({each.name}) ? NULL : " * ("conversion" in each.base) + adapter
+        if each.name != "delete_fn":
+            self.announce(each.name)
+        return f"({each.base} *){each.name}"
+
+    def convert(self, each: Argument) -> str:
+        """Declares the argument, and gives what the C function gets for it."""
+        name, declared = each.name, "void"
+        if each.kind == Kind.CALLBACK:
+            declared, passed = "procedure", self.callback(each)
+        elif each.kind == Kind.HANDLE:
+            declared, passed = "int", self.handle(each)
+        elif each.kind == Kind.TEXT:
+            declared, passed = "char", self.text(each)
+        elif each.kind == Kind.WORD:
+            declared, passed = "MPI_Aint", self.word(each)
+        elif each.kind in (Kind.NUMBER, Kind.LOGICAL):
+            declared, passed = each.base, self.number(each)
+        elif each.kind == Kind.DETACHED and self.is_f08:
+            passed = name
+            self.after.append(f"if (!code) fortran_buffer_out({name});")
+        else:
+            passed = {
+                Kind.BUFFER: f"fortran_buffer({name})",
+                Kind.STATUS: f"fortran_status({name})",
+                Kind.DETACHED: f"&(void *){{{name}}}",
+                Kind.POINTER: name,
+            }[each.kind]
+        self.parameters.append(f"{'int' if self.procedure.narrow and declared == 'MPI_Aint' else declared} *{name}")
+        return passed
+
+    def definition(self, prefix: str) -> str:
+        procedure = self.procedure
+        if procedure.name.startswith("Comm_spawn"):
+            self.before.append("bool is_root = godwit_comm_shape(PMPI_Comm_f2c(*comm)).rank == *root;")
+        passed = ["0", "NULL"] * (procedure.name in ("Init", "Init_thread", "Info_create_env"))
+        passed += [self.convert(each) for each in procedure.arguments]
+        call = f"{prefix}_{procedure.name}({', '.join(passed)});"
+        if procedure.has_ierror:
+            self.parameters.append("int *ierror")
+            lines = [*self.before, f"int code = {call}", *self.after, "if (ierror) *ierror = code;"]
+        else:
+            lines = ["return " * bool(procedure.value) + call]
+        listed = ", ".join(self.parameters + self.hidden) or "void"
+        head = f"EXPORTED {procedure.value or 'void'} {symbol(prefix, procedure.name, '_f08' * self.is_f08)}({listed})"
+        return "\n    ".join([f"{head}\n{{", *lines]) + "\n}"
+
+
+def symbol(prefix: str, name: str, suffix: str = "") -> str:
+    return f"{prefix}_{name}{suffix}_".lower()
+
+
+def alias(name: str, target: str) -> str:
+    return f"ALIAS({name}, {target});"
+
+
+def entries(procedure: Procedure, prefix: str, with_f08: bool) -> Iterator[str]:
+    name = procedure.name
+    if not procedure.large:
+        yield Wrapper(procedure, is_f08=False).definition(prefix)
+    if procedure.having(Kind.POINTER) and not procedure.large:
+        yield alias(symbol(prefix, name, "_cptr"), symbol(prefix, name))
+    if with_f08 and procedure.generic:
+        if procedure.large or procedure.having(Kind.DETACHED):
+            yield Wrapper(procedure, is_f08=True).definition(prefix)
+        else:
+            yield alias(symbol(prefix, name, "_f08"), symbol(prefix, name))
+
+
+def refusals(procedures: list[Procedure], prefixes: list[str], suffixes: list[str]) -> Iterator[str]:
+    for name in ["F_sync_reg", *(each.name for each in procedures if not each.narrow)]:
+        for each in (symbol(prefix, name, suffix) for prefix in prefixes for suffix in suffixes):
+            yield alias(each, "f08_refuse")
+
+
+def mpich_modules(procedures: list[Procedure]) -> Iterator[str]:
+    """What MPICH's modules keep in its library. The names of MPI_Sizeof's specifics changed in its version 4.1."""
+    sizes = {"ch": 1, "cx": 8, "d": 8, "i": 4, "l": 4, "r": 4, "ch1": 1, "cx8": 8, "cx16": 16, "l4": 4}
+    sizes |= {f"i{size}": size for size in (1, 2, 4, 8)} | {f"r{size}": size for size in (4, 8)}
+    for name, size in sizes.items():
+        yield from (alias(f"__mpi_sizeofs_MOD_mpi_sizeof_{name}{rank}", f"size_is_{size}") for rank in ("", "v"))
+    for kind in map(str.lower, HANDLES):
+        for operator, target in (("eq", "handles_equal"), ("neq", "handles_differ")):
+            yield alias(f"__mpi_constants_MOD_{kind}{operator}", target)
+            yield alias(f"__mpi_f08_types_MOD_mpi_{kind}_{operator}", target)
+    yield from refusals(procedures, ["mpi", "pmpir"], ["_f08", "_f08ts"])
+
+
+def openmpi_modules(procedures: list[Procedure]) -> Iterator[str]:
+    sizes = {"character": 1, "logical": 4} | {f"int{8 * size}": size for size in (1, 2, 4, 8)}
+    for size in (4, 8, 16):
+        sizes |= {f"real{8 * size}": size, f"complex{8 * size}": 2 * size}
+    for name, size in sizes.items():
+        for rank in ["scalar", *(f"r{each}" for each in range(1, 16))]:
+            yield from (alias(f"{prefix}_sizeof_{name}_{rank}_", f"size_is_{size}") for prefix in ("mpi", "pmpi"))
+    for kind in map(str.lower, HANDLES):
+        for module in ("mpi_types", "mpi_f08_types"):
+            yield alias(f"__{module}_MOD_ompi_{kind}_op_eq", "handles_equal")
+            yield alias(f"__{module}_MOD_ompi_{kind}_op_ne", "handles_differ")
+    yield from refusals(procedures, ["mpi", "pmpi"], ["_f08", "_f08ts"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("abi", help="a folder of src/abi")
+    parser.add_argument("output", type=Path)
+    options = parser.parse_args()
+
+    is_own = options.abi == "standard"
+    procedures = read_procedures()
+    lines = ["/* Written by tools/fortran_entries.py. */", f'#include "fortran/{"convert" if is_own else "foreign"}.h"']
+    lines += [text for each in procedures for prefix in ("MPI", "PMPI") for text in entries(each, prefix, is_own)]
+    if not is_own:
+        lines += {"mpich": mpich_modules, "openmpi": openmpi_modules}[options.abi](procedures)
+    write(options.output, "\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,213 @@
+#!/usr/bin/env python3
+"""Writes mpif.h, and the source of the modules mpi and mpi_f08, for the standard ABI."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from string import Template
+
+from fortran_table import HANDLES, RULES, Argument, Kind, Procedure, read_procedures
+from generate import SOURCE, constant_rows, write
+
+NUMBERS = {
+    "int": "integer",
+    "double": "real(8)",
+    "MPI_Aint": "integer(MPI_ADDRESS_KIND)",
+    "MPI_Count": "integer(MPI_COUNT_KIND)",
+    "MPI_Offset": "integer(MPI_OFFSET_KIND)",
+}
+# The constants that are known by their address, each in a common block of its own: see src/fortran/sentinels.h.
+SENTINELS = {
+    "BOTTOM": "integer :: @",
+    "IN_PLACE": "integer :: @",
+    "BUFFER_AUTOMATIC": "integer :: @",
+    "ERRCODES_IGNORE": "integer :: @(1)",
+    "UNWEIGHTED": "integer :: @(1)",
+    "WEIGHTS_EMPTY": "integer :: @(1)",
+    "ARGV_NULL": "character :: @(1)",
+    "ARGVS_NULL": "character :: @(1, 1)",
+}
+STATUSES = {"STATUS_IGNORE": "integer :: @(MPI_STATUS_SIZE)", "STATUSES_IGNORE": "integer :: @(MPI_STATUS_SIZE, 1)"}
+F08_STATUSES = {"STATUS_IGNORE": "type(MPI_Status) :: @", "STATUSES_IGNORE": "type(MPI_Status) :: @(1)"}
+SIZED_TYPES = ["character(*)", "logical", *(f"integer({size})" for size in (1, 2, 4, 8))]
+SIZED_TYPES += [f"{base}({size})" for base in ("real", "complex") for size in (4, 8)]
+SIZED_TYPES += ["integer(16)", "real(10)", "complex(10)", "real(16)", "complex(16)"]
+
+
+def read_constants() -> list[tuple[str, str, int]]:
+    """The type in C, name and value of each one that is a number or a handle."""
+    found = [("int", f"MPI_{name}_KIND", 8) for name in ("ADDRESS", "COUNT", "OFFSET")]
+    found += [("int", "MPI_INTEGER_KIND", 4), ("int", "MPI_VERSION", 5), ("int", "MPI_SUBVERSION", 0)]
+    for base, name, text in constant_rows("standard"):
+        if "*" not in base and not name.startswith("MPI_T_"):
+            # Arrays start at 1, and strings need no final zero.
+            value = int(text, 0) + (name in ("MPI_F_SOURCE", "MPI_F_TAG", "MPI_F_ERROR")) - name.startswith("MPI_MAX_")
+            found.append((base, name.replace("MPI_F_", "MPI_"), value))
+    synonyms = {"MPI_LONG_LONG": "MPI_LONG_LONG_INT", "MPI_C_FLOAT_COMPLEX": "MPI_C_COMPLEX"}
+    return found + [(base, synonyms[name], value) for base, name, value in found if name in synonyms]
+
+
+def parameters(handles: bool, typed: bool = False) -> Iterator[str]:
+    for base, name, value in read_constants():
+        if handles and base not in NUMBERS:
+            yield (
+                f"type({base}), parameter :: {name} = {base}({value})"
+                if typed
+                else f"integer, parameter :: {name} = {value}"
+            )
+        elif not handles and base in NUMBERS:
+            yield f"{'integer' if base == 'int' else 'integer(8)'}, parameter :: {name} = {value}"
+    if not handles:
+        yield "logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false."
+        yield "logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false."
+
+
+def commons(declarations: dict[str, str]) -> Iterator[str]:
+    for name, declaration in declarations.items():
+        yield declaration.replace("@", f"MPI_{name}")
+        yield f"common /mpi_fortran_{name.lower()}/ MPI_{name}"
+
+
+def predefined_callbacks(is_f08: bool) -> Iterator[str]:
+    interfaces = {"CONVERSION_FN_NULL": "Datarep_conversion_function"}
+    for owner in ("Comm_", "Type_", "Win_") + ("",) * (not is_f08):
+        for name, role in (("NULL_COPY", "copy"), ("DUP", "copy"), ("NULL_DELETE", "delete")):
+            interfaces[f"{owner.upper()}{name}_FN"] = f"{owner}{role}_attr_function"
+    if is_f08:
+        interfaces["CONVERSION_FN_NULL_C"] = "Datarep_conversion_function_c"
+    for name, interface in interfaces.items():
+        yield f"procedure(MPI_{interface}) :: MPI_{name}" if is_f08 else f"external MPI_{name}"
+
+
+def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: bool) -> Iterator[str]:
+    """Outside mpi_f08 results have no intent, as old programs pass one variable for both an input and a result."""
+    name, shape = each.keyword, "(*)" * each.is_array
+    intent = f", intent({each.intent})" * (is_f08 or each.intent == "in")
+    declared = NUMBERS.get("int" if procedure.narrow else each.base, "integer")
+    if each.kind == Kind.CALLBACK:
+        yield f"procedure({each.base}) :: {name}" if is_f08 else f"external {name}"
+        return
+    if each.kind == Kind.BUFFER or (each.kind == Kind.DETACHED and not is_f08):
+        # TARGET tells the optimiser that MPI may keep the address, and use it in a later call.
+        yield f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"
+        declared, shape = "type(*), target", "(*)"
+        intent *= each.intent == "in" and name != "location"
+    elif each.kind in (Kind.POINTER, Kind.DETACHED) and with_pointers:
+        declared = "type(c_ptr)"
+    elif each.kind in (Kind.POINTER, Kind.WORD) and not procedure.narrow:
+        declared = NUMBERS["MPI_Aint"]
+    elif each.kind == Kind.LOGICAL:
+        declared = "logical"
+    elif each.kind == Kind.TEXT:
+        declared, shape = "character(*)", "(count, *)" if each.name == "argvs" else shape
+    elif each.kind == Kind.HANDLE and is_f08:
+        declared = f"type({each.base})"
+    elif each.kind == Kind.STATUS:
+        intent *= each.intent == "in"
+        if each.name == "c_status" or (is_f08 and each.name != "f_status"):
+            declared = "type(MPI_Status)"
+        else:
+            shape = f"(MPI_STATUS_SIZE{', *' * each.is_array})"
+    elif each.name == "ranges":
+        shape = "(3, *)"
+    elif each.name == "errcodes" or each.name.endswith("weights"):
+        intent *= each.intent == "in"
+    yield f"{declared}{intent} :: {name}{shape}"
+
+
+def interface_body(unit: str, name: str, names: list[str], declarations: list[str]) -> Iterator[str]:
+    imported = sorted(set(re.findall(r"\((MPI_\w+|c_ptr)", " ".join(declarations))))
+    yield f"{unit} {name}(" + ", &\n".join(names) + ")"
+    yield from (f"import :: {each}" for each in imported)
+    yield from declarations
+    yield f"end {unit}"
+
+
+def specific(procedure: Procedure, name: str, is_f08: bool, with_pointers: bool) -> Iterator[str]:
+    declarations = [line for each in procedure.arguments for line in dummy(each, procedure, is_f08, with_pointers)]
+    names = [each.keyword for each in procedure.arguments]
+    if procedure.has_ierror:
+        names.append("ierror")
+        declarations.append(f"integer{', optional, intent(out)' * is_f08} :: ierror")
+    if procedure.value:
+        declarations.append(f"{NUMBERS[procedure.value]} :: {name}")
+    return interface_body("function" if procedure.value else "subroutine", name, names, declarations)
+
+
+def interfaces(procedures: list[Procedure], is_f08: bool) -> Iterator[str]:
+    """In the module mpi a name is generic only where it must be, since a generic is strict about ranks."""
+    for prefix, each in ((prefix, each) for prefix in ("MPI", "PMPI") for each in procedures):
+        name = f"{prefix}_{each.name}"
+        if is_f08 and each.generic:
+            yield f"interface {prefix}_{each.generic}"
+            yield from specific(each, f"{name}_f08", is_f08=True, with_pointers=True)
+            yield "end interface"
+        elif not is_f08 and not each.large:
+            yield f"interface {name * bool(each.having(Kind.POINTER))}"
+            yield from specific(each, name, is_f08=False, with_pointers=False)
+            if each.having(Kind.POINTER):
+                yield from specific(each, f"{name}_cptr", is_f08=False, with_pointers=True)
+            yield "end interface"
+
+
+def abstract_interfaces() -> Iterator[str]:
+    for name, listed in (text[:-1].split("(", 1) for verb, text in RULES if verb == "callback"):
+        groups = [group.split() for group in listed.split(";")]
+        names = [each for group in groups for each in group[1:]]
+        declarations = [f"{declared} :: {', '.join(dummies)}" for declared, *dummies in groups]
+        yield from interface_body("subroutine", f"MPI_{name}", names, declarations)
+
+
+def each_sized_type(template: str) -> Iterator[str]:
+    """gfortran has a macro for each kind that not every processor offers."""
+    for declared in SIZED_TYPES:
+        kind = re.sub(r"\D", "", declared)
+        is_optional = kind in ("10", "16")
+        yield from [f"#ifdef __GFC_{'INT' if 'integer' in declared else 'REAL'}_{kind}__"] * is_optional
+        yield template.format(type=declared, name="godwit_sizeof_" + re.sub(r"\W", "", declared))
+        yield from ["#endif"] * is_optional
+
+
+def modules(procedures: list[Procedure]) -> str:
+    """In the template, a block between the lines `!each LIST` and `!end` is repeated for that list."""
+
+    def repeated(block: re.Match[str]) -> str:
+        text = block[2].rstrip("\n")
+        return "\n".join(each_sized_type(text) if block[1] == "type" else (text.format(kind=each) for each in HANDLES))
+
+    template = (SOURCE / "fortran/modules.F90.in").read_text()
+    parts = {
+        "numbers": [*parameters(handles=False), *commons(SENTINELS)],
+        "mpi": [*parameters(handles=True), *commons(STATUSES), *predefined_callbacks(is_f08=False)],
+        "mpi_interfaces": [*interfaces(procedures, is_f08=False)],
+        "callbacks": [*abstract_interfaces()],
+        "f08": [*parameters(handles=True, typed=True), *commons(F08_STATUSES), *predefined_callbacks(is_f08=True)],
+        "f08_interfaces": [*interfaces(procedures, is_f08=True)],
+    }
+    template = re.sub(r"!each (\w+)\n(.*?)!end", repeated, template, flags=re.DOTALL)
+    return Template(template).substitute({name: "\n".join(lines) for name, lines in parts.items()})
+
+
+def header(procedures: list[Procedure]) -> str:
+    """Statements lie in columns 7 to 72 and are never continued, which suits both fixed and free form."""
+    lines = [*parameters(handles=False), *parameters(handles=True), *commons(SENTINELS | STATUSES)]
+    lines += predefined_callbacks(is_f08=False)
+    for each in (each for each in procedures if each.value):
+        lines += (f"{NUMBERS[each.value]}, external :: {prefix}_{each.name}" for prefix in ("MPI", "PMPI"))
+    return "! The constants of MPI 5.0, as Godwit offers them.\n" + "".join(f"      {line}\n" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("header", type=Path, help="where mpif.h goes")
+    parser.add_argument("modules", type=Path, help="where the modules' source goes")
+    options = parser.parse_args()
+
+    procedures = read_procedures()
+    write(options.header, header(procedures))
+    write(options.modules, modules(procedures))
+
+
+if __name__ == "__main__":
+    main()
