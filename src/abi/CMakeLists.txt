@@ -14,7 +14,7 @@ function(add_abi abi folder name version include)
         DEPENDS ${generator} ../api/api.table constants.table mpi.h.in ${abi}/types.h.in ${chapters}
         VERBATIM)
 
-    add_library(${target} SHARED ${generated}/entries.c handles.c ${own_sources} ${chapters})
+    add_library(${target} SHARED ${generated}/entries.c handles.c loading.c ${own_sources} ${chapters})
     target_include_directories(${target} PUBLIC ${PROJECT_BINARY_DIR}/${include} PRIVATE ${abi} ${generated})
     target_link_libraries(${target} PRIVATE godwit_core)
     add_dependencies(${target} godwit_hwloc)
@@ -26,9 +26,8 @@ function(add_abi abi folder name version include)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
-    # libgodwit-ABI.so is what `mpiexec --abi` preloads: no other MPI has a file of that name.
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-    foreach(link libgodwit-${abi}.so ${ARGN})
+    foreach(link ${ARGN})
         file(CREATE_LINK lib${name}.so.${version} ${PROJECT_BINARY_DIR}/${folder}/${link} SYMBOLIC)
     endforeach()
 endfunction()
@@ -36,3 +35,4 @@ endfunction()
 add_abi(standard lib mpi_abi 1 include)
 add_abi(mpich lib/godwit/mpich mpi 12 lib/godwit/mpich/include libmpich.so.12)
 add_abi(openmpi lib/godwit/openmpi mpi 40 lib/godwit/openmpi/include)
+add_subdirectory(stand_in)

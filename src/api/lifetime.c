@@ -1,6 +1,7 @@
 #include "api/lifetime.h"
 
 #include "api/entry.h"
+#include "base/preload.h"
 #include "coll/coll.h"
 #include "comm/comm.h"
 #include "p2p/engine.h"
@@ -24,6 +25,8 @@ static void turn_take(void)
 
 static int all_open(void)
 {
+    TRY(preload_check_alone());
+    preload_withdraw();
     datatype_open();
     TRY(engine_open());
     TRY(coll_open());

@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
-add_executable(mpiexec ${mpiexec_sources} prefix.c)
+add_executable(mpiexec ${mpiexec_sources} prefix.c swap.c)
 target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
 add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
                    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)
@@ -22,5 +22,5 @@ if(GODWIT_GFORTRAN)
                        COMMAND ${CMAKE_COMMAND} -E create_symlink mpifort mpif77)
 endif()
 
-add_executable(godwit-info info.c prefix.c)
+add_executable(godwit-info info.c prefix.c swap.c)
 target_link_libraries(godwit-info PRIVATE godwit_core)

@@ -17,8 +17,8 @@ DECLARED = set(re.findall(r"^(?!typedef)\w+ (P?MPI_\w+)\(", HEADER.read_text(), 
 # PETSc and mpi4py tell the ABIs apart by such names, so none may appear in another ABI.
 OWN_NAMES = {
     "standard": "",
-    "mpich": r"MPI_UNWEIGHTED|MPI_WEIGHTS_EMPTY|MPI_T_PVAR_ALL_HANDLES|MPIR_Dup_fn|P?MPIX_\w+",
-    "openmpi": r"ompi_\w+|OMPI_C_MPI_\w+_FN|P?MPIX_\w+",
+    "mpich": r"MPI_UNWEIGHTED|MPI_WEIGHTS_EMPTY|MPI_T_PVAR_ALL_HANDLES|MPIR_Dup_fn|MPIX_\w+",
+    "openmpi": r"ompi_\w+|OMPI_C_MPI_\w+_FN|_ZN3MPI\w+|MPIX_\w+",
 }
 FORTRAN_NAMES = {f"MPI_{form}_{name}_IGNORE" for form in ("F", "F08") for name in ("STATUS", "STATUSES")}
 FORTRAN_NAMES |= {"godwit_announce", "godwit_comm_shape"}

@@ -75,7 +75,9 @@ def test_a_folder_and_an_abi_apply_on_every_host(tmp_path: Path) -> None:
     (tmp_path / "sub").mkdir()
     command = ("-wdir", "sub", "--abi", "standard", "printenv", "PWD", "LD_PRELOAD")
     result = run(*CHAIN, *command, cwd=tmp_path, env={"ASAN_OPTIONS": "verify_asan_link_order=0"})
-    assert result.lines == [f"{tmp_path}/sub"] * 3 + ["libgodwit-standard.so"] * 3
+    assert result.lines == sorted(
+        [f"{tmp_path}/sub", f"{PREFIX}/lib/godwit/preload/godwit-standard-libmpi_abi.so.1"] * 3
+    )
 
 
 def test_input_reaches_rank_0(tmp_path: Path) -> None:

@@ -1,4 +1,4 @@
-"""mpicc, mpicxx, godwit-info and --abi, from a prefix that has been moved to a path with a space."""
+"""mpicc, mpicxx and godwit-info, from a prefix that has been moved to a path with a space."""
 
 import os
 import shlex
@@ -101,28 +101,6 @@ def test_cmake_finds_godwit(prefix: Path) -> None:
     assert f"MPIEXEC_EXECUTABLE:FILEPATH={prefix}/bin/mpiexec" in Path("out/CMakeCache.txt").read_text()
     check_runs(prefix, "out/in_c")
     check_runs(prefix, "out/in_cxx")
-
-
-@pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized library cannot be preloaded ahead of its run-time library")
-@pytest.mark.parametrize(
-    ("abi", "library"), [("standard", "libmpi_abi.so.1"), ("mpich", "libmpi.so.12"), ("mpich", "libmpich.so.12")]
-)
-def test_abi_replaces_a_programs_own_mpi(prefix: Path, abi: str, library: str) -> None:
-    Path("other.c").write_text("int MPI_Init(void *c, void *v) { return 1; } int MPI_Finalize(void) { return 1; }")
-    Path("user.c").write_text(
-        "int MPI_Init(), MPI_Finalize(); int main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }"
-    )
-    assert run("cc", "-shared", "-fPIC", "other.c", f"-Wl,-soname,{library}", "-o", library).status == 0
-    assert run("cc", "user.c", library, f"-Wl,--disable-new-dtags,-rpath,{Path.cwd()}", "-o", "user").status == 0
-    assert run(prefix / "bin/mpiexec", "-n", 2, "./user").status == 1
-    assert run(prefix / "bin/mpiexec", "-n", 2, "--abi", abi, "./user") == (0, "", "")
-
-
-@pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized library cannot be preloaded ahead of its run-time library")
-def test_abi_keeps_the_users_libraries(prefix: Path) -> None:
-    options = ("--abi", "mpich", "-x", "LD_PRELOAD=libm.so.6", "-x", "LD_LIBRARY_PATH=/mine")
-    result = run(prefix / "bin/mpiexec", "-n", 1, *options, "printenv", "LD_PRELOAD", "LD_LIBRARY_PATH")
-    assert result == (0, f"libm.so.6:libgodwit-mpich.so\n{prefix}/lib/godwit/mpich:/mine\n", "")
 
 
 def test_info_shows_current_values_and_mistakes(prefix: Path) -> None:

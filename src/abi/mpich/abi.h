@@ -7,6 +7,7 @@
 #define ABI_TYPE_SLOT(handle) (((uint32_t)(handle)&0x7f) | ((uint32_t)(handle) >> 24 & 0x80))
 
 #define ABI_NAME "MPICH"
+#define ABI_IS_MPICH
 
 /* What MPI_Abi_get_version gives outside the standard ABI. */
 enum { ABI_VERSION = -1, ABI_SUBVERSION = -1 };

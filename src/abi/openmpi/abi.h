@@ -51,6 +51,7 @@ INLINE void *abi_numbered_handle(const struct abi_numbering *numbering, int numb
 #define ABI_FROM_INT(type, number) abi_numbered_handle(&abi_numbering_##type, number)
 
 #define ABI_NAME "Open MPI"
+#define ABI_IS_OPENMPI
 
 /* What MPI_Abi_get_version gives outside the standard ABI. */
 enum { ABI_VERSION = -1, ABI_SUBVERSION = -1 };

@@ -6,11 +6,14 @@
 /* In an agent: exchanges the environment of its login for mpiexec's. */
 void environment_replace(char **variables);
 
-/* Remembers mpiexec's environment as it is now, and checks --abi and every program's settings. */
+/* Remembers mpiexec's environment as it is now, checks every program's settings, and finds its ABI. */
 int environment_prepare(void);
 
 /* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
 void environment_enter(const struct program *program);
+
+/* What to add to the report that a rank of the program exited with `status`. It may be empty. */
+const char *environment_explain_exit(const struct program *program, int status);
 
 /* mpiexec's environment, and the one that this process was started with. Both end with NULL. */
 char **environment_inherited(void);

@@ -61,7 +61,7 @@ static const struct {
     [OPTION_REPORT_BINDINGS] = {{"--report-bindings"}, NULL, "Print each rank's CPUs."},
     [OPTION_TAG_OUTPUT] = {{"--tag-output", "-l"}, NULL, "Begin each line of output with its rank."},
     [OPTION_TIMEOUT] = {{"--timeout"}, "SECONDS", "End the job after that time, with status 124."},
-    [OPTION_ABI] = {{"--abi"}, "mpich|standard", "Swap Godwit into a program that was built for another MPI."},
+    [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "The MPI that a script or an interpreter will load."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},
     [OPTION_HELP] = {{"-h", "--help"}, NULL, "Print this text."},
     [OPTION_VERSION] = {{"-V", "--version"}, NULL, "Print the version."},

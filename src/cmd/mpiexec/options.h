@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/mpiexec/hostfile.h"
+#include "cmd/swap.h"
 
 enum { STATUS_USAGE = 2, STATUS_TIMEOUT = 124, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
 
@@ -18,6 +19,7 @@ struct program {
     struct host_list hosts, hostfile_hosts;
     bool runs_here;
     struct variables variables;
+    struct swap swap; /* its `abi` is NULL if the program needs none */
 };
 
 struct options {

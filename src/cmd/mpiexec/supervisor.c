@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
@@ -162,9 +163,11 @@ static void exit_judge(int rank, int status)
         job_fail(STATUS_SIGNAL + killer, rank, "was killed by signal %d (%s)%s.", killer, strsignal(killer),
                  WCOREDUMP(status) ? " and dumped core" : "");
     else if (clients[rank].state == CLIENT_OPEN)
-        job_fail(code ? code : 1, rank, "exited with status %d without calling MPI_Finalize.", code);
+        job_fail(code ? code : 1, rank, "exited with status %d without calling MPI_Finalize.%s", code,
+                 environment_explain_exit(placement.places[rank].program, code));
     else if (code && clients[rank].state == CLIENT_NEW)
-        job_fail(code, rank, "exited with status %d.", code);
+        job_fail(code, rank, "exited with status %d.%s", code,
+                 environment_explain_exit(placement.places[rank].program, code));
     else if (code && !exit_status && !job_is_ending() && !has_reported) {
         /* Nobody can be waiting for this rank, so the others may finish. */
         exit_status = code;
