@@ -119,9 +119,10 @@ def test_killed_from_outside(launcher: tuple[Word, ...], victim: str, number: in
 def test_as_an_ordinary_user() -> None:
     user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as folder:
-        for file in (MPIEXEC, ACTOR, PREFIX / "lib/libmpi_abi.so.1"):
-            shutil.copy(file, folder)
+        for part in ("bin", "lib"):
+            shutil.copytree(PREFIX / part, Path(folder) / part, symlinks=True)
+        shutil.copy(ACTOR, folder)
         Path(folder).chmod(0o755)
-        command = ("./mpiexec", "-n", 2, "./actor")
-        assert run(*command, cwd=folder, env={"LD_LIBRARY_PATH": folder}, **user).status == 0
+        command = ("bin/mpiexec", "-n", 2, "./actor")
+        assert run(*command, cwd=folder, env={"LD_LIBRARY_PATH": f"{folder}/lib"}, **user).status == 0
         assert run(*command, "signal", 9, cwd=folder, env={"LD_LIBRARY_PATH": folder}, **user).status == 137

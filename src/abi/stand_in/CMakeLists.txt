@@ -4,7 +4,8 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 add_library(stand_in_empty OBJECT empty.c)
 
-# Stand-ins for the further arguments, which lead to FOLDER/FILE through a link named libgodwit-NAME.so.
+# Stand-ins for the further arguments, which lead to the target godwit_NAME in lib/FOLDER/FILE through
+# a link named libgodwit-NAME.so.
 function(add_stand_ins abi name folder file)
     file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/lib/${folder}/libgodwit-${name}.so SYMBOLIC)
 
@@ -18,7 +19,7 @@ function(add_stand_ins abi name folder file)
         set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ""
             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/godwit/preload
             BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../../${folder}")
-        add_dependencies(godwit_${abi} ${target})
+        add_dependencies(godwit_${name} ${target})
     endforeach()
 endfunction()
 
@@ -28,5 +29,8 @@ add_stand_ins(standard standard . libmpi_abi.so.1 libmpi_abi.so.1)
 # C++ bindings into programs that use none of them.
 add_stand_ins(mpich mpich godwit/mpich libmpi.so.12
     libmpi.so.12 libmpicxx.so.12 libmpich.so.12 libmpichcxx.so.12 libmpi.so.0 libmpicxx.so.0)
+add_stand_ins(mpich mpich_fortran godwit/mpich libmpifort.so.12 libmpifort.so.12 libmpichfort.so.12 libmpifort.so.0)
 
 add_stand_ins(openmpi openmpi godwit/openmpi libmpi.so.40 libmpi.so.40 libmpi_cxx.so.40)
+add_stand_ins(openmpi openmpi_fortran godwit/openmpi libmpi_mpifh.so.40
+    libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40)
