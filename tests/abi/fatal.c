@@ -33,6 +33,7 @@ int main(int argc, char **argv)
     if (!strcmp(mistake, "pointer"))
         MPI_Comm_size(MPI_COMM_WORLD, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     if (!strcmp(mistake, "null"))
         MPI_Comm_size(MPI_COMM_NULL, &number);
     MPI_Finalize();
