@@ -6,6 +6,7 @@
 #include "api/newcomm.h"
 #include "api/request.h"
 #include "comm/create.h"
+#include "comm/join.h"
 #include "comm/topology.h"
 
 #include <string.h>
@@ -258,7 +259,7 @@ int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
     return newcomm_give(made, newintracomm);
 }
 
-int api_comm_free(MPI_Comm *handle)
+static int comm_end(MPI_Comm *handle, bool disconnects)
 {
     struct comm *comm;
 
@@ -268,7 +269,20 @@ int api_comm_free(MPI_Comm *handle)
         return FAIL(ERR_COMM, "%s is predefined. Free only communicators that the program made.", comm_label(comm));
     TRY(attributes_delete_comm(comm));
     buffered_detach(&comm->send_buffer);
-    comm_free(comm);
+    if (disconnects)
+        TRY(comm_disconnect(comm));
+    else
+        comm_free(comm);
     *handle = MPI_COMM_NULL;
     return OK;
+}
+
+int api_comm_free(MPI_Comm *handle)
+{
+    return comm_end(handle, false);
+}
+
+int api_comm_disconnect(MPI_Comm *handle)
+{
+    return comm_end(handle, true);
 }

@@ -4,6 +4,7 @@
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/create.h"
+#include "comm/join.h"
 
 /* The arguments that both calls have. */
 struct order {

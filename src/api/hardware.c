@@ -1,5 +1,6 @@
 /* The hardware that holds a process, and splitting a communicator by it. */
 #include "api/newcomm.h"
+#include "api/session.h"
 #include "boot/boot.h"
 #include "boot/machine.h"
 #include "coll/coll.h"
@@ -39,11 +40,27 @@ static enum level level_named(const char *name)
     return LEVELS;
 }
 
+/* Jobs share no memory and no process set, so each has colors of its own. */
+static int first_color(void)
+{
+    return (int)(job.id % (INT_MAX / 2));
+}
+
 static int level_color(enum level level)
 {
     int part = level == LEVELS ? PART_ABSENT : machine_part(level);
 
-    return part < 0 ? NO_COLOR : part * job.node_count + boot_node(job.rank);
+    return part < 0 ? NO_COLOR : first_color() + part * job.node_count + boot_node(job.rank);
+}
+
+/* Only a session's communicators know of process sets. */
+static int color_of_pset(const struct comm *comm, const char *name)
+{
+    const struct rank_map *members;
+
+    if (!session_of(comm) || arg_pset(name, &members))
+        return NO_COLOR;
+    return first_color() + members->first;
 }
 
 /* The largest level that parts the ranks of an unguided split, or LEVELS. One that passed MPI_UNDEFINED cannot know
@@ -73,6 +90,7 @@ int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info,
 {
     bool unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
     enum level level = LEVELS, dividing = LEVELS;
+    int pset_color = NO_COLOR;
     struct comm *comm, *made;
     struct info *hints;
 
@@ -85,9 +103,11 @@ int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info,
         level = level_named(info_get(hints, resource_key));
     else if (!unguided && split_type != MPI_UNDEFINED)
         return FAIL(ERR_ARG, "%d is no kind of split. Pass an MPI_COMM_TYPE_ constant or MPI_UNDEFINED.", split_type);
+    if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_get(hints, "mpi_pset_name"))
+        pset_color = color_of_pset(comm, info_get(hints, "mpi_pset_name"));
     if (!comm->team.inter)
         TRY(level_dividing(&comm->team, unguided, &dividing));
-    TRY(comm_split(comm, level_color(unguided ? dividing : level), key, &made));
+    TRY(comm_split(comm, pset_color != NO_COLOR ? pset_color : level_color(unguided ? dividing : level), key, &made));
     if (unguided && made && hints && dividing < LEVELS)
         info_set(hints, resource_key, level_names[dividing]);
     return newcomm_give(made, newcomm);

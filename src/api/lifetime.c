@@ -1,9 +1,12 @@
 #include "api/lifetime.h"
 
+#include "api/dynamic.h"
 #include "api/entry.h"
 #include "base/preload.h"
+#include "boot/children.h"
+#include "boot/names.h"
 #include "coll/coll.h"
-#include "comm/comm.h"
+#include "comm/port.h"
 #include "p2p/engine.h"
 
 #include <pthread.h>
@@ -31,6 +34,8 @@ static int all_open(void)
     TRY(engine_open());
     TRY(coll_open());
     comm_open();
+    children_await_at_exit(false);
+    TRY(parent_join());
     api_phase = API_OPEN;
     return OK;
 }
@@ -50,7 +55,10 @@ void lifetime_close(void)
 {
     turn_take();
     if (!--openings) {
+        names_withdraw();
+        ports_close();
         engine_close();
+        children_await_at_exit(true);
         api_phase = API_CLOSED;
     }
     pthread_mutex_unlock(&turn);

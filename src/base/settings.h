@@ -21,6 +21,8 @@ struct settings {
     int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;
+    int64_t connect_timeout; /* in seconds */
+    const char *name_folder;
     const char *c_compiler, *cxx_compiler, *fortran_compiler;
 };
 

@@ -5,17 +5,22 @@
  * starts sets one of them afresh. */
 #include "boot/boot.h"
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/memory.h"
+#include "boot/jobs.h"
 #include "boot/launcher.h"
 #include "boot/module.h"
 #include "boot/pmi.h"
 #include "boot/store.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 struct job job = {.size = 1, .program = -1, .universe_size = -1, .node_count = 1, .local_size = 1, .machine_size = 1};
@@ -64,7 +69,17 @@ static int alone_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
     return FAIL(ERR_OTHER, LAUNCHER_NO_VALUE, rank, key);
 }
 
-static const struct launcher alone = {.put = alone_put, .fence = alone_fence, .get = alone_get};
+static int alone_describe(int found[])
+{
+    cpu_set_t cpus;
+
+    found[0] = 0;
+    job.universe_size = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : -1;
+    return OK;
+}
+
+static const struct launcher alone = {
+    .describe = alone_describe, .put = alone_put, .fence = alone_fence, .get = alone_get};
 
 /* The variable, if any, which shows that a launcher may have started other ranks beside this one. */
 static const char *unreachable_launcher_sign(void)
@@ -185,6 +200,16 @@ static void nodes_renumber(void)
     free(names);
 }
 
+static uint64_t id_make(void)
+{
+    uint64_t id = 0;
+
+    /* The clock is for where the kernel refuses. */
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
+        id = hash_add(hash_add(0, (uint64_t)clock_now()), (uint64_t)getpid());
+    return id;
+}
+
 static int job_fill(void)
 {
     int *found = memory_zeroed((size_t)job.size, sizeof *found);
@@ -199,6 +224,7 @@ static int job_fill(void)
         free(found);
         return failure;
     }
+    job.id = job.rank == 0 ? id_make() : 0;
     nodes = found;
     nodes_renumber();
     job.local_size = 0;
@@ -236,7 +262,7 @@ void boot_close(void)
 
 int boot_node(int rank)
 {
-    return nodes[rank];
+    return rank < job.size ? nodes[rank] : foreigner_of(rank)->node;
 }
 
 int boot_put(const char *key, const char *value)
@@ -251,7 +277,11 @@ int boot_fence(void)
 
 int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
 {
-    return launcher->get(rank, key, value);
+    if (rank < job.size)
+        return launcher->get(rank, key, value);
+    /* It begins with the kind of network. */
+    snprintf(value, BOOT_VALUE_LIMIT, "%s", strchr(foreigner_of(rank)->card, ',') + 1);
+    return OK;
 }
 
 void boot_abort(int status)

@@ -7,6 +7,7 @@
 enum { BOOT_VALUE_LIMIT = 512 };
 
 struct job {
+    uint64_t id; /* random, and the same on all ranks once the engine is open */
     int rank, size;
     int program;       /* which of mpiexec's programs this is, for MPI_APPNUM; -1 if unknown */
     int universe_size; /* -1 if unknown */
@@ -24,11 +25,11 @@ int boot_open(void);
  * Under PMIx on several nodes that waits for all ranks. */
 void boot_close(void);
 
-/* The node of a rank, from 0 to node_count - 1. */
+/* The node of a rank, from 0 to node_count - 1; or a higher number for a process of another job (see jobs.h). */
 int boot_node(int rank);
 
 /* Values are printable and shorter than BOOT_VALUE_LIMIT, with no space and no backslash, which Hydra drops.
- * A fence shows all earlier puts to all. */
+ * A fence shows all earlier puts to all. A process of another job has one value under every key: its card. */
 int boot_put(const char *key, const char *value);
 int boot_fence(void);
 int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);

@@ -9,17 +9,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-int module_load(const char *name, void **entry)
+int prefix_path(const char *relative, char path[PATH_MAX])
 {
-    char folder[PATH_MAX], path[2 * PATH_MAX], symbol[NAME_MAX];
     Dl_info library;
 
     dladdr((void *)module_load, &library);
-    if (!realpath(library.dli_fname, folder))
+    if (!realpath(library.dli_fname, path))
         return FAIL(ERR_OTHER, "%s: %s", library.dli_fname, strerror(errno));
-    *strrchr(folder, '/') = '\0';
+    *strrchr(path, '/') = '\0';
+
+    size_t length = strlen(path);
+
     /* The native library is in lib/, and those of the other ABIs are in lib/godwit/ABI/. */
-    snprintf(path, sizeof path, "%s/%s/%s.so", folder, strcmp(basename(folder), "lib") ? ".." : "godwit", name);
+    snprintf(path + length, PATH_MAX - length, "/%s/%s", strcmp(basename(path), "lib") ? "../../.." : "..", relative);
+    return OK;
+}
+
+int module_load(const char *name, void **entry)
+{
+    char file[NAME_MAX], path[PATH_MAX], symbol[NAME_MAX];
+
+    snprintf(file, sizeof file, "lib/godwit/%s.so", name);
+    TRY(prefix_path(file, path));
     snprintf(symbol, sizeof symbol, "godwit_%s", name);
 
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);

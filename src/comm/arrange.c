@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "boot/boot.h"
 #include "boot/machine.h"
 #include "coll/coll.h"
 #include "comm/create.h"
@@ -119,12 +118,12 @@ static int all_gather(struct team *team, void *all, size_t bytes_each)
     return coll_run(team, &args);
 }
 
-static struct site *sites_by_node(const struct team *team)
+static struct site *sites_by_node(struct team *team)
 {
     struct site *sites = memory_zeroed(team->local.size, sizeof *sites);
 
-    for (int rank = 0; rank < team->local.size; rank++)
-        sites[rank].node = boot_node(rank_map_process(&team->local, rank));
+    for (int rank = 0; team_placement(team) && rank < team->local.size; rank++)
+        sites[rank].node = team->placement->node_of[rank];
     return sites;
 }
 

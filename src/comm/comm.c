@@ -10,7 +10,7 @@
 #include "comm/topology.h"
 
 struct table comm_table;
-struct comm *comm_world, *comm_self;
+struct comm *comm_world, *comm_self, *comm_parent;
 
 static void comm_destroy(struct team *team)
 {
@@ -50,6 +50,8 @@ struct comm *comm_new(uint64_t context, struct group *local, struct group *remot
 
 void comm_free(struct comm *comm)
 {
+    if (comm == comm_parent)
+        comm_parent = NULL;
     comm->team.object.handles = 0;
     team_release(&comm->team);
 }

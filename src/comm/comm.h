@@ -23,6 +23,9 @@ extern struct table comm_table;
 /* They exist once MPI has been opened, if only by a session, but have handles only from MPI_Init to MPI_Finalize. */
 extern struct comm *comm_world, *comm_self;
 
+/* In a spawned job, until it is freed; else NULL. */
+extern struct comm *comm_parent;
+
 static inline struct comm *comm_of(struct team *team)
 {
     return CONTAINER_OF(team, struct comm, team);

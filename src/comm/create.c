@@ -1,6 +1,6 @@
 /* Making communicators.
  *
- * Members work out the groups for themselves, so all that they must learn is a context. One that context_new gave
+ * Members work out the groups for themselves, so all that they must learn is a context. One that context_from gave
  * is in use nowhere, so there is nothing to negotiate: the first rank offers one and the others are told. Where two
  * groups meet, each offers one and both take the lower. Results with no member in common share their context.
  *
@@ -11,11 +11,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "boot/boot.h"
+#include "boot/jobs.h"
 #include "coll/algorithm.h"
 #include "p2p/p2p.h"
-
-#define BYTES_OF(value) buffer_of_bytes(&(value), sizeof(value))
 
 /* An intracommunicator's two sides are the same. */
 enum { LOCAL, REMOTE, SIDES };
@@ -46,9 +44,9 @@ static void offers_build(struct sched *s, struct offer offers[SIDES])
     sched_wait(s);
 }
 
-static void offers_init(struct offer offers[SIDES], bool high)
+static void offers_init(const struct comm *parent, struct offer offers[SIDES], bool high)
 {
-    offers[LOCAL] = offers[REMOTE] = (struct offer){context_new(), high};
+    offers[LOCAL] = offers[REMOTE] = (struct offer){context_from(&parent->team), high};
 }
 
 static uint64_t offers_context(const struct offer offers[SIDES])
@@ -60,7 +58,7 @@ static int offers_exchange(struct comm *parent, bool high, struct offer offers[S
 {
     struct sched s;
 
-    offers_init(offers, high);
+    offers_init(parent, offers, high);
     sched_init(&s, &parent->team);
     offers_build(&s, offers);
     return sched_run_once(&s);
@@ -98,7 +96,7 @@ int comm_idup(struct comm *parent, struct comm **result, struct request **reques
 
     struct unfinished *dup = sched_scratch(&s, sizeof *dup, datatype_byte).base;
 
-    offers_init(dup->offers, false);
+    offers_init(parent, dup->offers, false);
     *result = dup->comm = comm_new(dup->offers[LOCAL].context, parent->local, parent->remote, parent->errhandler);
     team_retain(&dup->comm->team);
     offers_build(&s, dup->offers);
@@ -165,7 +163,7 @@ int comm_split(struct comm *parent, int color, int key, struct comm **result)
     struct team *team = &parent->team;
     int near_at = team->inter ? team->remote.size : 0;
     struct choice *far = memory_resize(NULL, (size_t)near_at + team->local.size, sizeof *far), *near = far + near_at;
-    int error = choices_gather(team, (struct choice){context_new(), color, key}, near, far);
+    int error = choices_gather(team, (struct choice){context_from(team), color, key}, near, far);
 
     *result = NULL;
     if (!error && color != NO_COLOR) {
@@ -213,7 +211,7 @@ int comm_create_group(struct comm *parent, struct group *group, int tag, struct 
     if (rank == NO_RANK)
         return OK;
 
-    uint64_t context = context_new();
+    uint64_t context = context_from(&parent->team);
 
     for (int span = 1; span < group->map.size; span *= 2) {
         int partner = rank ^ span;
@@ -230,89 +228,6 @@ int comm_create_group(struct comm *parent, struct group *group, int tag, struct 
     return OK;
 }
 
-/* What a leader tells the other leader of its own group, and then its own group of the other. */
-struct introduction {
-    uint64_t context;
-    int size, error;
-};
-
-/* Even a short send may wait for its receive, so one leader listens first. */
-static int bridge_swap(const struct bridge *bridge, struct buffer out, struct buffer in)
-{
-    struct team *team = &bridge->comm->team;
-    bool speaks_first = job.rank < rank_map_process(&team->remote, bridge->peer);
-
-    if (speaks_first)
-        TRY(p2p_send(team, CHANNEL_CREATION, out, bridge->peer, bridge->tag));
-    TRY(p2p_recv(team, CHANNEL_CREATION, in, bridge->peer, bridge->tag, NULL));
-    return speaks_first ? OK : p2p_send(team, CHANNEL_CREATION, out, bridge->peer, bridge->tag);
-}
-
-static struct buffer buffer_of_processes(int *processes, int size)
-{
-    return (struct buffer){processes, size, datatype_int};
-}
-
-static int leaders_meet(const struct rank_map *local, const struct bridge *bridge, struct introduction *other,
-                        int **processes)
-{
-    struct introduction own = {.context = context_new(), .size = local->size};
-
-    TRY(bridge->error);
-    TRY(bridge_swap(bridge, BYTES_OF(own), BYTES_OF(*other)));
-    other->context = MIN(own.context, other->context);
-    *processes = memory_resize(NULL, other->size, sizeof **processes);
-
-    int *members = memory_resize(NULL, own.size, sizeof *members);
-
-    for (int rank = 0; rank < own.size; rank++)
-        members[rank] = rank_map_process(local, rank);
-
-    int error =
-        bridge_swap(bridge, buffer_of_processes(members, own.size), buffer_of_processes(*processes, other->size));
-
-    free(members);
-    return error;
-}
-
-/* Every rank learns of the other group, or fails with its leader. The caller frees `processes` either way. */
-static int groups_meet(struct team *team, int leader, const struct bridge *bridge, struct introduction *other,
-                       int **processes)
-{
-    struct coll_args args = {.kind = COLL_BCAST, .root = leader, .recv.data = BYTES_OF(*other)};
-
-    if (team->rank == leader)
-        other->error = leaders_meet(&team->local, bridge, other, processes);
-    TRY(coll_run(team, &args));
-    if (other->error && team->rank != leader)
-        error_explain("the leader, rank %d, did not reach the other group. Check the arguments that it gave.", leader);
-    TRY(other->error);
-    *processes = memory_resize(*processes, other->size, sizeof **processes);
-    args.recv.data = buffer_of_processes(*processes, other->size);
-    return coll_run(team, &args);
-}
-
-int comm_join(struct comm *parent, int leader, const struct bridge *bridge, struct comm **result)
-{
-    struct introduction other = {0};
-    int *processes = NULL;
-    int error = groups_meet(&parent->team, leader, bridge, &other, &processes);
-
-    if (error) {
-        free(processes);
-        return error;
-    }
-
-    struct group *remote = group_derived(group_listed(other.size, processes), parent->local);
-
-    if (group_overlap(remote, parent->local))
-        error = FAIL(ERR_COMM, "the two groups have a process in common. Join groups that are disjoint.");
-    else
-        *result = comm_new(other.context, parent->local, remote, parent->errhandler);
-    group_release(remote);
-    return error;
-}
-
 int comm_merge(struct comm *parent, bool high, struct comm **result)
 {
     struct offer offers[SIDES];
@@ -320,9 +235,10 @@ int comm_merge(struct comm *parent, bool high, struct comm **result)
     TRY(offers_exchange(parent, high, offers));
 
     /* Where both sides ask for the same place, the first process of each decides. */
-    bool second = offers[LOCAL].high != offers[REMOTE].high
-                      ? offers[LOCAL].high
-                      : rank_map_process(&parent->team.local, 0) > rank_map_process(&parent->team.remote, 0);
+    bool second =
+        offers[LOCAL].high != offers[REMOTE].high
+            ? offers[LOCAL].high
+            : process_precedes(rank_map_process(&parent->team.remote, 0), rank_map_process(&parent->team.local, 0));
     struct group *both =
         second ? group_union(parent->remote, parent->local) : group_union(parent->local, parent->remote);
 
@@ -333,8 +249,11 @@ int comm_merge(struct comm *parent, bool high, struct comm **result)
 
 static uint64_t group_hash(const struct group *group, uint64_t hash)
 {
-    for (int rank = 0; rank < group->map.size; rank++)
-        hash = hash_add(hash, (uint64_t)rank_map_process(&group->map, rank));
+    for (int rank = 0; rank < group->map.size; rank++) {
+        struct process_name name = process_name(rank_map_process(&group->map, rank));
+
+        hash = hash_add(hash_add(hash, name.job), (uint64_t)name.rank);
+    }
     return hash;
 }
 

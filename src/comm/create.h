@@ -21,16 +21,6 @@ int comm_create(struct comm *parent, struct group *group, struct comm **result);
 /* Collective over `group` alone. */
 int comm_create_group(struct comm *parent, struct group *group, int tag, struct comm **result);
 
-/* How a group's leader reaches the other group's. */
-struct bridge {
-    int error; /* what was wrong with the leader's arguments, so that its group can fail with it */
-    struct comm *comm;
-    int peer, tag;
-};
-
-/* Makes an intercommunicator from `parent` and another group that does the same. Only the leader reads `bridge`. */
-int comm_join(struct comm *parent, int leader, const struct bridge *bridge, struct comm **result);
-
 /* Makes an intracommunicator of both groups of `parent`. */
 int comm_merge(struct comm *parent, bool high, struct comm **result);
 

@@ -19,6 +19,8 @@ static inline struct buffer buffer_of_bytes(const void *base, size_t bytes)
     return (struct buffer){(void *)base, (int64_t)bytes, datatype_byte};
 }
 
+#define BYTES_OF(value) buffer_of_bytes(&(value), sizeof(value))
+
 static inline size_t buffer_bytes(struct buffer data)
 {
     return (size_t)(data.count * data.type->size);

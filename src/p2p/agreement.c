@@ -5,12 +5,14 @@
 #include "boot/boot.h"
 #include "transport/frame.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* The value is these terms and then the host, joined by slashes. The first stays first in every version. */
+/* The value is these terms, the job's id and the host, joined by slashes. The first stays first in every version. */
 enum { TERM_WIRE, TERM_TRANSPORT, TERM_ALGORITHMS, TERM_NEIGHBOR, TERMS };
 enum { TERM_LIMIT = 128 };
 
@@ -45,36 +47,60 @@ static void terms_write(char terms[TERMS][TERM_LIMIT])
     term_write(terms[TERM_NEIGHBOR], settings.neighbor == NEIGHBOR_DIRECT ? "direct" : "planned");
 }
 
-int agreement_offer(void)
+void agreement_write(char value[BOOT_VALUE_LIMIT])
 {
-    char terms[TERMS][TERM_LIMIT], host[HOST_NAME_MAX + 1] = "", host_term[TERM_LIMIT], value[(TERMS + 1) * TERM_LIMIT];
+    char terms[TERMS][TERM_LIMIT], host[HOST_NAME_MAX + 1] = "", host_term[TERM_LIMIT], *end = value;
 
-    if (job.rank != 0)
-        return OK;
     terms_write(terms);
     gethostname(host, sizeof host - 1);
     term_write(host_term, host);
-    snprintf(value, sizeof value, "%s/%s/%s/%s/%s", terms[0], terms[1], terms[2], terms[3], host_term);
+    /* Only the algorithms can be long. */
+    for (int term = 0; term < TERMS; term++)
+        end = stpcpy(stpcpy(end, terms[term]), "/");
+    stpcpy(end + sprintf(end, "%" PRIx64 "/", job.id), host_term);
+}
+
+int agreement_offer(void)
+{
+    char value[BOOT_VALUE_LIMIT];
+
+    if (job.rank != 0)
+        return OK;
+    agreement_write(value);
     return boot_put(key, value);
+}
+
+/* It moves `rest` past the terms. Between jobs only the kind of network matters, which the cards tell. */
+static int terms_compare(char **rest, bool of_other_job)
+{
+    const char *last_slash = strrchr(*rest, '/'), *host = last_slash ? last_slash + 1 : "its host";
+    char terms[TERMS][TERM_LIMIT];
+
+    terms_write(terms);
+    for (int term = 0; term < TERMS; term++) {
+        const char *other = strsep(rest, "/");
+
+        if (!other || (strcmp(other, terms[term]) != 0 && !(of_other_job && term == TERM_TRANSPORT)))
+            return FAIL(ERR_OTHER, "%s is %s here, but %s for %s on %s. Make it the same for all ranks.",
+                        term_names[term], terms[term], other ? other : "unknown",
+                        of_other_job ? "the other job" : "rank 0", host);
+    }
+    return OK;
 }
 
 int agreement_check(void)
 {
-    char terms[TERMS][TERM_LIMIT], value[BOOT_VALUE_LIMIT], *rest = value;
+    char value[BOOT_VALUE_LIMIT], *rest = value;
 
     if (job.rank == 0)
         return OK;
     TRY(boot_get(0, key, value));
-    terms_write(terms);
-
-    const char *last_slash = strrchr(value, '/'), *host = last_slash ? last_slash + 1 : "its host";
-
-    for (int term = 0; term < TERMS; term++) {
-        const char *first = strsep(&rest, "/");
-
-        if (!first || strcmp(first, terms[term]) != 0)
-            return FAIL(ERR_OTHER, "%s is %s here, but %s for rank 0 on %s. Make it the same for all ranks.",
-                        term_names[term], terms[term], first ? first : "unknown", host);
-    }
+    TRY(terms_compare(&rest, false));
+    job.id = rest ? strtoull(rest, NULL, 16) : 0;
     return OK;
+}
+
+int agreement_check_other_job(char *value)
+{
+    return terms_compare(&value, true);
 }

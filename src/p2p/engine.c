@@ -1,5 +1,6 @@
 #include "p2p/engine.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "boot/boot.h"
 #include "p2p/admit.h"
@@ -51,6 +52,27 @@ int engine_open(void)
     unexpected_refuse_offers(false);
     transport_set_closed(false);
     return helper_start();
+}
+
+int engine_reach_out(char card[BOOT_VALUE_LIMIT])
+{
+    static bool opening;
+
+    WAIT_UNTIL(!opening);
+    if (!transports.networked) {
+        /* The helper of a process with a network runs another loop. */
+        opening = true;
+        helper_stop();
+        opening = false;
+        news_announce();
+
+        int error = transport_open_network(&sink);
+
+        TRY(helper_start());
+        TRY(error);
+        helper_set_alarm(clock_now());
+    }
+    return transport_write_card(card);
 }
 
 bool engine_settled(void)

@@ -1,11 +1,14 @@
 /* The engine's life. It may be opened and closed any number of times, and knows nothing of MPI_COMM_WORLD. */
 #pragma once
 
-#include <stdbool.h>
+#include "boot/boot.h"
 
 /* Starts the helper. The first time, which is collective, it also loads the settings, boots and joins the transports.
  */
 int engine_open(void);
+
+/* Opens the network if the job has needed none so far, and tells how a process of another job reaches this one. */
+int engine_reach_out(char card[BOOT_VALUE_LIMIT]);
 
 /* No message of this process is on its way. Before closing, that can be false only of freed or forgotten requests. */
 bool engine_settled(void);

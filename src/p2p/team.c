@@ -1,8 +1,9 @@
 #include "p2p/team.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/memory.h"
-#include "boot/boot.h"
+#include "boot/jobs.h"
 #include "transport/segment.h"
 
 /* The rest of a context's bits hold its maker. */
@@ -16,6 +17,24 @@ uint64_t context_new(void)
     if (latest >> COUNT_BITS)
         error_fatal("this rank has made 2^37 communicators, which is the limit. Reuse them.");
     return (uint64_t)job.rank << COUNT_BITS | latest;
+}
+
+static bool map_leaves_job(const struct rank_map *map)
+{
+    for (int rank = 0; foreign_job_count && rank < map->size; rank++)
+        if (rank_map_process(map, rank) >= job.size)
+            return true;
+    return false;
+}
+
+bool team_spans_jobs(const struct team *team)
+{
+    return map_leaves_job(&team->local) || (team->inter && map_leaves_job(&team->remote));
+}
+
+uint64_t context_from(const struct team *parent)
+{
+    return team_spans_jobs(parent) ? context_of_hash(hash_add(job.id, context_new())) : context_new();
 }
 
 struct placement *placement_new(int size, const int *nodes, int limit)
@@ -80,7 +99,7 @@ static struct placement *placement_find(const struct rank_map *map)
         spans |= nodes[rank] != nodes[0];
     }
     if (spans) {
-        *slot = placement_new(map->size, nodes, job.node_count);
+        *slot = placement_new(map->size, nodes, map_leaves_job(map) ? processes_known() : job.node_count);
         (*slot)->map = *map;
     }
     free(nodes);
@@ -98,7 +117,7 @@ const struct placement *team_placement(struct team *team)
 void team_place(struct team *team)
 {
     team->crowded = segment_crowded();
-    team->placed = job.node_count == 1;
+    team->placed = job.node_count == 1 && !foreign_job_count;
 }
 
 void team_unplace(struct team *team)

@@ -26,7 +26,7 @@ enum channel {
     CHANNELS = 8
 };
 
-/* Unique by construction: it holds the process that made it, and that process's count of those made. */
+/* Unique within the job by construction: it holds the process that made it, and that process's count of those made. */
 uint64_t context_new(void);
 
 /* One that differs from all of those by its top bit, and from its own kind by chance. */
@@ -71,6 +71,12 @@ struct team {
     /* Frees the communicator after the last reference. It may run on the helper, so it calls no user's code. */
     void (*destroy)(struct team *team);
 };
+
+/* Its members are of more than one job. */
+bool team_spans_jobs(const struct team *team);
+
+/* A new context for a team that is made from this one. */
+uint64_t context_from(const struct team *parent);
 
 /* Call the first once the maps are filled, and the second before their lists go. Both take constant time. */
 void team_place(struct team *team);

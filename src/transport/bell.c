@@ -36,7 +36,7 @@ void bell_ring(struct bell *bell, int end)
 
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
-    if (sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size) >= 0 || errno != EAGAIN)
+    if (end >= 0 && (sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size) >= 0 || errno != EAGAIN))
         return;
     /* Unheard rings count against the socket that sent them, whichever bells they wait at. A fresh one is refused only
      * by a bell that is full, and so readable. */

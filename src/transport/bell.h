@@ -13,7 +13,7 @@ struct bell {
 /* Gives one of this process's bells a socket, which polls readable once it is rung. */
 int bell_open(struct bell *bell, int *end);
 
-/* After changing the word. `end` is any socket of the ringer's own. */
+/* After changing the word. `end` is any socket of the ringer's own, or -1 if it has none. */
 void bell_ring(struct bell *bell, int end);
 
 /* Forgets past rings. Look at the word afterwards. */

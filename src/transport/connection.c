@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/stats.h"
-#include "boot/boot.h"
+#include "boot/jobs.h"
 #include "transport/network.h"
 
 #include <string.h>
@@ -16,10 +16,12 @@ enum {
 struct list connections = LIST_INIT(connections);
 
 static struct connection **by_process;
+static int process_count;
 static const struct frame_sink *sink;
 
 void connections_open(const struct frame_sink *frames)
 {
+    process_count = job.size;
     by_process = memory_zeroed((size_t)job.size, sizeof(struct connection *));
     sink = frames;
 }
@@ -28,6 +30,11 @@ static OUT_OF_LINE struct connection *connection_new(int process)
 {
     struct connection *connection = memory_zeroed(1, network->connection_bytes);
 
+    if (process >= process_count) {
+        by_process = memory_resize(by_process, (size_t)processes_known(), sizeof(struct connection *));
+        while (process_count < processes_known())
+            by_process[process_count++] = NULL;
+    }
     connection->process = process;
     connection->bytes = memory_resize(NULL, 1, BUFFER_BYTES);
     connection->decoder = memory_resize(NULL, 1, sizeof *connection->decoder);
@@ -38,7 +45,7 @@ static OUT_OF_LINE struct connection *connection_new(int process)
 
 struct connection *connection_to(int process)
 {
-    return by_process[process] ? by_process[process] : connection_new(process);
+    return process < process_count && by_process[process] ? by_process[process] : connection_new(process);
 }
 
 static bool has_room(const struct connection *connection)

@@ -4,10 +4,13 @@
 #include "transport/connection.h"
 
 struct network {
+    const char *name;
     size_t connection_bytes; /* of its own struct, which begins with a struct connection */
 
     /* Before the job's first fence: opens, and publishes how to reach this process. */
     int (*listen)(void);
+    /* What it has published, as a process of another job on any host needs it. boot_get gives that back there. */
+    int (*card)(char *text, size_t capacity);
     /* At exit, if leave has been taken of every peer. NULL if the kernel does all that is needed. */
     void (*close)(void);
 

@@ -94,13 +94,15 @@ void presence_prepare_sleep(void)
 
 bool presence_sleep(int64_t limit)
 {
-    struct pollfd watched[] = {{.fd = sleep_socket, .events = POLLIN},
-                               {.fd = network ? network->descriptor() : -1, .events = POLLIN}};
-    struct timespec span = clock_span(limit);
-
     if (!transports.networked) {
         futex_wait(&own_mailbox->asleep.word, 1, limit);
-    } else if (LOAD(own_mailbox->asleep.word) && ppoll(watched, COUNT_OF(watched), &span, NULL) > 0) {
+        return !LOAD(own_mailbox->asleep.word);
+    }
+
+    struct pollfd watched[] = {{.fd = sleep_socket, .events = POLLIN}, {.fd = network->descriptor(), .events = POLLIN}};
+    struct timespec span = clock_span(limit);
+
+    if (LOAD(own_mailbox->asleep.word) && ppoll(watched, COUNT_OF(watched), &span, NULL) > 0) {
         if (watched[0].revents)
             bell_clear(sleep_socket);
         if (watched[1].revents)

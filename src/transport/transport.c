@@ -7,7 +7,9 @@
 #include "transport/handover.h"
 #include "transport/presence.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Beside shared memory, an idle network is polled only this often: its system call would slow every message. */
@@ -17,6 +19,12 @@ struct transports transports;
 const struct network *network;
 
 static pid_t owner; /* of the network, which a forked child must leave alone */
+
+static int network_listen(void)
+{
+    network = &tcp_network;
+    return network->listen();
+}
 
 int transport_prepare(void)
 {
@@ -28,9 +36,8 @@ int transport_prepare(void)
     transports.shared_memory_peers = job.local_size > 1 && setting_allows(TRANSPORT_SHM);
     if (transports.shared_memory_peers && settings.single_copy == SETTING_ON)
         single_copies_admit();
-    network = transports.networked ? &tcp_network : NULL;
-    if (network)
-        TRY(network->listen());
+    if (transports.networked)
+        TRY(network_listen());
     return handover_prepare();
 }
 
@@ -40,19 +47,55 @@ static void network_close_at_exit(void)
         network->close();
 }
 
+static int network_start(const struct frame_sink *sink)
+{
+    TRY(presence_open_sockets());
+    connections_open(sink);
+    owner = getpid();
+    if (network->close)
+        atexit(network_close_at_exit);
+    return OK;
+}
+
 int transport_open(const struct frame_sink *sink)
 {
     TRY(segment_open());
-    if (transports.networked) {
-        TRY(presence_open_sockets());
-        connections_open(sink);
-        owner = getpid();
-        if (network->close)
-            atexit(network_close_at_exit);
-    }
+    if (transports.networked)
+        TRY(network_start(sink));
     segment_await_others();
     shm_open_inlets();
     return OK;
+}
+
+int transport_open_network(const struct frame_sink *sink)
+{
+    if (!setting_allows(TRANSPORT_TCP))
+        return FAIL(ERR_OTHER, "GODWIT_TRANSPORT leaves no way between jobs. Add tcp to it.");
+    transports.meets_other_jobs = true;
+    TRY(network_listen());
+    /* A thread that sleeps on the futex would not hear its bell once that has a socket. */
+    presence_wake_self();
+    TRY(network_start(sink));
+    transports.networked = true;
+    return OK;
+}
+
+int transport_write_card(char card[BOOT_VALUE_LIMIT])
+{
+    size_t length = (size_t)sprintf(card, "%s,", network->name);
+
+    transports.meets_other_jobs = true;
+    return network->card(card + length, BOOT_VALUE_LIMIT - length);
+}
+
+int transport_check_card(const char *card)
+{
+    size_t length = strcspn(card, ",");
+
+    if (card[length] && length == strlen(network->name) && !memcmp(card, network->name, length))
+        return OK;
+    return FAIL(ERR_OTHER, "this job's network is %s, and the other's is %.*s. Give both the same GODWIT_TRANSPORT.",
+                network->name, (int)length, card);
 }
 
 void transport_set_closed(bool closed)

@@ -2,10 +2,13 @@
  * nodes. Every process has a mailbox in its node's segment, if only for messages to itself and to sleep on. */
 #pragma once
 
+#include "boot/boot.h"
 #include "transport/shm.h"
 
 extern struct transports {
-    bool networked, shared_memory_peers;
+    atomic_bool networked; /* it may become so late, while another thread sleeps */
+    bool shared_memory_peers;
+    bool meets_other_jobs;
     bool sweep_due;
     int turns_to_network;
     atomic_uint network_polls; /* a count that the helper reads */
@@ -14,6 +17,13 @@ extern struct transports {
 /* Before and after the job's first fence. */
 int transport_prepare(void);
 int transport_open(const struct frame_sink *sink);
+
+/* Opens the network in a job that has needed none so far. The helper must not be running. */
+int transport_open_network(const struct frame_sink *sink);
+
+/* The kind of network, a comma, and how a process of another job reaches this one. */
+int transport_write_card(char card[BOOT_VALUE_LIMIT]);
+int transport_check_card(const char *card);
 
 /* Tells the node whether MPI is closed here. The transports themselves last until exit, since it may be opened again,
  * and by some ranks only. */
@@ -26,8 +36,9 @@ INLINE bool transport_poll(frame_handler *deliver)
 {
     bool arrived = shm_poll(deliver);
 
-    return UNLIKELY(transports.networked) && --transports.turns_to_network < 0 ? transport_poll_network() || arrived
-                                                                               : arrived;
+    return UNLIKELY(LOAD(transports.networked)) && --transports.turns_to_network < 0
+               ? transport_poll_network() || arrived
+               : arrived;
 }
 
 /* Polls skip descriptors that have been idle. After this the next one looks at all. */

@@ -138,8 +138,8 @@ def answer(caller: socket.socket, words: bytes) -> bytes:
     return b""
 
 
-def hello(secret: bytes, rank: int = 0, magic: bytes = MAGIC) -> bytes:
-    return magic + secret + struct.pack("=i", rank)
+def hello(secret: bytes, rank: int = 0, magic: bytes = MAGIC, job: int = 0) -> bytes:
+    return magic + secret + struct.pack("=iQ", rank, job)
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 16])
@@ -185,7 +185,7 @@ def test_only_the_secret_admits_and_a_bad_frame_ends_the_job(tmp_path: Path) -> 
     with with_stand_in(tmp_path) as job:
         name, secret, port = read_card(job)
         near_misses = [hello(bytes([secret[0] ^ 1]) + secret[1:]), hello(secret[:-1] + bytes([secret[-1] ^ 128]))]
-        wrong_ranks = [hello(secret, rank) for rank in (-1, 1, 2)]
+        wrong_ranks = [hello(secret, rank) for rank in (-1, 1, 2)] + [hello(secret, job=5)]
         for words in *near_misses, *wrong_ranks, hello(name), hello(secret, magic=b"Godwit\2\0"):
             with call(port) as caller:
                 assert answer(caller, words) == b""

@@ -12,12 +12,14 @@
 #define NAME "its public name."
 #define SECRET "its own secret.."
 
+#define OWN_JOB "\0\0\0\0\0\0\0\0"
+
 enum { OWN_PROCESS = 2, PROCESSES = 4 };
 
 const struct fuzz_seed fuzz_seeds[] = {
-    FUZZ_TEXT("\0" MAGIC SECRET "\3\0\0\0"),
-    FUZZ_TEXT("\xff" MAGIC SECRET "\0\0\0\0and then frames"),
-    FUZZ_TEXT("\5" MAGIC NAME "\1\0\0\0"),
+    FUZZ_TEXT("\0" MAGIC SECRET "\3\0\0\0" OWN_JOB),
+    FUZZ_TEXT("\xff" MAGIC SECRET "\0\0\0\0" OWN_JOB "and then frames"),
+    FUZZ_TEXT("\5" MAGIC NAME "\1\0\0\0" OWN_JOB),
     FUZZ_TEXT("\x10GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
     {0},
 };
@@ -30,7 +32,8 @@ static void hello_check(const struct hello *hello, const uint8_t *sent)
     memcpy(&own, NAME SECRET, sizeof own);
     memcpy(&claimed, sent + GREETING_BYTES, sizeof claimed);
 
-    bool belongs = !memcmp(sent, MAGIC SECRET, GREETING_BYTES) && claimed < PROCESSES && claimed != OWN_PROCESS;
+    bool belongs = !memcmp(sent, MAGIC SECRET, GREETING_BYTES) && claimed < PROCESSES && claimed != OWN_PROCESS &&
+                   !memcmp(hello->job, OWN_JOB, sizeof hello->job);
 
     FUZZ_CHECK(hello_caller(hello, &own, OWN_PROCESS, PROCESSES) == (belongs ? (int)claimed : -1));
     FUZZ_CHECK(hello_bears(hello, own.name) == !memcmp(sent, MAGIC NAME, GREETING_BYTES));

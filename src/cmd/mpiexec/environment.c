@@ -28,6 +28,18 @@ static void node_variables_keep(void)
                 putenv(*variable);
 }
 
+void environment_add(char *variable)
+{
+    int at = 0;
+
+    while (at < inherited.count && strncmp(inherited.items[at], variable, strcspn(variable, "=") + 1) != 0)
+        at++;
+    inherited.count = MAX(inherited.count, at + 1);
+    inherited.items = memory_resize(inherited.items, (size_t)inherited.count + 1, sizeof *inherited.items);
+    inherited.items[inherited.count] = NULL;
+    inherited.items[at] = variable;
+}
+
 static void variables_put(const struct variables *variables)
 {
     for (int i = 0; i < variables->count; i++)

@@ -9,6 +9,9 @@ void environment_replace(char **variables);
 /* Remembers mpiexec's environment as it is now, checks every program's settings, and finds its ABI. */
 int environment_prepare(void);
 
+/* Has every host's ranks inherit that NAME=VALUE too, and keeps the pointer. */
+void environment_add(char *variable);
+
 /* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
 void environment_enter(const struct program *program);
 

@@ -8,6 +8,7 @@
 #include "boot/boot.h"
 #include "boot/store.h"
 #include "cmd/mpiexec/binding.h"
+#include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/text.h"
 #include "cmd/prefix.h"
@@ -190,6 +191,8 @@ static int deal_open(struct program *program, struct deal *deal)
     if (list->count && file->count)
         TRY(slots_borrow(list, file));
     if (!list->count && !file->count)
+        TRY(family_hosts(list));
+    if (!list->count && !file->count)
         TRY(allocation_read(list));
     if (list->count || file->count)
         TRY(seats_make(list->count ? list : file, deal));
@@ -203,6 +206,7 @@ static int deal_open(struct program *program, struct deal *deal)
         if (options.keeps_to_slots && seat->slots)
             seat->room = MIN(seat->room, seat->slots);
         deal->slots += seat->slots;
+        family_add_host(candidates[seat->candidate].name, seat->slots);
     }
     return OK;
 }

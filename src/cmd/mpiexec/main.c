@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cmd/mpiexec/binding.h"
 #include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/hosts.h"
 #include "cmd/mpiexec/launch.h"
 #include "cmd/mpiexec/mca.h"
@@ -22,10 +23,12 @@
 
 static int job_prepare(char **arguments)
 {
+    arguments = family_inherit(arguments);
     TRY(options_parse(arguments));
     TRY(environment_prepare());
     TRY(hosts_assign());
     TRY(placement_fill());
+    family_bequeath();
     TRY(options_resolve_folders());
     TRY(mca_check());
     output_style_find();

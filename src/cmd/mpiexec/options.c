@@ -33,6 +33,7 @@ enum option_kind {
     OPTION_TAG_OUTPUT,
     OPTION_TIMEOUT,
     OPTION_ABI,
+    OPTION_WORDS,
     OPTION_NEEDLESS,
     OPTION_HELP,
     OPTION_VERSION,
@@ -62,6 +63,7 @@ static const struct {
     [OPTION_TAG_OUTPUT] = {{"--tag-output", "-l"}, NULL, "Begin each line of output with its rank."},
     [OPTION_TIMEOUT] = {{"--timeout"}, "SECONDS", "End the job after that time, with status 124."},
     [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "The MPI that a script or an interpreter will load."},
+    [OPTION_WORDS] = {{"--words"}, "N", "The program and its arguments are N words, even if some are \":\"."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},
     [OPTION_HELP] = {{"-h", "--help"}, NULL, "Print this text."},
     [OPTION_VERSION] = {{"-V", "--version"}, NULL, "Print the version."},
@@ -272,6 +274,8 @@ static int option_take(char ***cursor, struct program *program)
     case OPTION_TAG_OUTPUT:
         options.tag_output = true;
         break;
+    case OPTION_WORDS:
+        return count_parse(value, "words", "--words", &program->words);
     case OPTION_NEEDLESS:
         break;
     case OPTION_HELP:
@@ -296,7 +300,7 @@ int options_parse(char **arguments)
         if (*arguments && !strcmp(*arguments, "--"))
             arguments++;
         char **first = arguments;
-        while (*arguments && strcmp(*arguments, ":") != 0)
+        while (*arguments && (arguments - first < program->words || strcmp(*arguments, ":") != 0))
             arguments++;
         if (arguments == first)
             return FAIL(ERR_ARG, "a program is missing. Write mpiexec -n 4 ./program, or see mpiexec --help.");

@@ -14,6 +14,7 @@ struct variables {
 struct program {
     char **arguments;   /* ends with NULL */
     int ranks;          /* 0 until placement, if the command line gave no number */
+    int words;          /* how many of the first arguments a ":" does not end */
     const char *folder; /* NULL for mpiexec's own */
     const char *hostfile;
     struct host_list hosts, hostfile_hosts;

@@ -4,6 +4,7 @@
 #include "cmd/mpiexec/spawn.h"
 
 #include "base/error.h"
+#include "boot/family.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
@@ -98,6 +99,7 @@ static void variables_set(int rank, int pmi_socket)
         environment_enter(entered = program);
     fstat(pmi_socket, &status);
     variable_set("PMI_FD", "%d", pmi_socket);
+    variable_set(FAMILY_KEEPER, "%d", getpid());
     variable_set("PMI_RANK", "%d", rank);
     variable_set("PMI_SIZE", "%d", placement.ranks);
     variable_set("MPI_LOCALRANKID", "%d", placement.places[rank].local_rank);

@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "boot/names.h"
 #include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
@@ -58,9 +60,10 @@ static PRINTF(3, 0) void note_format(char text[NOTE_LIMIT], int rank, const char
 
 static PRINTF(2, 3) void note(int rank, const char *format, ...)
 {
-    char line[sizeof "godwit: " + NOTE_LIMIT] = "godwit: ";
+    char line[sizeof "godwit: spawned job: " + NOTE_LIMIT];
     va_list arguments;
 
+    sprintf(line, "godwit: %s", family_is_spawned() ? "spawned job: " : "");
     va_start(arguments, format);
     note_format(line + strlen(line), rank, format, arguments);
     va_end(arguments);
@@ -402,6 +405,8 @@ int supervisor_run(void)
         tree_watch();
         loop_wait();
     }
+    if (job_is_ending())
+        names_sweep();
     /* A shell stops its script on Ctrl-C only if the command died of it. */
     if (fatal_signal) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});

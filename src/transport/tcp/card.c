@@ -9,16 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(2 * sizeof(struct credentials) + sizeof ",65535," + HOST_NAME_MAX +
+_Static_assert(2 * sizeof(struct credentials) + sizeof "tcp,,65535," + HOST_NAME_MAX +
                        (size_t)ADDRESS_LIMIT * INET6_ADDRSTRLEN <=
                    BOOT_VALUE_LIMIT,
                "a card fits a value");
 
 static const char key[] = "tcp";
 
-int card_publish(const struct card *card)
+void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT])
 {
-    char text[BOOT_VALUE_LIMIT], address[INET6_ADDRSTRLEN], *end = text;
+    char address[INET6_ADDRSTRLEN], *end = text;
 
     for (size_t at = 0; at < sizeof card->credentials; at++)
         end += sprintf(end, "%02x", ((const uint8_t *)&card->credentials)[at]);
@@ -28,10 +28,17 @@ int card_publish(const struct card *card)
     *end = '\0';
     for (int at = 0; at < card->addresses.count; at++)
         end += sprintf(end, ",%s", address_text(&card->addresses.list[at], address));
+}
+
+int card_publish(const struct card *card)
+{
+    char text[BOOT_VALUE_LIMIT];
+
+    card_write(card, text);
     return boot_put(key, text);
 }
 
-static bool card_parse(char *text, struct card *card)
+bool card_parse(char *text, struct card *card)
 {
     char *digits = strsep(&text, ","), *port = strsep(&text, ","), *host = strsep(&text, ",");
 

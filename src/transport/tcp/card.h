@@ -1,6 +1,7 @@
 /* A card says how to reach a process. Each publishes its own through the launcher, and reads those that it needs. */
 #pragma once
 
+#include "boot/boot.h"
 #include "transport/tcp/address.h"
 #include "transport/tcp/handshake.h"
 
@@ -12,6 +13,11 @@ struct card {
     char host[HOST_NAME_MAX + 1];
     struct addresses addresses;
 };
+
+void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT]);
+
+/* It cuts the text up. */
+bool card_parse(char *text, struct card *card);
 
 int card_publish(const struct card *card);
 int card_fetch(int process, struct card *card);

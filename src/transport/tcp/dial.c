@@ -15,9 +15,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A listener that is flooded by strangers drops its oldest callers, and then a rank has to call again. */
-enum { REDIAL_LIMIT = 100 };
-
 struct dial {
     struct list node;
     struct peer *peer;
@@ -112,15 +109,27 @@ static _Noreturn void give_up(const struct dial *dial)
 
 static void attempt_ready(struct watch *socket);
 
-static bool attempt_begin(struct dial *dial, const struct in6_addr *address)
+int socket_dial(const struct in6_addr *address, int port)
 {
-    union socket_address target = address_with_port(address, dial->card.port);
+    union socket_address target = address_with_port(address, port);
     int end = socket(target.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    if (end < 0 || (connect(end, &target.any, sizeof target) != 0 && errno != EINPROGRESS)) {
+    if (end < 0 || connect(end, &target.any, sizeof target) == 0 || errno == EINPROGRESS)
+        return end;
+
+    int cause = errno;
+
+    close(end);
+    errno = cause;
+    return -1;
+}
+
+static bool attempt_begin(struct dial *dial, const struct in6_addr *address)
+{
+    int end = socket_dial(address, dial->card.port);
+
+    if (end < 0) {
         dial->cause = errno;
-        if (end >= 0)
-            close(end);
         return false;
     }
 
@@ -152,7 +161,8 @@ static void start_over(struct dial *dial)
 
 static int take_greeting(struct dial *dial, struct caller *caller)
 {
-    struct hello hello = hello_make(dial->card.credentials.secret, job.rank);
+    struct hello hello =
+        hello_make(dial->card.credentials.secret, job.rank, dial->peer->connection.process < job.size ? 0 : job.id);
 
     TRY(caller_read(caller, GREETING_BYTES));
     if (!hello_bears(&caller->received, dial->card.credentials.name))

@@ -16,12 +16,13 @@ struct credentials {
     uint8_t name[TOKEN_BYTES], secret[TOKEN_BYTES];
 };
 
-/* A greeting is a hello without the process. */
+/* A greeting is a hello without the process and its job. */
 struct hello {
     char magic[6];
     uint16_t version;
     uint8_t token[TOKEN_BYTES];
-    int32_t process;
+    int32_t process;               /* its rank */
+    uint8_t job[sizeof(uint64_t)]; /* its job's id; 0 for the listener's own */
 };
 
 enum { GREETING_BYTES = offsetof(struct hello, process) };
@@ -29,10 +30,12 @@ enum { GREETING_BYTES = offsetof(struct hello, process) };
 /* VERDICT_YIELD: both have dialled, and the listener's own connection stands. */
 enum verdict { VERDICT_WELCOME = 'W', VERDICT_YIELD = 'Y' };
 
-struct hello hello_make(const uint8_t token[TOKEN_BYTES], int process);
+int credentials_make(struct credentials *credentials);
+
+struct hello hello_make(const uint8_t token[TOKEN_BYTES], int process, uint64_t job_id);
 
 /* Also serves for a greeting. The time that it takes does not depend on the token. */
 bool hello_bears(const struct hello *hello, const uint8_t token[TOKEN_BYTES]);
 
-/* The calling process, or -1 for a stranger. */
+/* The calling process, or -1 for a stranger. `process_count` is the size of the listener's job. */
 int hello_caller(const struct hello *hello, const struct credentials *own, int own_process, int process_count);

@@ -3,14 +3,15 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
-#include "boot/boot.h"
+#include "boot/jobs.h"
 #include "transport/network.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
+#include "transport/transport.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -34,10 +35,10 @@ static void drop_oldest_caller(void)
     close(caller_forget(CONTAINER_OF(callers.next, struct caller, node)));
 }
 
-/* If both have sent a hello, the lower rank's connection stands. */
+/* If both have sent a hello, the earlier process's connection stands. */
 static bool is_welcome(const struct peer *peer)
 {
-    return peer->state < PEER_OPEN && !(dial_committed(peer) && job.rank < peer->connection.process);
+    return peer->state < PEER_OPEN && !(dial_committed(peer) && process_precedes(job.rank, peer->connection.process));
 }
 
 static void caller_ready(struct watch *socket)
@@ -67,13 +68,13 @@ static void listener_ready(struct watch *listener)
 
     if (exhausted && !caller_count)
         error_fatal("cannot accept a connection: %s. Raise ulimit -n.", strerror(errno));
-    if (exhausted || (end >= 0 && caller_count >= job.size + STRANGER_LIMIT))
+    if (exhausted || (end >= 0 && caller_count >= processes_known() + STRANGER_LIMIT))
         drop_oldest_caller();
     if (end < 0)
         return;
 
     struct caller *caller = NEW(struct caller);
-    struct hello greeting = hello_make(own_card.credentials.name, job.rank);
+    struct hello greeting = hello_make(own_card.credentials.name, 0, 0);
 
     caller->socket = (struct watch){end, caller_ready};
     socket_configure(end);
@@ -83,8 +84,6 @@ static void listener_ready(struct watch *listener)
     /* If this fails, so will the read. */
     caller_write(caller, &greeting, GREETING_BYTES);
 }
-
-static struct watch listener = {.ready = listener_ready};
 
 static int port_range(long *low, long *high)
 {
@@ -103,7 +102,7 @@ static int port_range(long *low, long *high)
 }
 
 /* Returns the socket, or -1 with errno set. */
-static int listen_on(const struct in6_addr *address, int port)
+static int listen_on(const struct in6_addr *address, int port, struct card *card)
 {
     union socket_address own = address_with_port(address, port);
     int end = socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -116,7 +115,7 @@ static int listen_on(const struct in6_addr *address, int port)
         setsockopt(end, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     if (bind(end, &own.any, sizeof own) == 0 && listen(end, SOMAXCONN) == 0 &&
         getsockname(end, &own.any, &(socklen_t){sizeof own}) == 0) {
-        own_card.port = ntohs(own.any.sa_family == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+        card->port = ntohs(own.any.sa_family == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
         return end;
     }
 
@@ -127,20 +126,37 @@ static int listen_on(const struct in6_addr *address, int port)
     return -1;
 }
 
-/* A job on one machine is not open to the network at all. */
-static struct in6_addr address_to_listen_on(void)
+static struct in6_addr address_to_listen_on(const struct addresses *own)
 {
     struct in6_addr address = address_loopback;
 
-    if (job.machine_size) {
-        own_card.addresses.count = 0;
-        return address;
-    }
-    for (int at = 0; at < own_card.addresses.count; at++)
-        if (!IN6_IS_ADDR_V4MAPPED(&own_card.addresses.list[at]))
+    for (int at = 0; at < own->count; at++)
+        if (!IN6_IS_ADDR_V4MAPPED(&own->list[at]))
             return in6addr_any;
-    address_parse("0.0.0.0", &address);
+    if (own->count)
+        address_parse("0.0.0.0", &address);
     return address;
+}
+
+int listener_open(bool for_other_hosts, struct card *card, int *listener)
+{
+    long low, high;
+
+    TRY(port_range(&low, &high));
+    TRY(addresses_find_own(&card->addresses));
+    if (!for_other_hosts)
+        card->addresses.count = 0;
+
+    struct in6_addr address = address_to_listen_on(&card->addresses);
+    long count = high - low + 1;
+
+    *listener = -1;
+    for (long tried = 0; tried < count && *listener < 0; tried++)
+        *listener = listen_on(&address, (int)(low + (job.rank + tried) % count), card);
+    if (*listener < 0)
+        return FAIL(ERR_OTHER, "cannot listen on a TCP port: %s. %s", strerror(errno),
+                    settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host." : "Check ulimit -n.");
+    return OK;
 }
 
 static void make_room_for_sockets(void)
@@ -161,34 +177,40 @@ static void tick(void)
     peers_check();
 }
 
+/* A job on one machine is not open to the network at all, until it meets another. */
+static struct watch local_listener = {-1, listener_ready}, open_listener = {-1, listener_ready};
+
 static int listen_for_peers(void)
 {
-    long low, high;
+    struct watch *listener = job.machine_size && !transports.meets_other_jobs ? &local_listener : &open_listener;
 
-    TRY(port_range(&low, &high));
-    TRY(addresses_find_own(&own_card.addresses));
-    if (getrandom(&own_card.credentials, sizeof own_card.credentials, 0) != sizeof own_card.credentials)
-        return FAIL(ERR_OTHER, "cannot make a secret: %s. Allow the getrandom system call.", strerror(errno));
+    TRY(credentials_make(&own_card.credentials));
     gethostname(own_card.host, sizeof own_card.host - 1);
     make_room_for_sockets();
-
-    struct in6_addr address = address_to_listen_on();
-    long count = high - low + 1;
-
-    listener.descriptor = -1;
-    for (long tried = 0; tried < count && listener.descriptor < 0; tried++)
-        listener.descriptor = listen_on(&address, (int)(low + (job.rank + tried) % count));
-    if (listener.descriptor < 0)
-        return FAIL(ERR_OTHER, "cannot listen on a TCP port: %s. %s", strerror(errno),
-                    settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host." : "Check ulimit -n.");
+    TRY(listener_open(listener == &open_listener, &own_card, &listener->descriptor));
     TRY(watches_open(tick));
-    watch_add(&listener);
+    watch_add(listener);
     return card_publish(&own_card);
 }
 
+static int card_for_other_jobs(char *text, size_t capacity)
+{
+    char whole[BOOT_VALUE_LIMIT];
+
+    if (open_listener.descriptor < 0) {
+        TRY(listener_open(true, &own_card, &open_listener.descriptor));
+        watch_add(&open_listener);
+    }
+    card_write(&own_card, whole);
+    snprintf(text, capacity, "%s", whole);
+    return OK;
+}
+
 const struct network tcp_network = {
+    .name = "tcp",
     .connection_bytes = sizeof(struct peer),
     .listen = listen_for_peers,
+    .card = card_for_other_jobs,
     .poll = peers_poll,
     .push = peer_push,
     .descriptor = watches_descriptor,

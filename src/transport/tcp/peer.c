@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "boot/jobs.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 #include "transport/tcp/splice.h"
@@ -36,8 +37,9 @@ void peer_fail(const struct peer *peer, const char *format, ...)
     va_end(arguments);
     /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
     sleep(1);
-    error_fatal("%s rank %d on %s: %s", peer->state == PEER_OPEN ? "lost the connection to" : "cannot connect to",
-                peer->connection.process,
+    error_fatal("%s rank %d%s on %s: %s", peer->state == PEER_OPEN ? "lost the connection to" : "cannot connect to",
+                process_name(peer->connection.process).rank,
+                peer->connection.process < job.size ? "" : " of a connected job",
                 card_fetch(peer->connection.process, &card) == OK ? card.host : "an unknown host", cause);
 }
 

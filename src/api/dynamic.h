@@ -1,0 +1,14 @@
+/* What spawning and opening MPI need of the chapter on ports. */
+#pragma once
+
+#include "api/args.h"
+#include "comm/join.h"
+
+/* An intracommunicator, and one of its ranks. */
+int arg_rooted(MPI_Comm handle, int root, struct comm **comm);
+
+/* comm_join over a socket that the root has got, unless it has an `error`. The socket is closed. */
+int port_join(struct comm *comm, int root, int error, int socket, struct comm **result);
+
+/* In a spawned job, the first time: makes comm_parent. It is collective. */
+int parent_join(void);

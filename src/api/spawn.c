@@ -1,0 +1,226 @@
+/* Spawning. The root opens a port, has an mpiexec start the programs, and accepts their job there. */
+#include "api/dynamic.h"
+#include "api/newcomm.h"
+#include "base/memory.h"
+#include "boot/children.h"
+#include "coll/coll.h"
+#include "comm/port.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The arguments that only the root reads. */
+struct programs {
+    int count;
+    const char *const *commands;
+    char ***arguments; /* NULL if no program has any */
+    const int *asked;
+    const MPI_Info *infos;
+};
+
+/* A command line, whose first word and terminator are NULL. */
+struct words {
+    char **list;
+    size_t count;
+};
+
+/* How many processes of one program were asked for, and how many are started. */
+struct tally {
+    int asked, started;
+};
+
+static PRINTF(2, 3) void word_add(struct words *words, const char *format, ...)
+{
+    va_list arguments;
+
+    words->list = memory_resize(words->list, words->count + 2, sizeof *words->list);
+    va_start(arguments, format);
+    if (vasprintf(&words->list[words->count++], format, arguments) < 0)
+        error_fatal("out of memory.");
+    va_end(arguments);
+    words->list[words->count] = NULL;
+}
+
+/* The most, up to `asked`, that a list of triplets such as "1,4:16:2" allows. */
+static int soft_choose(const char *soft, int asked, int *chosen)
+{
+    const char *next = soft;
+    char *end;
+
+    *chosen = 0;
+    do {
+        int64_t bounds[3] = {0, 0, 1};
+        size_t given = 0;
+
+        do {
+            bounds[given++] = strtol(next, &end, 10);
+            if (end == next || llabs(bounds[given - 1]) > INT_MAX || !bounds[2])
+                return FAIL(ERR_INFO_VALUE, "soft is \"%s\". Give counts or ranges, as in 1,4:16:2.", soft);
+            end += strspn(end, " ");
+            next = end + 1;
+        } while (*end == ':' && given < COUNT_OF(bounds));
+
+        int64_t first = bounds[0], last = bounds[given > 1], step = llabs(bounds[2]);
+        int64_t top = MIN(MAX(first, last), asked), most = top - ((top - first) % step + step) % step;
+
+        if (most >= MIN(first, last))
+            *chosen = (int)MAX(*chosen, most);
+    } while (*end == ',');
+    if (*end)
+        return FAIL(ERR_INFO_VALUE, "soft is \"%s\". Give counts or ranges, as in 1,4:16:2.", soft);
+    return *chosen ? OK : FAIL(ERR_SPAWN, "soft is \"%s\", which allows none of 1 to %d. Widen it.", soft, asked);
+}
+
+/* mpiexec looks for the command from the program's own folder, and then on PATH. What `path` or this process's folder
+ * has, it is told in full. */
+static void command_add(struct words *words, const char *command, const struct info *hints)
+{
+    const char *folders = info_get(hints, "path"), *wdir = info_get(hints, "wdir");
+    char here[PATH_MAX], tried[3 * PATH_MAX];
+
+    if (*command == '/' || !getcwd(here, sizeof here))
+        folders = wdir = NULL;
+    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        snprintf(tried, sizeof tried, "%s/%.*s/%s", *folders == '/' ? "" : here, (int)length, folders, command);
+        if (access(tried, X_OK) == 0) {
+            word_add(words, "%s", tried + (*folders == '/'));
+            return;
+        }
+    }
+    if (wdir)
+        snprintf(tried, sizeof tried, "%s/%s", wdir, command);
+    if (wdir && access(tried, X_OK) != 0 && access(command, X_OK) == 0 && strchr(command, '/'))
+        word_add(words, "%s/%s", here, command);
+    else
+        word_add(words, "%s", command);
+}
+
+static int program_add(struct words *words, const struct programs *programs, int index, struct tally *tally)
+{
+    static const char *const keys[] = {"host", "hostfile", "wdir"}; /* which are mpiexec's options too */
+    char **arguments = programs->arguments ? programs->arguments[index] : NULL;
+    struct info *hints;
+    int count = 0;
+
+    TRY(arg_pointer(programs->commands[index], "command"));
+    TRY(arg_info(programs->infos[index], &hints));
+    if (tally->asked < 1)
+        return FAIL(ERR_ARG, "maxprocs is %d. Pass 1 or more.", tally->asked);
+    tally->started = tally->asked;
+    if (info_get(hints, "soft"))
+        TRY(soft_choose(info_get(hints, "soft"), tally->asked, &tally->started));
+    if (index)
+        word_add(words, ":");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (info_get(hints, keys[i]))
+            word_add(words, "--%s=%s", keys[i], info_get(hints, keys[i]));
+    while (arguments && arguments[count])
+        count++;
+    word_add(words, "-n=%d", tally->started);
+    word_add(words, "--words=%d", 1 + count);
+    word_add(words, "--");
+    command_add(words, programs->commands[index], hints);
+    for (int i = 0; i < count; i++)
+        word_add(words, "%s", arguments[i]);
+    return OK;
+}
+
+static int arg_programs(const struct programs *programs)
+{
+    if (programs->count < 1)
+        return FAIL(ERR_ARG, "the count of programs is %d. Pass 1 or more.", programs->count);
+    TRY(arg_pointer(programs->commands, "array_of_commands"));
+    TRY(arg_pointer(programs->asked, "array_of_maxprocs"));
+    return arg_pointer(programs->infos, "array_of_info");
+}
+
+static int programs_start(const struct programs *programs, struct tally tallies[], const char *port, pid_t *child)
+{
+    struct words words = {NEW(char *), 1};
+    int64_t ranks = 0;
+    int error = OK;
+
+    for (int i = 0; i < programs->count && !error; i++) {
+        error = program_add(&words, programs, i, &tallies[i]);
+        ranks += tallies[i].started;
+    }
+    if (!error)
+        error = child_start(words.list, (int)MIN(ranks, INT_MAX), port, child);
+    for (size_t i = 0; i < words.count; i++)
+        free(words.list[i]);
+    free(words.list);
+    return error;
+}
+
+static int root_spawn(const struct programs *programs, struct tally tallies[], pid_t *child, int *socket)
+{
+    char port[PORT_NAME_LIMIT];
+
+    for (int i = 0; i < programs->count; i++)
+        tallies[i].asked = programs->asked[i];
+    TRY(port_open(port));
+
+    int error = programs_start(programs, tallies, port, child);
+
+    if (!error)
+        error = port_accept(port, *child, socket);
+    port_close(port);
+    return error;
+}
+
+static int root_tell(struct comm *comm, int root, struct buffer data)
+{
+    return coll_run(&comm->team, &(struct coll_args){.kind = COLL_BCAST, .root = root, .recv.data = data});
+}
+
+/* The caller frees `tallies` either way. */
+static int tallies_share(struct comm *comm, int root, int *count, struct tally **tallies)
+{
+    TRY(root_tell(comm, root, BYTES_OF(*count)));
+    *tallies = memory_resize(*tallies, (size_t)*count, sizeof **tallies);
+    return root_tell(comm, root, buffer_of_bytes(*tallies, (size_t)*count * sizeof **tallies));
+}
+
+static int spawn(const struct programs *programs, int root, MPI_Comm handle, MPI_Comm *newcomm, int errcodes[])
+{
+    struct comm *comm, *made = NULL;
+    struct tally *tallies = NULL;
+    int count = 0, socket = -1, error = OK;
+    pid_t child = 0;
+
+    TRY(arg_newcomm(newcomm));
+    TRY(arg_rooted(handle, root, &comm));
+    if (comm->team.rank == root && !(error = arg_programs(programs))) {
+        count = programs->count;
+        tallies = memory_zeroed((size_t)count, sizeof *tallies);
+        error = root_spawn(programs, tallies, &child, &socket);
+    }
+    error = port_join(comm, root, error, socket, &made);
+    if (error && child)
+        child_abandon(child);
+    if (error == ERR_PORT || error == ERR_OTHER)
+        error = ERR_SPAWN;
+    if (tallies_share(comm, root, &count, &tallies) == OK && errcodes != MPI_ERRCODES_IGNORE)
+        for (const struct tally *tally = tallies; tally < tallies + count; tally++)
+            for (int i = 0; i < tally->asked; i++)
+                *errcodes++ = !error && i < tally->started ? MPI_SUCCESS : MPI_ERR_SPAWN;
+    free(tallies);
+    TRY(error);
+    return newcomm_give(made, newcomm);
+}
+
+int api_comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
+                   MPI_Comm *newcomm, int errcodes[])
+{
+    return spawn(&(struct programs){1, &command, &argv, &maxprocs, &info}, root, comm, newcomm, errcodes);
+}
+
+int api_comm_spawn_multiple(int count, char *commands[], char **argvs[], const int maxprocs[], const MPI_Info infos[],
+                            int root, MPI_Comm comm, MPI_Comm *newcomm, int errcodes[])
+{
+    return spawn(&(struct programs){count, (const char *const *)commands, argvs, maxprocs, infos}, root, comm, newcomm,
+                 errcodes);
+}

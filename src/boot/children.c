@@ -1,0 +1,171 @@
+#include "boot/children.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "boot/family.h"
+#include "boot/module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { RUNNING = -1, STATUS_SIGNAL = 128 };
+
+static struct child {
+    pid_t pid;
+    int ranks, status;
+    bool abandoned;
+} * children;
+static int child_count, own_status;
+static bool awaits_at_exit;
+
+/* A child that the application has reaped counts as having succeeded. */
+static int child_reap(struct child *child, int flags)
+{
+    int status = 0;
+
+    if (child->status == RUNNING && TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) != 0)
+        child->status = WIFSIGNALED(status) ? STATUS_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    return child->status;
+}
+
+static struct child *child_find(pid_t pid)
+{
+    struct child *child = &children[child_count - 1];
+
+    while (child->pid != pid)
+        child--;
+    return child;
+}
+
+int child_status(pid_t child)
+{
+    return child_reap(child_find(child), WNOHANG);
+}
+
+void child_abandon(pid_t child)
+{
+    child_find(child)->abandoned = true;
+    if (child_status(child) == RUNNING)
+        kill(child, SIGTERM);
+}
+
+void children_await_at_exit(bool awaits)
+{
+    awaits_at_exit = awaits;
+}
+
+static void own_status_note(int status, void *unused)
+{
+    (void)unused;
+    own_status = status;
+}
+
+/* A destructor runs after the application's exit handlers, one of which may finalize MPI. */
+static __attribute__((destructor)) void children_await(void)
+{
+    int failure = 0;
+
+    if (!child_count || !awaits_at_exit)
+        return;
+    fflush(NULL);
+    for (struct child *child = children; child < children + child_count; child++)
+        if (child_reap(child, 0) && !child->abandoned && !failure)
+            failure = child->status;
+    if (failure && !own_status)
+        _exit(failure);
+}
+
+/* The caller's, but for those that `added` sets anew. The caller frees the list. */
+static char **variables_join(char *added[], size_t count)
+{
+    size_t length = 0;
+
+    while (environ[length])
+        length++;
+
+    char **list = memory_zeroed(length + count + 1, sizeof *list), **end = mempcpy(list, added, count * sizeof *list);
+
+    for (char **variable = environ; *variable; variable++) {
+        bool replaced = false;
+
+        for (size_t i = 0; i < count; i++)
+            replaced |= !strncmp(*variable, added[i], strcspn(added[i], "=") + 1);
+        if (!replaced)
+            *end++ = *variable;
+    }
+    return list;
+}
+
+/* Returns an errno value. */
+static int mpiexec_start(char **arguments, char **variables, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    int cause = posix_spawn(pid, arguments[0], &actions, &attributes, arguments, variables);
+
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+int child_start(char **arguments, int ranks, const char *port, pid_t *child)
+{
+    char path[PATH_MAX], parent[BOOT_VALUE_LIMIT], siblings[sizeof FAMILY_SIBLINGS + 16], stats[PATH_MAX];
+    int running = 0;
+
+    TRY(prefix_path("bin/mpiexec", path));
+    for (int i = 0; i < child_count; i++)
+        running += child_reap(&children[i], WNOHANG) == RUNNING ? children[i].ranks : 0;
+    snprintf(parent, sizeof parent, FAMILY_PORT "=%s", port);
+    snprintf(siblings, sizeof siblings, FAMILY_SIBLINGS "=%d", running);
+    if (settings.stats)
+        snprintf(stats, sizeof stats, "GODWIT_STATS=%s/spawn-%d-%d", settings.stats, job.rank, child_count);
+
+    char **variables = variables_join((char *[]){parent, siblings, stats}, settings.stats ? 3 : 2);
+
+    arguments[0] = path;
+
+    int cause = mpiexec_start(arguments, variables, child);
+
+    arguments[0] = NULL;
+    free(variables);
+    if (cause)
+        return FAIL(ERR_SPAWN, "cannot run %s, which spawning needs: %s. Install all of Godwit, and check ulimit -u.",
+                    path, strerror(cause));
+    if (!child_count)
+        on_exit(own_status_note, NULL);
+    children = memory_resize(children, (size_t)child_count + 1, sizeof *children);
+    children[child_count++] = (struct child){*child, ranks, RUNNING, false};
+    return OK;
+}
+
+char *boot_take_parent_port(void)
+{
+    const char *port = getenv(FAMILY_PORT);
+
+    if (!port || !*port)
+        return NULL;
+
+    char *taken = memory_string(port);
+
+    setenv(FAMILY_PORT, "", true);
+    return taken;
+}

@@ -1,0 +1,159 @@
+#include "boot/names.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/memory.h"
+#include "base/settings.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FILE_PREFIX ".godwit-name-"
+
+struct publication {
+    struct list node;
+    int file;
+    char path[PATH_MAX];
+};
+
+static struct list publications = LIST_INIT(publications);
+
+static const char *folder(void)
+{
+    const char *home = getenv("HOME");
+
+    return settings.name_folder ? settings.name_folder : home ? home : ".";
+}
+
+static void path_write(const char *service, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/" FILE_PREFIX "%016" PRIx64, folder(), hash_text(service));
+}
+
+/* The lock belongs to the open file, so it holds against this process too. */
+static bool file_lock(int file)
+{
+    return fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+}
+
+/* If not, its path may by now be a newer file's. */
+static bool file_is_linked(int file)
+{
+    struct stat status;
+
+    return fstat(file, &status) == 0 && status.st_nlink > 0;
+}
+
+void names_sweep(void)
+{
+    DIR *entries = opendir(folder());
+
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, FILE_PREFIX, strlen(FILE_PREFIX)) != 0)
+            continue;
+
+        int file = openat(dirfd(entries), entry->d_name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+
+        if (file < 0)
+            continue;
+        if (file_lock(file) && file_is_linked(file))
+            unlinkat(dirfd(entries), entry->d_name, 0);
+        close(file);
+    }
+    closedir(entries);
+}
+
+/* The file is whole and locked before it gets its name. */
+int name_publish(const char *service, const char *port)
+{
+    struct publication publication;
+    char draft[PATH_MAX];
+
+    names_sweep();
+    path_write(service, publication.path);
+    snprintf(draft, sizeof draft, "%s/.godwit-draft-XXXXXX", folder());
+
+    int file = publication.file = mkostemp(draft, O_CLOEXEC);
+    bool made = file >= 0 && file_lock(file) && dprintf(file, "%s", port) >= 0 && fdatasync(file) == 0 &&
+                link(draft, publication.path) == 0;
+    int cause = errno;
+
+    if (file >= 0)
+        unlink(draft);
+    if (made) {
+        list_append(&publications, &((struct publication *)memory_copy(&publication, sizeof publication))->node);
+        return OK;
+    }
+    if (file >= 0)
+        close(file);
+    if (cause == EEXIST)
+        return FAIL(ERR_SERVICE, "\"%s\" is already published, perhaps by another job. Choose another name.", service);
+    return FAIL(
+        ERR_SERVICE,
+        "cannot publish a name in %s: %s. Set GODWIT_NAME_FOLDER to a folder where you can write and lock files.",
+        folder(), strerror(cause));
+}
+
+int name_look_up(const char *service, char *port, size_t capacity)
+{
+    char path[PATH_MAX];
+
+    names_sweep();
+    path_write(service, path);
+
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    ssize_t length = file < 0 ? -1 : read(file, port, capacity - 1);
+
+    if (file >= 0)
+        close(file);
+    if (length < 0)
+        return FAIL(ERR_NAME,
+                    "\"%s\" is not published in %s. Publish it first, and give all hosts one GODWIT_NAME_FOLDER.",
+                    service, folder());
+    port[length] = '\0';
+    return OK;
+}
+
+/* All, if `path` is NULL. */
+static void publications_end(const char *path)
+{
+    LIST_EACH (node, &publications) {
+        struct publication *publication = CONTAINER_OF(node, struct publication, node);
+
+        if (path && strcmp(path, publication->path) != 0)
+            continue;
+        if (file_is_linked(publication->file))
+            unlink(publication->path);
+        close(publication->file);
+        list_remove(node);
+        free(publication);
+    }
+}
+
+int name_unpublish(const char *service, const char *port)
+{
+    char published[PATH_MAX], path[PATH_MAX];
+
+    if (name_look_up(service, published, sizeof published) || strcmp(published, port) != 0)
+        return FAIL(ERR_SERVICE, "\"%s\" is not published with that port. Pass what MPI_Publish_name was given.",
+                    service);
+    path_write(service, path);
+    unlink(path);
+    publications_end(path);
+    return OK;
+}
+
+void names_withdraw(void)
+{
+    publications_end(NULL);
+}

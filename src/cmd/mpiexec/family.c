@@ -1,0 +1,126 @@
+#include "cmd/mpiexec/family.h"
+
+#include "base/error.h"
+#include "boot/family.h"
+#include "boot/launcher.h"
+#include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/text.h"
+#include "cmd/prefix.h"
+#include "transport/segment.h"
+
+#include <stdio.h>
+
+/* A longer list would come near the kernel's limit for a variable. */
+enum { HOSTS_BYTES_LIMIT = 64 << 10 };
+
+static bool is_spawned;
+static int universe_size;
+static int64_t slots_taken;
+static struct text hosts; /* as --host takes them */
+
+bool family_is_spawned(void)
+{
+    return is_spawned;
+}
+
+/* The spawning rank may be bound to a share of them. */
+static void cpus_inherit(void)
+{
+    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE];
+    int keeper = variable_number(FAMILY_KEEPER);
+
+    if (keeper > 0 && sched_getaffinity(keeper, sizeof cpus, cpus) == 0)
+        sched_setaffinity(0, sizeof cpus, cpus);
+}
+
+char **family_inherit(char **arguments)
+{
+    static char **longer;
+    const char *port = getenv(FAMILY_PORT), *program = getenv(FAMILY_LAUNCHER_PROGRAM);
+    char *estate = getenv(FAMILY_ESTATE);
+    size_t count = 0, added = 0;
+
+    is_spawned = port && *port;
+    if (!is_spawned)
+        return arguments;
+    cpus_inherit();
+    while (arguments[count])
+        count++;
+    longer = memory_zeroed(count + 4, sizeof *longer);
+    /* Which CPUs the family's other ranks are bound to is not known. */
+    longer[added++] = "--bind-to=none";
+    if (estate) {
+        universe_size = (int)strtol(estate, &estate, 10);
+        slots_taken = strtoll(estate, &estate, 10) + MAX(variable_number(FAMILY_SIBLINGS), 0);
+        estate += strspn(estate, " ");
+        longer[added++] = text_format("--launcher=%.*s", (int)strcspn(estate, " "), estate);
+        estate += strcspn(estate, " ");
+        estate += strspn(estate, " ");
+        text_append(&hosts, estate, strlen(estate));
+    }
+    if (program && *program)
+        longer[added++] = text_format("--launcher-exec=%s", program);
+    memcpy(longer + added, arguments, count * sizeof *arguments);
+    return longer;
+}
+
+static void host_append(struct text *text, const char *name, int64_t slots)
+{
+    char entry[HOST_NAME_LIMIT + 32];
+
+    /* An IPv6 address needs brackets before a count. */
+    text_append(text, entry,
+                (size_t)snprintf(entry, sizeof entry, strchr(name, ':') ? "%s[%s]:%d" : "%s%s:%d",
+                                 text->length ? "," : "", name, (int)MIN(slots, RANK_LIMIT)));
+}
+
+int family_hosts(struct host_list *list)
+{
+    struct host_list all = {0};
+    struct text rotated = {0};
+    int64_t slots = 0;
+    int first = 0;
+
+    if (!is_spawned || !hosts.length)
+        return OK;
+    TRY(host_option_parse(hosts.bytes, &all));
+    for (int i = 0; i < all.count; i++)
+        slots += all.hosts[i].slots;
+
+    int64_t skipped = slots_taken % MAX(slots, 1);
+
+    for (; skipped && skipped >= all.hosts[first].slots; first++)
+        skipped -= all.hosts[first].slots;
+    for (int i = 0; i < all.count; i++) {
+        const struct host *host = &all.hosts[(first + i) % all.count];
+
+        host_append(&rotated, host->name, host->slots - (i ? 0 : skipped));
+    }
+
+    int error = host_option_parse(rotated.bytes, list);
+
+    host_list_clear(&all);
+    free(rotated.bytes);
+    return error;
+}
+
+void family_add_host(const char *name, int64_t slots)
+{
+    if (!is_spawned && slots && hosts.length < HOSTS_BYTES_LIMIT)
+        host_append(&hosts, name, slots);
+}
+
+void family_bequeath(void)
+{
+    static const char *const launchers[] = {
+        [LAUNCHER_SSH] = "ssh", [LAUNCHER_SLURM] = "slurm", [LAUNCHER_FORK] = "fork"};
+
+    if (universe_size)
+        placement.universe_size = MAX(universe_size, placement.ranks);
+    environment_add(text_format(FAMILY_ESTATE "=%d %lld %s %s", placement.universe_size,
+                                (long long)slots_taken + placement.ranks, launchers[options.launcher],
+                                hosts.length ? hosts.bytes : ""));
+    environment_add(
+        text_format(FAMILY_LAUNCHER_PROGRAM "=%s", options.launcher_program ? options.launcher_program : ""));
+}
