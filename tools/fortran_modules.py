@@ -39,6 +39,10 @@ def read_constants() -> list[tuple[str, str, int]]:
     """The type in C, name and value of each one that is a number or a handle."""
     found = [("int", f"MPI_{name}_KIND", 8) for name in ("ADDRESS", "COUNT", "OFFSET")]
     found += [("int", "MPI_INTEGER_KIND", 4), ("int", "MPI_VERSION", 5), ("int", "MPI_SUBVERSION", 0)]
+    # Old programs compare combiners with these, which nothing makes any more.
+    found += [
+        ("int", f"MPI_COMBINER_{name}_INTEGER", -i) for i, name in enumerate(("HVECTOR", "HINDEXED", "STRUCT"), 1)
+    ]
     for base, name, text in constant_rows("standard"):
         if "*" not in base and not name.startswith("MPI_T_"):
             # Arrays start at 1, and strings need no final zero.

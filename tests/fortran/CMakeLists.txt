@@ -11,6 +11,7 @@ set(flags_f08 ${strict})
 set(flags_header -fallow-argument-mismatch -w)
 
 file(GLOB sources CONFIGURE_DEPENDS *.F90 *.f)
+list(FILTER sources EXCLUDE REGEX /foreign.F90$)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(source IN LISTS sources)
     get_filename_component(name ${source} NAME_WE)
@@ -38,5 +39,21 @@ foreach(source IN LISTS sources)
         list(APPEND programs ${program})
         add_job(fortran/${name}/${binding} ${ranks} COMMAND ./${program})
     endforeach()
+endforeach()
+
+foreach(abi mpich openmpi)
+    set(program foreign_${abi})
+    set(library godwit_${abi}_fortran)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
+    add_custom_command(OUTPUT ${program} DEPENDS foreign.F90 binding.h ${library} COMMAND_EXPAND_LISTS VERBATIM
+                       COMMAND ${GODWIT_GFORTRAN} ${strict} -Wno-c-binding-type -DABI_${abi} -J${program}.modules
+                               $<$<BOOL:${GODWIT_SANITIZE}>:-fsanitize=${GODWIT_SANITIZE}>
+                               ${CMAKE_CURRENT_SOURCE_DIR}/foreign.F90 $<TARGET_FILE:${library}>
+                               -Wl,-rpath,$<TARGET_FILE_DIR:${library}> -o ${program})
+    list(APPEND programs ${program})
+    add_test(NAME fortran/foreign/${abi} COMMAND mpiexec --timeout 120 -n 1 ./${program})
+    add_test(NAME fortran/foreign/${abi}/f08 COMMAND ./${program} f08)
+    set_tests_properties(fortran/foreign/${abi}/f08 PROPERTIES
+                         PASS_REGULAR_EXPRESSION "mpi_f08 module of .*libmpi.*Rebuild it with Godwit's mpifort")
 endforeach()
 add_custom_target(fortran_tests ALL DEPENDS ${programs})

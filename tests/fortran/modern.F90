@@ -3,7 +3,12 @@
 ! bindings: f08
 #include "binding.h"
 
+module counted
+    integer :: barriers = 0
+end module
+
 program modern
+    use counted
     use, intrinsic :: iso_c_binding
     USE_MPI
     integer(MPI_COUNT_KIND), parameter :: large = 2_8**32 + 1
@@ -35,8 +40,22 @@ program modern
     call MPI_Reduce_local([0, 0], got, 2, MPI_INTEGER, op)
     CHECK(all(got == [-1, -8]))
     call MPI_Op_free(op)
+
+    call MPI_Barrier(MPI_COMM_SELF)
+    CHECK(barriers == 1)
     call MPI_Finalize()
 end program
+
+! A profiler takes the standard's name for the specific procedure.
+subroutine MPI_Barrier_f08(comm, ierror)
+    use counted
+    use mpi_f08, only: MPI_Comm, PMPI_Barrier
+    type(MPI_Comm), intent(in) :: comm
+    integer, optional, intent(out) :: ierror
+
+    barriers = barriers + 1
+    call PMPI_Barrier(comm, ierror)
+end subroutine
 
 subroutine negate(in, inout, count, datatype)
     use, intrinsic :: iso_c_binding

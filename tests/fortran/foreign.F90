@@ -1,0 +1,82 @@
+! Binds what a program built for MPICH or Open MPI does, with that MPI's constants. With an argument it calls mpi_f08.
+#include "binding.h"
+
+#ifdef ABI_mpich
+#define SIZEOF_DOUBLES "__mpi_sizeofs_MOD_mpi_sizeof_r8v"
+#define COMMS_EQUAL "__mpi_constants_MOD_commeq"
+#else
+#define SIZEOF_DOUBLES "mpi_sizeof_real64_r1_"
+#define COMMS_EQUAL "__mpi_types_MOD_ompi_comm_op_eq"
+#endif
+
+module their_mpi
+    implicit none
+#ifdef ABI_mpich
+    integer, parameter :: WORLD = 1140850688, ONE_INTEGER = 1275069467, SUM = 1476395011, TAG_UB = 1681915906
+    integer, parameter :: STATUS_SIZE = 5, TAG = 4, REQUEST_NULL = 738197504
+    integer :: BOTTOM, IN_PLACE, STATUS_IGNORE(STATUS_SIZE)
+    common /mpipriv1/ BOTTOM, IN_PLACE, STATUS_IGNORE
+#else
+    integer, parameter :: WORLD = 0, ONE_INTEGER = 7, SUM = 3, TAG_UB = 0
+    integer, parameter :: STATUS_SIZE = 6, TAG = 2, REQUEST_NULL = 0
+    integer :: IN_PLACE, STATUS_IGNORE(STATUS_SIZE)
+    common /mpi_fortran_in_place/ IN_PLACE
+    common /mpi_fortran_status_ignore/ STATUS_IGNORE
+#endif
+    integer :: seen = -1
+
+    interface
+        subroutine sizeof_doubles(x, size, e) bind(c, name=SIZEOF_DOUBLES)
+            integer :: x, size, e
+        end subroutine
+        integer function comms_equal(left, right) bind(c, name=COMMS_EQUAL)
+            integer :: left, right
+        end function
+    end interface
+contains
+    subroutine note_datatype(in, inout, count, datatype)
+        integer :: in, inout, count, datatype
+
+        seen = datatype
+    end subroutine
+
+    subroutine note_comm(comm, code)
+        integer :: comm, code
+
+        seen = comm
+    end subroutine
+end module
+
+program foreign
+    use their_mpi
+    implicit none
+    integer :: status(STATUS_SIZE), total, handle, e
+    integer(8) :: value
+    logical :: flag
+
+    if (command_argument_count() > 0) call MPI_Init_f08(e)
+    call MPI_Init(e)
+    total = 2
+    call MPI_Allreduce(IN_PLACE, total, 1, ONE_INTEGER, SUM, WORLD, e)
+    CHECK(total == 2)
+    call MPI_Isend(5, 1, ONE_INTEGER, 0, 9, WORLD, handle, e)
+    call MPI_Recv(total, 1, ONE_INTEGER, 0, 9, WORLD, status, e)
+    call MPI_Wait(handle, STATUS_IGNORE, e)
+    CHECK(total == 5 .and. status(TAG) == 9 .and. handle == REQUEST_NULL .and. all(STATUS_IGNORE == 0))
+    call MPI_Comm_get_attr(WORLD, TAG_UB, value, flag, e)
+    CHECK(flag .and. value >= 32767 .and. value <= huge(0))
+
+    call MPI_Op_create(note_datatype, .true., handle, e)
+    call MPI_Reduce_local(1, total, 1, ONE_INTEGER, handle, e)
+    CHECK(seen == ONE_INTEGER)
+    call MPI_Op_free(handle, e)
+    call MPI_Comm_create_errhandler(note_comm, handle, e)
+    call MPI_Comm_set_errhandler(WORLD, handle, e)
+    call MPI_Comm_call_errhandler(WORLD, 1, e)
+    CHECK(seen == WORLD)
+
+    call sizeof_doubles(seen, total, e)
+    CHECK(total == 8)
+    CHECK(comms_equal(WORLD, seen) == 1)
+    call MPI_Finalize(e)
+end program
