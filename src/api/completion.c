@@ -163,7 +163,7 @@ int api_wait(MPI_Request *handle, MPI_Status *status)
     struct request *request = request_of_handle(*handle);
 
     if (request)
-        WAIT_UNTIL(request->state != REQUEST_ACTIVE);
+        WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
     return report(&batch, 0, request, status);
 }
 

@@ -10,7 +10,9 @@
 #include "base/clock.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
+#include "comm/answer.h"
 #include "p2p/engine.h"
+#include "p2p/envelope.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -84,6 +86,8 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
     TRY(lifetime_open());
     comm_world->team.object.handles = comm_self->team.object.handles = 1;
     *provided = thread_level = required;
+    threads_take_turns =
+        (required == MPI_THREAD_FUNNELED || required == MPI_THREAD_SERIALIZED) && !lifetime_is_shared();
     main_thread = pthread_self();
     world_phase = API_OPEN;
 
@@ -126,6 +130,7 @@ int api_finalize(void)
         return FAIL(ERR_OTHER, "only sessions are open. Call MPI_Finalize once, after MPI_Init.");
     TRY(attributes_at_finalize());
     TRY(buffered_at_finalize());
+    comm_world->team.blocking_tag = TAG_FINALIZING;
     TRY(settle_with_all());
     comm_world->team.object.handles = comm_self->team.object.handles = 0;
     lifetime_close();

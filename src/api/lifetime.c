@@ -6,6 +6,7 @@
 #include "boot/children.h"
 #include "boot/names.h"
 #include "coll/coll.h"
+#include "comm/answer.h"
 #include "comm/port.h"
 #include "p2p/engine.h"
 
@@ -34,6 +35,7 @@ static int all_open(void)
     TRY(engine_open());
     TRY(coll_open());
     comm_open();
+    answers_open();
     children_await_at_exit(false);
     TRY(parent_join());
     api_phase = API_OPEN;
@@ -47,6 +49,7 @@ int lifetime_open(void)
     int error = openings ? OK : all_open();
 
     openings += !error;
+    threads_take_turns = false;
     pthread_mutex_unlock(&turn);
     return error;
 }

@@ -61,7 +61,7 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
     team_retain(&receive.comm->team);
     if (!receive.from_nobody) {
         if (!flag)
-            WAIT_UNTIL(unexpected_find(receive.wanted));
+            WAIT_UNTIL(unexpected_find(receive.wanted), .probed = &receive.wanted);
         else if (!unexpected_find(receive.wanted))
             wait_glance();
         message = unexpected_find(receive.wanted);

@@ -27,6 +27,9 @@ struct launcher {
 /* These set the job's rank and size. */
 int pmi_attach(const struct launcher **launcher);
 
+/* Gives Godwit's mpiexec a copy of the socket of inquiry.h. False under any other launcher. */
+bool pmi_hand_over(int socket);
+
 /* The entry of the PMIx module, which sees none of the library's symbols and so is handed `job` and error_explain. */
 typedef int pmix_attach(const struct launcher **launcher, struct job *job, void (*explain)(const char *format, ...));
 

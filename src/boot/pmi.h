@@ -1,10 +1,11 @@
 /* The PMI-1 wire protocol (Flux RFC 13), as far as both ends share it: one line of key=value words a message.
  *
- * Godwit's mpiexec adds three things. The first two spare a rank every round trip that fetches nothing:
+ * Godwit's mpiexec adds these things. The first two spare a rank every round trip that fetches nothing:
  * - A request with "quiet=1" gets no reply. A rank sends a quiet init or finalize whenever MPI opens or closes.
  * - The variable PMI_GODWIT holds "INODE PROGRAM UNIVERSE MAPPING". INODE is that of the socket in PMI_FD, which
  *   proves that the variable was not inherited from an outer job. The rest answer the usual opening questions.
- * - PMI_GODWIT_MACHINE_RANKS, the job's size, is set when all the nodes are really one machine. */
+ * - PMI_GODWIT_MACHINE_RANKS, the job's size, is set when all the nodes are really one machine.
+ * - "cmd=inquiries" comes with the socket of inquiry.h. */
 #pragma once
 
 #include "base/compiler.h"

@@ -18,6 +18,7 @@
 #define INIT_REQUEST "cmd=init pmi_version=1 pmi_subversion=1"
 
 static int launcher_socket;
+static bool is_mpiexec;
 static char store_name[PMI_NAME_LIMIT + 1] = PMI_GODWIT_STORE;
 static char reply[PMI_LINE_LIMIT];
 
@@ -149,6 +150,24 @@ static int mpiexec_put(const char *key, const char *value)
     return request(NULL, "cmd=put quiet=1 kvsname=%s key=%s-%d value=%s", store_name, key, job.rank, value);
 }
 
+bool pmi_hand_over(int socket)
+{
+    static char line[] = "cmd=inquiries quiet=1\n";
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof socket)];
+    } control = {.space = ""};
+    struct msghdr message = {.msg_iov = &(struct iovec){line, strlen(line)},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+
+    control.header =
+        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof socket), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &socket, sizeof socket);
+    return is_mpiexec && TEMP_FAILURE_RETRY(sendmsg(launcher_socket, &message, MSG_NOSIGNAL)) > 0;
+}
+
 int pmi_attach(const struct launcher **launcher)
 {
     static const struct launcher plain = {.describe = plain_describe,
@@ -176,8 +195,7 @@ int pmi_attach(const struct launcher **launcher)
         return FAIL(ERR_OTHER,
                     "PMI_RANK and PMI_SIZE do not name a rank of a job. Leave them as the launcher set them.");
 
-    bool is_mpiexec = hints && strtoull(hints, NULL, 10) == status.st_ino;
-
+    is_mpiexec = hints && strtoull(hints, NULL, 10) == status.st_ino;
     job.rank = rank;
     job.size = size;
     launcher_socket = fd;

@@ -161,7 +161,7 @@ int sched_run(struct sched *s)
     coalesce_end_bursts();
     run.sched = s;
     run.next = s->steps;
-    run.tag = TAG_BLOCKING;
+    run.tag = s->team->blocking_tag;
     run.status.error = OK;
     run.request = NULL;
     do {

@@ -51,6 +51,7 @@ int engine_open(void)
     }
     unexpected_refuse_offers(false);
     transport_set_closed(false);
+    TRY(tally_open());
     return helper_start();
 }
 
@@ -98,5 +99,6 @@ void engine_close(void)
     WAIT_UNTIL(connections_leave(0, process_table.count));
     if (settings.stats)
         stats_write(settings.stats, job.rank);
+    tally_close();
     boot_close();
 }

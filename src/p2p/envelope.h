@@ -24,8 +24,9 @@ static inline bool envelope_is_collective(struct envelope envelope)
     return channel >= CHANNEL_COLLECTIVE && channel <= CHANNEL_CREATION;
 }
 
-/* The tag of every blocking collective. */
-enum { TAG_BLOCKING = 0 };
+/* The tag of every blocking collective. MPI_Finalize has its own, so that it cannot stand in for one that was skipped.
+ */
+enum { TAG_BLOCKING, TAG_FINALIZING };
 
 /* Its receiver may be outside MPI, while other ranks wait on what follows this message. */
 static inline bool envelope_is_urgent(struct envelope envelope)

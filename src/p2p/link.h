@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "p2p/coalesce.h"
 #include "p2p/header_cache.h"
+#include "p2p/tally.h"
 #include "transport/transport.h"
 
 struct link {
@@ -69,6 +70,7 @@ INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes
         route_commit(&link->route, frame);
         stats.packets_sent++;
     }
+    tally.frames_sent++;
     stats.header_bytes_sent += head_bytes;
     stats.payload_bytes_sent += body_bytes;
 }

@@ -62,6 +62,7 @@ static bool put_envelope(struct link *link, struct request *send)
     if (!put_control(link, &offer, send->data, whole ? bytes : 0, true))
         return false;
     stats.messages_sent++;
+    tally_message(link->process, bytes);
     list_remove(&send->entry.order);
     send->stage = STAGE_OFFERED;
     progress.transfers++;

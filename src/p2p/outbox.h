@@ -19,6 +19,7 @@ INLINE bool outbox_put_eager(struct link *link, struct envelope envelope, struct
     payload_load(data, 0, frame.body, bytes);
     link_commit(link, frame, head_bytes, bytes, haste);
     stats.messages_sent++;
+    tally_message(link->process, bytes);
     return true;
 }
 

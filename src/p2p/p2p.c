@@ -2,7 +2,7 @@
 
 void p2p_wait(const struct request *request)
 {
-    WAIT_UNTIL(request->state != REQUEST_ACTIVE);
+    WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
 }
 
 int p2p_send(struct team *team, enum channel channel, struct buffer data, int dest, int tag)

@@ -155,6 +155,7 @@ inline __attribute__((always_inline)) bool receive_frame(int process, const uint
 {
     struct link *link = link_to(process);
 
+    tally.frames_received++;
     if (UNLIKELY(*head > FRAME_EAGER)) {
         take_control(link, (const struct control *)head, body, bytes);
         return true;

@@ -67,6 +67,7 @@ struct team {
     struct placement *placement;
     /* For coll/. All zeros in a new team. */
     uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
+    int blocking_tag;
     struct coll_cache *cache;
     /* Frees the communicator after the last reference. It may run on the helper, so it calls no user's code. */
     void (*destroy)(struct team *team);

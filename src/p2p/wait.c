@@ -25,6 +25,8 @@ enum {
 /* Some thread has let go of the lock and watches the transports. */
 static bool watched;
 
+void (*wait_observer)(const struct wait *wait, int64_t now);
+
 static int64_t prod_delay(void)
 {
     return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
@@ -38,11 +40,13 @@ static int64_t sleep_delay(const struct wait *wait)
     return progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER;
 }
 
-static void prod(void)
+static void prod(const struct wait *wait, int64_t now)
 {
     progress_publish();
     transfers_press_cancels();
     presence_ring_absent();
+    if (wait_observer)
+        wait_observer(wait, now);
 }
 
 static void follow(const struct wait *wait, int64_t now)
@@ -130,7 +134,7 @@ OUT_OF_LINE void wait_review(struct wait *wait)
         wait->sleep_at = now + sleep_delay(wait);
     }
     if (now >= wait->prod_at) {
-        prod();
+        prod(wait, now);
         wait->prod_at = now + MIN(MAX((now - wait->quiet_since) / 8, prod_delay()), PROD_AT_LEAST_EVERY);
     }
     wait->turns = 0;
@@ -158,7 +162,7 @@ static OUT_OF_LINE int review_tests(bool advanced)
         transport_look_everywhere();
     presence_note_test(now);
     if (now >= prod_at) {
-        prod();
+        prod(NULL, now);
         prod_at = now + prod_delay();
     }
     if (spinning && !advanced && (progress.crowded || lock_awaited())) {

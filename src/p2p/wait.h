@@ -7,6 +7,12 @@
 
 enum { TURNS_BETWEEN_REVIEWS = 128 };
 
+/* What a wait is for, if it is for one thing. Only the hang report looks at it. */
+struct subject {
+    const struct request *request;
+    const struct envelope *probed;
+};
+
 struct wait {
     int turns; /* until the next review */
     bool advanced;
@@ -14,7 +20,11 @@ struct wait {
     bool core_is_taken;           /* a yield has cost a whole time slice */
     int64_t quiet_since, prod_at; /* 0 until the first review, so that a short wait reads no clock */
     int64_t sleep_at;
+    struct subject subject;
 };
+
+/* Called now and then by a thread that is held up; with no `wait` by one that tests. */
+extern void (*wait_observer)(const struct wait *wait, int64_t now);
 
 void wait_review(struct wait *wait);
 
@@ -56,12 +66,13 @@ INLINE void wait_end(const struct wait *wait)
     waiter_depart();
 }
 
-/* The condition is evaluated under the lock, after every turn. */
-#define WAIT_UNTIL(condition) \
+/* The condition is evaluated under the lock, after every turn. A field of the subject may follow it. */
+#define WAIT_UNTIL(condition, ...) \
     do { \
         coalesce_end_bursts(); \
         if (!(condition)) { \
             struct wait wait_ = wait_begin(); \
+            wait_.subject = (struct subject){__VA_ARGS__}; \
             do \
                 wait_turn(&wait_); \
             while (!(condition)); \

@@ -4,7 +4,7 @@
 #include "cmd/mpiexec/text.h"
 
 /* Raise AGENT_PROTOCOL with any change to these, or to the plan. */
-#define AGENT_PROTOCOL "1"
+#define AGENT_PROTOCOL "2"
 enum message_kind {
     MESSAGE_BEAT,
     MESSAGE_PUT, /* to every host; the bytes are a key, its terminator and a value */
@@ -21,6 +21,7 @@ enum message_kind {
     MESSAGE_OPENED,  /* the rank `subject` has opened MPI for the first time, */
     MESSAGE_FENCING, /* has entered a fence, */
     MESSAGE_ENDED,   /* or has ended */
+    MESSAGE_TOLD,    /* the rank `subject` has sent these bytes, a packet of boot/inquiry.h */
     MESSAGE_STATUS,  /* the job goes on, but will exit with `number` */
     MESSAGE_FAILED,  /* the job must end with status `number`; the bytes say why, unless there are none */
 
@@ -29,6 +30,7 @@ enum message_kind {
 
     /* Down to every agent. */
     MESSAGE_FENCED,
+    MESSAGE_ASK,    /* begin the inquiry `number` */
     MESSAGE_SIGNAL, /* pass the signal `number` on */
     MESSAGE_END,    /* end the job with the signal `number` */
 };

@@ -13,7 +13,8 @@
 
 struct process {
     pid_t pid, parent;
-    bool is_keeper, is_zombie;
+    bool is_keeper;
+    char state;
 };
 
 /* The file reads "PID (NAME) STATE PARENT ...", and NAME may hold any character. */
@@ -33,8 +34,18 @@ static bool process_read(const char *name, struct process *process)
     if (!name_end || strlen(name_end) < 4)
         return false;
     *process = (struct process){(pid_t)strtol(text, NULL, 10), (pid_t)strtol(name_end + 4, NULL, 10),
-                                .is_keeper = strstr(text, " (" KEEPER_NAME ") "), .is_zombie = name_end[2] == 'Z'};
+                                .is_keeper = strstr(text, " (" KEEPER_NAME ") "), .state = name_end[2]};
     return true;
+}
+
+char process_state(pid_t pid)
+{
+    struct process process = {0};
+    char name[sizeof "-2147483648"];
+
+    snprintf(name, sizeof name, "%d", pid);
+    process_read(name, &process);
+    return process.state;
 }
 
 static size_t processes_list(struct process **processes)
@@ -98,7 +109,7 @@ void descendants_kill(void)
 
         for (size_t i = 0; i < count; i++)
             if (!list[i].is_keeper && !kill(list[i].pid, SIGKILL))
-                any_lived |= !list[i].is_zombie;
+                any_lived |= list[i].state != 'Z';
         for (size_t i = 0; i < count; i++)
             if (!(list[i].is_keeper && any_lived) && !kill(list[i].pid, SIGKILL) && list[i].parent == getpid())
                 list[children++] = list[i];

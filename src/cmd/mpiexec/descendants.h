@@ -4,7 +4,12 @@
 
 #include "base/compiler.h"
 
+#include <sys/types.h>
+
 #define KEEPER_NAME "godwit-keeper"
+
+/* Its letter in /proc, or 0. */
+char process_state(pid_t pid);
 
 /* False if /proc shows no descendant. */
 bool descendants_signal(int signal_number);

@@ -32,6 +32,8 @@ enum option_kind {
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
     OPTION_TIMEOUT,
+    OPTION_ABORT_ON_DEADLOCK,
+    OPTION_STATS,
     OPTION_ABI,
     OPTION_WORDS,
     OPTION_NEEDLESS,
@@ -61,7 +63,9 @@ static const struct {
                         "or package."},
     [OPTION_REPORT_BINDINGS] = {{"--report-bindings"}, NULL, "Print each rank's CPUs."},
     [OPTION_TAG_OUTPUT] = {{"--tag-output", "-l"}, NULL, "Begin each line of output with its rank."},
-    [OPTION_TIMEOUT] = {{"--timeout"}, "SECONDS", "End the job after that time, with status 124."},
+    [OPTION_TIMEOUT] = {{"--timeout"}, "SECONDS", "After that time, say what each rank waits for and exit with 124."},
+    [OPTION_ABORT_ON_DEADLOCK] = {{"--abort-on-deadlock"}, NULL, "Once no rank can go on, say why and exit with 1."},
+    [OPTION_STATS] = {{"--stats"}, NULL, "End with a summary of time in MPI and of messages."},
     [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "The MPI that a script or an interpreter will load."},
     [OPTION_WORDS] = {{"--words"}, "N", "The program and its arguments are N words, even if some are \":\"."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},
@@ -83,6 +87,7 @@ static void help_print(void)
         width += printf(" %s", option_table[i].value ? option_table[i].value : "");
         printf("%*s%s\n", MAX(40 - width, 1), "", option_table[i].help);
     }
+    puts("\nTo see what each rank of a running job waits for, send mpiexec SIGURG: kill -URG PID.");
 }
 
 static const char *without_dashes(const char *word)
@@ -276,6 +281,12 @@ static int option_take(char ***cursor, struct program *program)
         break;
     case OPTION_WORDS:
         return count_parse(value, "words", "--words", &program->words);
+    case OPTION_ABORT_ON_DEADLOCK:
+        options.aborts_on_deadlock = true;
+        break;
+    case OPTION_STATS:
+        options.shows_stats = true;
+        break;
     case OPTION_NEEDLESS:
         break;
     case OPTION_HELP:

@@ -28,7 +28,7 @@ struct options {
     int program_count;
     struct variables variables; /* for all programs */
     const char *bind_to, *abi;  /* NULL if not given */
-    bool report_bindings, tag_output;
+    bool report_bindings, tag_output, aborts_on_deadlock, shows_stats;
     double timeout; /* in seconds; 0 for none */
 
     enum { MAP_BY_SLOT, MAP_BY_NODE, MAP_BY_LINE } map_by;

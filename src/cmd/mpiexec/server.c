@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "boot/store.h"
+#include "cmd/mpiexec/inquiry.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/tree.h"
@@ -163,7 +164,7 @@ static void request_handle(struct client *client, const char *line, pid_t sender
                      (int)(placement.places[client - clients].program - options.programs));
     } else if (!strcmp(command, "get_universe_size")) {
         client_reply(client, "cmd=universe_size rc=0 size=%d\n", placement.universe_size);
-    } else {
+    } else if (strcmp(command, "inquiries") != 0) {
         client->state = CLIENT_GARBLED;
     }
 }
@@ -178,16 +179,16 @@ static bool client_read(struct client *client)
 {
     union {
         struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(struct ucred))];
+        char space[CMSG_SPACE(sizeof(struct ucred)) + CMSG_LEN(sizeof(int))];
     } control;
     struct iovec room = {client->line + client->length, PMI_LINE_LIMIT - client->length};
     struct msghdr message = {
-        .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+        .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control.space};
     struct ucred sender = {.pid = client->rank_pid};
 
     if (!client_is_heard(client))
         return false;
-    ssize_t count = recvmsg(client->socket, &message, 0);
+    ssize_t count = recvmsg(client->socket, &message, MSG_CMSG_CLOEXEC);
     if (count <= 0) {
         if (!count || errno != EAGAIN) {
             client_lose(client);
@@ -195,8 +196,11 @@ static bool client_read(struct client *client)
         }
         return false;
     }
-    if (message.msg_controllen && control.header.cmsg_type == SCM_CREDENTIALS)
-        memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
+    for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); header; header = CMSG_NXTHDR(&message, header))
+        if (header->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&sender, CMSG_DATA(header), sizeof sender);
+        else if (header->cmsg_type == SCM_RIGHTS)
+            inquiry_add((int)(client - clients), *(int *)memcpy(&(int){0}, CMSG_DATA(header), sizeof(int)));
     client->length += (size_t)count;
     for (char *end; client_is_heard(client) && (end = memchr(client->line, '\n', client->length));) {
         *end++ = '\0';
@@ -213,6 +217,7 @@ void server_collect(int rank)
 {
     while (client_read(&clients[rank]))
         continue;
+    inquiry_collect(rank);
 }
 
 static void socket_ready(void *client)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "boot/family.h"
+#include "boot/inquiry.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
@@ -108,6 +109,10 @@ static void variables_set(int rank, int pmi_socket)
         variable_set("PMI_GODWIT_MACHINE_RANKS", "%d", placement.ranks);
     else
         unsetenv("PMI_GODWIT_MACHINE_RANKS");
+    if (options.shows_stats)
+        setenv(INQUIRY_STATS_VARIABLE, "1", true);
+    else
+        unsetenv(INQUIRY_STATS_VARIABLE);
     variable_set("PMI_GODWIT", "%llu %d %d %s", (unsigned long long)status.st_ino, (int)(program - options.programs),
                  placement.universe_size, placement.mapping);
 }

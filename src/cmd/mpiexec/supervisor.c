@@ -14,11 +14,13 @@
 #include "boot/names.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/family.h"
+#include "cmd/mpiexec/inquiry.h"
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/server.h"
+#include "cmd/mpiexec/summary.h"
 #include "cmd/mpiexec/tree.h"
 
 #include <errno.h>
@@ -46,7 +48,7 @@ static int ended_count, exit_status, fatal_signal, signal_fd, keeper_fd = -1;
 static int64_t timeout_time = NEVER, ending_time = NEVER, kill_time = NEVER;
 static bool hurried; /* the end was asked for, so even a reader that is only slow is not waited for */
 
-static bool has_reported;
+static bool has_reported, has_timed_out;
 static char verdict[NOTE_LIMIT]; /* it waits for the other hosts' last words */
 
 static PRINTF(3, 0) void note_format(char text[NOTE_LIMIT], int rank, const char *format, va_list arguments)
@@ -73,6 +75,12 @@ static PRINTF(2, 3) void note(int rank, const char *format, ...)
 
 static void verdict_show(void)
 {
+    static bool has_shown_stats;
+
+    if (options.shows_stats && !has_shown_stats && tree_is_root() && keeper_fd < 0 && tree_is_empty()) {
+        summary_print();
+        has_shown_stats = true;
+    }
     if (!*verdict || !tree_is_empty())
         return;
     note(NO_RANK, "%s", verdict);
@@ -179,10 +187,18 @@ static void exit_judge(int rank, int status)
     }
 }
 
+static bool any_has_opened(void)
+{
+    for (int rank = 0; rank < placement.ranks; rank++)
+        if (clients[rank].state != CLIENT_NEW)
+            return true;
+    return false;
+}
+
 /* Looks for ranks that others would wait for in vain. */
 static void ranks_judge(void)
 {
-    bool any_opened = false, any_in_barrier = false;
+    bool any_opened = any_has_opened(), any_in_barrier = false;
 
     for (int i = 0; i < placement.own_count; i++) {
         int rank = placement.own_ranks[i];
@@ -194,10 +210,8 @@ static void ranks_judge(void)
     }
     if (!tree_is_root())
         return;
-    for (int rank = 0; rank < placement.ranks; rank++) {
-        any_opened |= clients[rank].state != CLIENT_NEW;
+    for (int rank = 0; rank < placement.ranks; rank++)
         any_in_barrier |= clients[rank].in_barrier;
-    }
     for (int rank = 0; rank < placement.ranks; rank++) {
         if (rank_has_ended[rank] && clients[rank].state == CLIENT_NEW && any_opened)
             job_fail(1, rank,
@@ -235,7 +249,10 @@ static void signal_handle(int number, bool from_kernel)
     sigaction(number, NULL, &inherited);
     if (inherited.sa_handler == SIG_IGN && (from_terminal || number == SIGHUP))
         return;
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTSTP || number == SIGCONT) {
+    if (number == SIGURG) {
+        if (tree_is_root())
+            inquiry_order_report();
+    } else if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTSTP || number == SIGCONT) {
         if (!from_terminal)
             ranks_signal(number);
         tree_send((struct message){MESSAGE_SIGNAL, .number = number});
@@ -267,7 +284,8 @@ static void signals_read(void *unused)
 
 static void signals_take_over(void)
 {
-    static const int handled[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
+    static const int handled[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGURG};
     sigset_t signals;
 
     sigemptyset(&signals);
@@ -328,6 +346,8 @@ static void message_handle(const struct message *message)
         ranks_signal(message->number);
     else if (message->kind == MESSAGE_END)
         node_end(message->number);
+    else if (message->kind == MESSAGE_ASK || message->kind == MESSAGE_TOLD)
+        inquiry_handle(message);
     else
         server_handle(message);
 }
@@ -335,10 +355,15 @@ static void message_handle(const struct message *message)
 static void deadlines_check(void)
 {
     if (loop_due(timeout_time)) {
-        job_fail(STATUS_TIMEOUT, NO_RANK, "the job has reached its --timeout of %g seconds.", options.timeout);
+        if (any_has_opened())
+            inquiry_order_report();
         timeout_time = NEVER;
-        hurried = true;
+        has_timed_out = hurried = true;
     }
+    if (!job_is_ending() && inquiry_advance())
+        job_fail(1, NO_RANK, "the job is deadlocked: no rank can go on, and no message is in flight.");
+    if (has_timed_out && !inquiry_owes_report())
+        job_fail(STATUS_TIMEOUT, NO_RANK, "the job has reached its --timeout of %g seconds.", options.timeout);
     if (keeper_fd >= 0 && loop_due(kill_time)) {
         if (!job_is_ending())
             note(NO_RANK, "the ranks on %s have ended, so the processes that they left running are killed.",
@@ -379,6 +404,7 @@ static int processes_start(void)
         TRY(keeper_start(&keeper_fd, !tree_is_root() && placement.own_node == 0 ? &input : NULL));
     input_close();
     server_open();
+    inquiry_open();
     tree_start(input, message_handle);
     return OK;
 }
@@ -398,6 +424,7 @@ int supervisor_run(void)
         loop_watch(signal_fd, POLLIN, signals_read, NULL);
         loop_watch(keeper_fd, POLLIN, events_read, NULL);
         server_watch();
+        inquiry_watch();
         ranks_judge();
         deadlines_check();
         if (!output_check() && keeper_fd < 0 && tree_is_empty() && tree_leave())

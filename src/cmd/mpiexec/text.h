@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 struct text {
@@ -18,6 +20,18 @@ static inline void text_append(struct text *text, const void *bytes, size_t leng
     }
     memcpy(text->bytes + text->length, bytes, length);
     text->bytes[text->length += length] = '\0';
+}
+
+/* Appends at most a line's worth. */
+static inline PRINTF(2, 3) void text_print(struct text *text, const char *format, ...)
+{
+    char piece[256];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(piece, sizeof piece, format, arguments);
+    va_end(arguments);
+    text_append(text, piece, strlen(piece));
 }
 
 static inline void text_drop(struct text *text, size_t length)

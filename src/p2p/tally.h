@@ -1,0 +1,23 @@
+/* What mpiexec is told of this process's traffic. Frames are always counted: nothing is in flight when a job has
+ * received as many as it has sent. The rest is kept only under mpiexec --stats. */
+#pragma once
+
+#include "base/compiler.h"
+
+extern struct tally {
+    uint64_t frames_sent, frames_received;
+    bool misses_frames; /* some messages travel past those counts, so none may conclude anything from them */
+    bool is_on;         /* and so is a thread, which samples the time in MPI */
+} tally;
+
+/* Whenever MPI opens and closes. */
+int tally_open(void);
+void tally_close(void);
+
+void tally_record(int process, size_t bytes);
+
+INLINE void tally_message(int process, size_t bytes)
+{
+    if (UNLIKELY(tally.is_on))
+        tally_record(process, bytes);
+}
