@@ -5,7 +5,7 @@ add_compile_options(-fno-tree-slp-vectorize -fno-plt)
 
 # Everything that does not depend on the ABI, compiled once.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS base/*.c boot/*.c transport/*.c datatype/*.c p2p/*.c coll/*.c comm/*.c
-     rma/*.c)
+     rma/*.c io/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/boot/(pmix/client|hwloc/parts).c$")
 add_library(godwit_core STATIC ${core_sources})
 target_include_directories(godwit_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

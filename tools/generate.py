@@ -90,6 +90,12 @@ class Entry:
             arguments.append(f"&(struct form){{FORM_{self.form}, {info}, {request}}}")
         return f"{self.body}({', '.join(arguments)})"
 
+    def file(self) -> str:
+        """The file that its errors are raised on, if any. MPI_File_close must name its own, before that is gone."""
+        if self.body in {"api_file_open", "api_file_delete", "api_register_datarep"}:
+            return "MPI_FILE_NULL"
+        return next((each.name for each in self.parameters if each.classic == "MPI_File" and not each.stars), "")
+
     def communicator(self) -> str:
         """Where its errors are raised. The calls that free a communicator name their argument `handle`."""
         for each in self.parameters:
@@ -120,6 +126,8 @@ class Entry:
             yield "lock_enter();"
         guard = "" if "anytime" in self.marks else "UNLIKELY(!api_is_open()) ? ERR_NOT_OPEN : "
         yield f"int failure = {guard}{self.call()};"
+        if file := self.file():
+            yield from ["if (UNLIKELY(failure))", f"    entry_blame_file({file}, failure);"]
         for each in narrowed:
             wide = f"wide_{each.name}"
             yield f"if ({each.name})"

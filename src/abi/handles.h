@@ -19,6 +19,7 @@ enum handle_kind {
     HANDLE_OP,
     HANDLE_WIN,
     HANDLE_REQUEST,
+    HANDLE_FILE,
     HANDLE_MESSAGE,
     HANDLE_INFO,
     HANDLE_ERRHANDLER
@@ -59,6 +60,16 @@ HANDLE_CONVERSIONS(message, MPI_Message, HANDLE_MESSAGE, MPI_MESSAGE_NO_PROC)
 HANDLE_CONVERSIONS(info, MPI_Info, HANDLE_INFO, MPI_INFO_ENV)
 HANDLE_CONVERSIONS(errhandler, MPI_Errhandler, HANDLE_ERRHANDLER, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT,
                    MPI_ERRORS_RETURN)
+
+INLINE uintptr_t abi_file_id(MPI_File handle)
+{
+    return HANDLE_ID(HANDLE_FILE, handle);
+}
+
+INLINE MPI_File abi_file_handle(uint32_t id)
+{
+    return HANDLE_OF(MPI_File, HANDLE_FILE, id);
+}
 
 INLINE uintptr_t abi_session_id(MPI_Session handle)
 {

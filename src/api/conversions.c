@@ -14,6 +14,7 @@
 CONVERSIONS(MPI_Comm, api_comm_toint, api_comm_fromint)
 CONVERSIONS(MPI_Datatype, api_type_toint, api_type_fromint)
 CONVERSIONS(MPI_Errhandler, api_errhandler_toint, api_errhandler_fromint)
+CONVERSIONS(MPI_File, api_file_toint, api_file_fromint)
 CONVERSIONS(MPI_Group, api_group_toint, api_group_fromint)
 CONVERSIONS(MPI_Info, api_info_toint, api_info_fromint)
 CONVERSIONS(MPI_Message, api_message_toint, api_message_fromint)

@@ -33,6 +33,9 @@ static inline bool world_is_open(void)
     return world_phase == API_OPEN;
 }
 
+/* Has the error raised on the file's handler, or with no valid file on that of MPI_FILE_NULL. */
+COLD void entry_blame_file(MPI_File handle, int error);
+
 /* Invokes the error handler, lets go of the lock, and returns the code for the caller. */
 COLD int entry_raise(int error, const char *call, MPI_Comm handle);
 

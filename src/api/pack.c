@@ -78,7 +78,7 @@ int api_unpack_external(const char *datarep, const void *inbuf, MPI_Count insize
     TRY(arg_datarep(datarep));
     TRY(arg_buffer(outbuf, outcount, type, &data));
     TRY(packed_claim(inbuf, insize, position, outcount * data.type->external_size, &place));
-    buffer_unpack_external(data, place);
+    buffer_unpack_external(data, place, buffer_bytes(data));
     return OK;
 }
 

@@ -1,11 +1,15 @@
 /* Starting, cancelling and freeing requests, and the fields of a status. */
 #include "api/request.h"
 
+#include "api/file.h"
 #include "api/generalized.h"
+#include "io/access.h"
 #include "p2p/wait.h"
 
 int request_blame(const struct request *request, int error)
 {
+    if (request_is_access(request))
+        return file_blame(((const struct access *)request->owner)->file, error);
     if (error && request->team)
         api_blame(comm_of(request->team));
     return error;
@@ -15,6 +19,8 @@ int request_fail(struct request *request, MPI_Status *status, bool retiring)
 {
     if (request->kind == &generalized_kind)
         return generalized_report(request, status, retiring);
+    if (request_is_access(request))
+        return request_blame(request, access_explain(request->owner));
     return request_blame(request, status_fail(&request->status));
 }
 

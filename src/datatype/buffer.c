@@ -77,7 +77,7 @@ static void gather_words(char *to, const char *from, int64_t stride, size_t coun
     }
 }
 
-static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride, size_t count, size_t bytes)
+void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride, size_t count, size_t bytes)
 {
     if (bytes == 8 && to_stride == 8) {
         size_t most = count - count % 4;

@@ -44,6 +44,10 @@ void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t
 /* Copies the first `bytes` of one packed form into another; the two layouts may differ. */
 void buffer_copy(struct buffer to, struct buffer from, size_t bytes);
 
-/* The whole buffer to and from external32, which takes count * external_size bytes. */
+/* Copies `count` evenly spaced runs. */
+void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride, size_t count, size_t bytes);
+
+/* To and from external32, where the whole buffer takes count * external_size bytes. Unpacking fills the first `bytes`
+ * of the native packed form, which end with a basic element. */
 void buffer_pack_external(struct buffer data, void *packed);
-void buffer_unpack_external(struct buffer data, const void *packed);
+void buffer_unpack_external(struct buffer data, const void *packed, size_t bytes);

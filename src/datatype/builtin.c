@@ -24,14 +24,19 @@ struct datatype *const datatype_byte = &datatype_builtins[TYPE_BYTE],
                        *const datatype_int = &datatype_builtins[TYPE_INT],
                        *const datatype_int64 = &datatype_builtins[TYPE_INT64_T];
 
-static void basic_build(struct datatype *type, const struct description *basic)
+void datatype_build_basic(struct datatype *type, int64_t size, int alignment)
 {
     type->dense = true;
-    type->size = type->extent = type->true_extent = basic->size;
-    type->alignment = basic->alignment;
+    type->size = type->extent = type->true_extent = size;
+    type->alignment = alignment;
     type->elements = 1;
+    type->shape = type->array = (struct piece){.count = 1, .stride = size, .bytes = size};
+}
+
+static void basic_build(struct datatype *type, const struct description *basic)
+{
+    datatype_build_basic(type, basic->size, basic->alignment);
     type->external_size = basic->external_size;
-    type->shape = type->array = (struct piece){.count = 1, .stride = basic->size, .bytes = basic->size};
 }
 
 static void pair_build(struct datatype *type, const struct description *pair)

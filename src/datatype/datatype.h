@@ -40,6 +40,9 @@ static inline bool datatype_is_builtin(const struct datatype *type)
 /* Enters the predefined datatypes and operators in their tables, the first time it is called. */
 void datatype_open(void);
 
+/* Fills in the measures of a zeroed type that is one basic element. */
+void datatype_build_basic(struct datatype *type, int64_t size, int alignment);
+
 /* The user's name for it, else the standard's, else "". */
 const char *datatype_name(const struct datatype *type);
 

@@ -100,7 +100,7 @@ static void scalar_import(struct scalar scalar, uint8_t *native, const uint8_t *
 struct conversion {
     struct buffer data;
     bool exporting;
-    size_t offset; /* in the packed form of `data` */
+    size_t offset, end; /* in the packed form of `data` */
     uint8_t *external;
     uint8_t native[1024];
 };
@@ -109,7 +109,7 @@ static void convert_basics(struct conversion *job, const struct datatype *basic,
 {
     struct scalar scalar = scalar_of(basic);
 
-    for (size_t end = job->offset + count * basic->size; job->offset < end;) {
+    for (size_t end = MIN(job->offset + count * basic->size, job->end); job->offset < end;) {
         size_t bytes = MIN(end - job->offset, sizeof job->native);
 
         if (job->exporting)
@@ -133,17 +133,17 @@ static void convert(struct conversion *job, const struct datatype *type, int64_t
         convert_basics(job, type->uniform, count * type->elements);
         return;
     }
-    for (; count; count--)
+    for (; count && job->offset < job->end; count--)
         for (int64_t block = 0; block < type->recipe->type_count; block++)
             convert(job, type->recipe->types[block], signature_length(type, block));
 }
 
 void buffer_pack_external(struct buffer data, void *packed)
 {
-    convert(&(struct conversion){data, .exporting = true, .external = packed}, data.type, data.count);
+    convert(&(struct conversion){data, .exporting = true, .end = SIZE_MAX, .external = packed}, data.type, data.count);
 }
 
-void buffer_unpack_external(struct buffer data, const void *packed)
+void buffer_unpack_external(struct buffer data, const void *packed, size_t bytes)
 {
-    convert(&(struct conversion){data, .external = (uint8_t *)packed}, data.type, data.count);
+    convert(&(struct conversion){data, .end = bytes, .external = (uint8_t *)packed}, data.type, data.count);
 }

@@ -1,0 +1,342 @@
+#include "io/access.h"
+
+#include "base/memory.h"
+#include "io/pointer.h"
+#include "io/worker.h"
+#include "p2p/p2p.h"
+
+#include <inttypes.h>
+
+/* A nonblocking access this short, in one run of the file, is done sooner than a thread could start. */
+enum { PROMPT_BYTES = 64 << 10 };
+
+void access_note(struct access *access, int error)
+{
+    if (!error || access->error)
+        return;
+    access->error = error;
+    access->explanation = memory_string(error_explanation());
+}
+
+void access_note_failure(struct access *access, int failure)
+{
+    if (failure)
+        access_note(access, disk_fail(failure, access->call.way == WRITING ? "write" : "read", access->file->name));
+}
+
+int access_explain(const struct access *access)
+{
+    return access->error ? FAIL(access->error, "%s", access->explanation) : OK;
+}
+
+/* ---- the chain ---- */
+
+static void stage_run(struct access *access)
+{
+    access_stage *stage = access->next;
+
+    access->next = NULL;
+    stage(access);
+}
+
+static void answer_arrived(struct request *answer)
+{
+    struct access *access = answer->owner;
+
+    request_free(answer);
+    worker_queue(&access->task);
+}
+
+static int talk_ended(void *access)
+{
+    worker_queue(&((struct access *)access)->task);
+    return OK;
+}
+
+static void resume(struct task *task)
+{
+    struct access *access = CONTAINER_OF(task, struct access, task);
+
+    while (access->next) {
+        if (access->next == access_finish && access->stored_type && access->call.way == READING &&
+            access->file->view.rep->of_user && worker_is_caller()) {
+            task_queue_for_application(task);
+            return;
+        }
+        access->talking = false;
+        stage_run(access);
+        if (access->talking)
+            return;
+    }
+    access->request->status = (struct status){ANY, ANY, access->moved, .error = access->error};
+    request_finish(access->request);
+}
+
+void access_talk(struct access *access, struct sched *s, access_stage *then)
+{
+    access->next = then;
+    if (!access->request) {
+        sched_run(s);
+        sched_clear(s);
+        return;
+    }
+    access->talking = true;
+    sched_wait(s);
+    sched_call(s, talk_ended, access);
+    request_abandon(sched_request(s, false));
+}
+
+static bool has_turn(const struct access *access)
+{
+    return !access->call.collective || access->file->collectives.next == &access->turn;
+}
+
+/* Collectives run one at a time, so that every rank starts their schedules in the same order. */
+static void turn_pass(struct access *access)
+{
+    struct list *queue = &access->file->collectives;
+
+    list_remove(&access->turn);
+    if (list_empty(queue))
+        return;
+
+    struct access *following = CONTAINER_OF(queue->next, struct access, turn);
+
+    if (following->request)
+        worker_queue(&following->task);
+}
+
+/* ---- stages ---- */
+
+void access_finish(struct access *access)
+{
+    const struct access_call *call = &access->call;
+    struct file *file = access->file;
+
+    if (access->stored_type) {
+        if (call->way == READING) {
+            int error = datarep_convert(file->view.rep, READING, call->data, access->stored_type,
+                                        access->stretch.data.base, access->moved);
+
+            access_note(access, error);
+            access->moved = error ? 0 : access->moved;
+        }
+        access->moved = datatype_bytes_of(call->data.type, datarep_elements(access->stored_type, access->moved));
+        datatype_release(access->stored_type);
+        free(access->stretch.data.base);
+    }
+    datatype_release(call->data.type);
+    if (call->collective)
+        turn_pass(access);
+    file->accesses--;
+    news_announce();
+}
+
+/* Whole tiles are locked where offsets do not rise. */
+static int lock_stretch(struct disk *disk, const struct stretch *stretch)
+{
+    const struct view *view = stretch->view;
+    int64_t first = stretch->position, last = first + stretch->bytes - 1, size = view->tile->size;
+
+    if (view_rises(view, first, stretch->bytes))
+        return disk_lock(disk, stretch->way, view_offset(view, first), view_offset(view, last) + 1);
+    return disk_lock(disk, stretch->way, view_offset(view, first - first % size),
+                     view_offset(view, last - last % size) + view->tile->true_extent);
+}
+
+void access_move_alone(struct access *access)
+{
+    struct file *file = access->file;
+    bool locking = file->cached || (access->atomic && file->mode & FILE_WRITE);
+    struct outcome done = {0};
+
+    access->next = access_finish;
+    if (!access->stretch.bytes)
+        return;
+    worker_unlock();
+    done.failure = locking ? lock_stretch(&file->disk, &access->stretch) : 0;
+    if (!done.failure) {
+        done = disk_move(&file->disk, &access->stretch);
+        if (locking)
+            disk_unlock(&file->disk);
+    }
+    worker_relock();
+    access->moved = done.bytes;
+    access_note_failure(access, done.failure);
+}
+
+static void place_stretch(struct access *access)
+{
+    struct stretch *stretch = &access->stretch;
+
+    access_note(access, view_position(stretch->view, access->call.offset, stretch->bytes, &stretch->position));
+    if (access->error)
+        stretch->bytes = 0;
+    access->next = access->call.collective ? exchange_begin : access_move_alone;
+}
+
+static void place_as_answered(struct access *access)
+{
+    access->file->questions--;
+    news_announce();
+    place_stretch(access);
+}
+
+/* ---- starting ---- */
+
+/* A converted access goes through a copy of the data as it is stored. */
+static int convert_ahead(struct access *access)
+{
+    const struct access_call *call = &access->call;
+    struct datarep *rep = access->file->view.rep;
+    struct datatype *type;
+    int64_t bytes;
+
+    if (!rep->convert[call->way] || !buffer_bytes(call->data))
+        return OK;
+    TRY(datarep_type(rep, call->data.type, &type));
+
+    char *copy = __builtin_mul_overflow(call->data.count, type->size, &bytes) ? NULL : malloc(bytes);
+
+    if (!copy) {
+        datatype_release(type);
+        return FAIL(ERR_NO_MEM, "there is no memory to convert this much data at once. Move it in smaller parts.");
+    }
+    access->stored_type = type;
+    access->stretch.data = buffer_of_bytes(copy, bytes);
+    return call->way == WRITING ? datarep_convert(rep, WRITING, call->data, type, copy, bytes) : OK;
+}
+
+static int stretch_measure(struct access *access)
+{
+    const struct view *view = access->stretch.view;
+
+    TRY(convert_ahead(access));
+
+    int64_t bytes = (int64_t)buffer_bytes(access->stretch.data);
+
+    if (bytes % view->unit)
+        return FAIL(ERR_TYPE,
+                    "%" PRId64 " bytes are no whole number of the view's %" PRId64
+                    "-byte etypes. Use a datatype that is made of the etype.",
+                    bytes, view->unit);
+    if (bytes && !view->tile->size && access->call.way == WRITING)
+        return FAIL(ERR_TYPE, "the view's filetype is empty, so there is nowhere to write. Set another view.");
+    access->stretch.bytes = view->tile->size ? bytes : 0;
+    return OK;
+}
+
+/* Pointers move by what is asked for, as the standard's formula has it, even if a read will fall short. */
+static void access_init(struct access *access, struct file *file, const struct access_call *call)
+{
+    *access = (struct access){file, *call, file->hints, file->atomic, .task.run = resume};
+    if (call->error)
+        access->call.data = buffer_of_bytes(NULL, 0);
+    access->stretch = (struct stretch){call->way, access->call.data, .view = &file->view};
+    datatype_retain(access->call.data.type);
+    access_note(access, call->error ? call->error : stretch_measure(access));
+
+    int64_t step = access->stretch.bytes / file->view.unit;
+
+    if (call->place == AT_POINTER)
+        access->call.offset = file->pointer;
+    if (call->place == AT_SHARED_IN_ORDER)
+        access->call.offset = pointer_advance_in_order(file, step);
+    /* Those in order do not interleave, and the others have nobody to exchange with, or must each be atomic. */
+    access->call.collective &=
+        call->place != AT_SHARED_IN_ORDER && file->comm->team.local.size > 1 && file->hints.exchange && !file->atomic;
+    if (access->call.collective)
+        list_append(&file->collectives, &access->turn);
+    file->accesses++;
+    if (call->place == AT_SHARED && step)
+        access->answer = pointer_ask(file, step, &access->call.offset);
+    if (access->answer) {
+        file->questions++;
+        access->next = place_as_answered;
+        return;
+    }
+    place_stretch(access);
+    if (call->place == AT_POINTER && !access->error)
+        file->pointer += step;
+}
+
+int access_run(struct file *file, const struct access_call *call, int64_t *bytes)
+{
+    struct access access;
+
+    access_init(&access, file, call);
+    WAIT_UNTIL(has_turn(&access));
+    if (access.answer)
+        p2p_complete(access.answer, NULL);
+    while (access.next)
+        stage_run(&access);
+    *bytes = access.moved;
+
+    int error = access_explain(&access);
+
+    free(access.explanation);
+    return error;
+}
+
+static void release(struct request *request)
+{
+    struct access *access = request->owner;
+
+    file_release(access->file);
+    free(access->explanation);
+    free(access);
+}
+
+/* MPI lets a cancellation fail. */
+static void carry_on(struct request *request)
+{
+    (void)request;
+}
+
+static const struct request_kind alone_kind = {.cancel = carry_on, .release = release};
+static const struct request_kind collective_kind = {.release = release, .collective = true};
+
+bool request_is_access(const struct request *request)
+{
+    return request->kind->release == release;
+}
+
+static bool is_prompt(const struct access *access)
+{
+    const struct stretch *stretch = &access->stretch;
+
+    return access->next == access_move_alone &&
+           (!stretch->bytes ||
+            (stretch->bytes <= PROMPT_BYTES && stretch->view->tile->dense && !access->atomic && !access->file->cached));
+}
+
+int access_start(struct file *file, const struct access_call *call, struct request **request)
+{
+    struct access *access = NEW(struct access);
+
+    access_init(access, file, call);
+    file->object.references++;
+    access->request =
+        request_new(call->collective ? &collective_kind : &alone_kind, &file->comm->team, buffer_of_bytes(NULL, 0));
+    access->request->owner = access;
+
+    int error = access_explain(access);
+
+    /* A collective that has failed here goes on unseen, for the sake of the other ranks. */
+    if (error)
+        request_abandon(access->request);
+    else
+        *request = access->request;
+    if (is_prompt(access)) {
+        resume(&access->task);
+    } else if (access->answer) {
+        access->answer->owner = access;
+        access->answer->finished = answer_arrived;
+        if (access->answer->state != REQUEST_ACTIVE)
+            answer_arrived(access->answer);
+    } else if (has_turn(access)) {
+        worker_queue(&access->task);
+    }
+    progress_publish();
+    return error;
+}

@@ -1,0 +1,319 @@
+/* A file's life, and the collective calls that move no data. */
+#include "io/file.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "comm/create.h"
+#include "comm/errhandler.h"
+#include "io/pointer.h"
+#include "io/worker.h"
+#include "p2p/p2p.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* On one node a window should stay in the cache. Across nodes the file system is remote, and likes long accesses. */
+enum { NODE_WINDOW = 1 << 20, CLUSTER_WINDOW = 16 << 20, LEAST_WINDOW = 256, MOST_WINDOW = 1 << 30 };
+enum { AGGREGATORS_ON_A_NODE = 4 };
+
+struct table file_table;
+
+void file_broadcast(struct file *file, int root, void *data, size_t bytes)
+{
+    coll_run(&file->comm->team,
+             &(struct coll_args){.kind = COLL_BCAST, .root = root, .recv.data = buffer_of_bytes(data, bytes)});
+}
+
+int file_agree(struct file *file, int error, int64_t same)
+{
+    struct team *team = &file->comm->team;
+    struct {
+        int64_t culprit, most, least;
+    } all = {error ? team->rank : -1, same, ~same};
+    struct {
+        int error;
+        char text[512];
+    } fault = {error, ""};
+
+    if (error)
+        snprintf(fault.text, sizeof fault.text, "%s", error_explanation());
+    WAIT_UNTIL(!file->accesses);
+    coll_run(team, &(struct coll_args){.kind = COLL_ALLREDUCE,
+                                       .in_place = true,
+                                       .op = table_find(&op_table, OP_MAX),
+                                       .recv.data = {&all, 3, datatype_int64}});
+    if (all.culprit >= 0) {
+        file_broadcast(file, (int)all.culprit, &fault, sizeof fault);
+        if (all.culprit == team->rank)
+            return FAIL(error, "%s", fault.text);
+        return FAIL(fault.error, "on rank %" PRId64 " of the file's group: %s", all.culprit, fault.text);
+    }
+    if (all.most != ~all.least)
+        return FAIL(ERR_NOT_SAME, "the ranks passed different arguments. Pass the same mode, size or offset on all.");
+    return OK;
+}
+
+/* A hint that is missing or no positive number is ignored. */
+static int64_t hinted(const struct info *info, const char *key, int base, int64_t usual)
+{
+    const char *text = info_get(info, key);
+    char *end;
+
+    if (!text)
+        return usual;
+
+    int64_t number = strtoll(text, &end, base);
+
+    return number > 0 && !end[strspn(end, " ")] ? number : usual;
+}
+
+void file_set_hints(struct file *file, const struct info *info)
+{
+    struct file_hints *hints = &file->hints;
+    const char *exchange = info_get(info, "collective_buffering");
+    int64_t window = hinted(info, "cb_buffer_size", 10, hints->window);
+    int64_t aggregators = hinted(info, "cb_nodes", 10, hints->aggregators);
+
+    if (exchange && (!strcasecmp(exchange, "true") || !strcasecmp(exchange, "false")))
+        hints->exchange = !strcasecmp(exchange, "true");
+    hints->window = MAX(MIN(window, MOST_WINDOW), LEAST_WINDOW);
+    hints->aggregators = MIN(aggregators, file->comm->team.local.size);
+    file_broadcast(file, 0, hints, sizeof *hints);
+}
+
+void file_describe(const struct file *file, struct info *info)
+{
+    char number[24];
+
+    info_set(info, "collective_buffering", file->hints.exchange ? "true" : "false");
+    snprintf(number, sizeof number, "%" PRId64, file->hints.window);
+    info_set(info, "cb_buffer_size", number);
+    snprintf(number, sizeof number, "%" PRId64, file->hints.aggregators);
+    info_set(info, "cb_nodes", number);
+}
+
+/* Other libraries choose a driver by these. Any other colon is part of the name. */
+static const char *path_of(const char *name)
+{
+    static const char *const prefixes[] = {
+        "ufs:", "nfs:", "lustre:", "gpfs:", "beegfs:", "pvfs2:", "panfs:", "xfs:", "daos:", "quobyte:"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncasecmp(name, prefixes[i], strlen(prefixes[i])))
+            return name + strlen(prefixes[i]);
+    return name;
+}
+
+/* Returns an errno. Opening a pipe would wait for its other end, and opening a folder for reading would succeed. */
+static int open_descriptor(struct file *file, bool first, mode_t permissions)
+{
+    unsigned mode = file->mode;
+    int flags = O_CLOEXEC | (!(mode & FILE_WRITE) ? O_RDONLY : mode & FILE_READ ? O_RDWR : O_WRONLY);
+    struct statfs system;
+    struct stat facts;
+
+    if (mode & FILE_CREATE)
+        flags |= O_CREAT | (first && mode & FILE_EXCLUSIVE ? O_EXCL : 0);
+    if (stat(file->path, &facts) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
+        return S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE;
+    if (first && mode & FILE_DELETE_ON_CLOSE && (file->folder = open(".", O_PATH | O_CLOEXEC)) < 0 &&
+        *file->path != '/')
+        return errno;
+    file->disk.descriptor = (int)TEMP_FAILURE_RETRY(open(file->path, flags, permissions));
+    if (file->disk.descriptor < 0)
+        return errno;
+    file->cached = fstatfs(file->disk.descriptor, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+    return 0;
+}
+
+static int open_here(struct file *file, const struct info *info)
+{
+    mode_t permissions = hinted(info, "file_perm", 8, 0666) & 0777;
+
+    worker_unlock();
+
+    int failure = open_descriptor(file, file->comm->team.rank == 0, permissions);
+
+    worker_relock();
+    if (failure)
+        return disk_fail(failure, "open", file->name);
+    /* Within one node there is one cache. */
+    file->cached &= team_placement(&file->comm->team) != NULL;
+    return file->mode & FILE_APPEND ? file_size(file, &file->pointer) : OK;
+}
+
+/* Rank 0 goes first, so that it alone creates the file. */
+static int open_everywhere(struct file *file, int error, const struct info *info)
+{
+    bool first = file->comm->team.rank == 0;
+
+    TRY(file_agree(file, error, file->mode));
+    TRY(file_agree(file, first ? open_here(file, info) : OK, 0));
+    return file_agree(file, first ? OK : open_here(file, info), 0);
+}
+
+int file_open(struct comm *comm, int error, const char *name, unsigned mode, const struct info *info,
+              struct errhandler *handler, struct file **result)
+{
+    struct comm *own;
+
+    TRY(comm_dup(comm, &own));
+
+    const struct placement *placement = team_placement(&own->team);
+    struct file *file = NEW(struct file);
+
+    own->team.object.handles = 0;
+    *file = (struct file){
+        .object = {table_add(&file_table, file), .references = 1},
+        .comm = own,
+        .errhandler = errhandler_retain(handler),
+        .name = memory_string(error ? "" : name),
+        .folder = -1,
+        .mode = mode,
+        .disk = {-1, PTHREAD_MUTEX_INITIALIZER},
+        .hints = {true, placement ? CLUSTER_WINDOW : NODE_WINDOW,
+                  (int64_t)AGGREGATORS_ON_A_NODE * (placement ? placement->node_count : 1)},
+        .collectives = LIST_INIT(file->collectives),
+    };
+    file->path = path_of(file->name);
+    view_init(&file->view, 0, datatype_byte, datatype_byte, datarep_find("native"), true);
+    error = open_everywhere(file, error, info);
+    if (error) {
+        file_release(file);
+        return error;
+    }
+    pointer_open(file);
+    file_set_hints(file, info);
+    file->object.handles = 1;
+    *result = file;
+    return OK;
+}
+
+void file_release(struct file *file)
+{
+    if (--file->object.references)
+        return;
+    if (file->disk.descriptor >= 0)
+        close(file->disk.descriptor);
+    if (file->folder >= 0)
+        close(file->folder);
+    table_remove(&file_table, file->object.id);
+    view_clear(&file->view);
+    errhandler_release(file->errhandler);
+    comm_free(file->comm);
+    free(file->name);
+    free(file);
+}
+
+static int delete_in(int folder, const char *name)
+{
+    worker_unlock();
+
+    int failure = unlinkat(folder, path_of(name), 0) < 0 ? errno : 0;
+
+    worker_relock();
+    return failure ? disk_fail(failure, "delete", name) : OK;
+}
+
+int file_delete(const char *name)
+{
+    return delete_in(AT_FDCWD, name);
+}
+
+/* A network file system may report a failed write only now. */
+int file_close(struct file *file)
+{
+    int descriptor = file->disk.descriptor;
+
+    WAIT_UNTIL(!file->accesses);
+    file->disk.descriptor = -1;
+    worker_unlock();
+
+    int failure = close(descriptor) < 0 && errno != EINTR ? errno : 0;
+
+    worker_relock();
+
+    int error = file_agree(file, failure ? disk_fail(failure, "close", file->name) : OK, 0);
+
+    pointer_close(file);
+    if (file->split)
+        request_abandon(file->split);
+    if (file->mode & FILE_DELETE_ON_CLOSE) {
+        int undeleted = file->comm->team.rank == 0 ? delete_in(file->folder, file->name) : OK;
+
+        /* The program may have deleted it already, as one does with a scratch file. */
+        error = file_agree(file, undeleted && undeleted != ERR_NO_SUCH_FILE ? undeleted : error, 0);
+    }
+    file->object.handles = 0;
+    return error;
+}
+
+int file_size(struct file *file, int64_t *size)
+{
+    worker_unlock();
+
+    int64_t found = disk_size(&file->disk, 0);
+
+    worker_relock();
+    if (found < 0)
+        return disk_fail(errno, "find the size of", file->name);
+    *size = found;
+    return OK;
+}
+
+int file_resize(struct file *file, int error, int64_t size, bool reserve)
+{
+    int failure = 0;
+
+    TRY(file_agree(file, error, size));
+    if (file->comm->team.rank == 0) {
+        worker_unlock();
+        if (!reserve)
+            failure = TEMP_FAILURE_RETRY(ftruncate(file->disk.descriptor, size)) < 0 ? errno : 0;
+        while (reserve && size && (failure = posix_fallocate(file->disk.descriptor, 0, size)) == EINTR)
+            ;
+        worker_relock();
+    }
+    return file_agree(file, failure ? disk_fail(failure, "set the size of", file->name) : OK, 0);
+}
+
+/* A rank may hold what it wrote for others, so none returns before all have flushed. */
+int file_sync(struct file *file)
+{
+    WAIT_UNTIL(!file->accesses);
+    worker_unlock();
+
+    /* EINVAL comes from a device that has nothing to flush. */
+    int failure = file->mode & FILE_WRITE && fdatasync(file->disk.descriptor) < 0 && errno != EINVAL ? errno : 0;
+
+    worker_relock();
+    return file_agree(file, failure ? disk_fail(failure, "flush", file->name) : OK, 0);
+}
+
+int file_set_view(struct file *file, int error, struct view *view)
+{
+    int agreed = file_agree(file, error, 0);
+
+    if (agreed) {
+        if (!error)
+            view_clear(view);
+        return agreed;
+    }
+
+    int64_t shared = pointer_restart(file), position;
+
+    if (view->displacement < 0)
+        view->displacement =
+            view_position(&file->view, shared, 0, &position) ? OFFSET_LIMIT : view_offset(&file->view, position);
+    view_clear(&file->view);
+    file->view = *view;
+    file->pointer = 0;
+    return OK;
+}

@@ -1,0 +1,13 @@
+/* Tasks that make slow system calls, and so may let go of the lock, which those of a turn may not. */
+#pragma once
+
+#include "p2p/progress.h"
+
+/* Runs it on a thread that lives only while there are such tasks; under manual progress, in a wait or a test. */
+void worker_queue(struct task *task);
+
+bool worker_is_caller(void);
+
+/* Go around a slow system call, on any thread. errno survives them. */
+void worker_unlock(void);
+void worker_relock(void);
