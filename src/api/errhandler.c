@@ -61,8 +61,8 @@ int api_error_code(int error)
     return error == ERR_OF_USER ? user_code : codes[error];
 }
 
-/* Both fatal handlers end the whole job. */
-static void invoke(const struct errhandler *handler, struct culprit culprit, int code, const char *call)
+/* Both fatal handlers end the whole job. Returns the code as a user's handler has left it. */
+static int invoke(const struct errhandler *handler, struct culprit culprit, int code, const char *call)
 {
     if (handler->function) {
         void (*function)(void *, int *, ...) = (void (*)(void *, int *, ...))handler->function;
@@ -74,6 +74,7 @@ static void invoke(const struct errhandler *handler, struct culprit culprit, int
         error_report("%s: %s", call, error_explanation());
         boot_abort(EXIT_FAILURE);
     }
+    return code;
 }
 
 int entry_raise(int error, const char *call, MPI_Comm handle)
@@ -96,7 +97,10 @@ int entry_raise(int error, const char *call, MPI_Comm handle)
     int code = api_error_code(error);
 
     if (named.handler) {
-        invoke(named.handler, named.culprit, code, call);
+        int left = invoke(named.handler, named.culprit, code, call);
+
+        /* Programs count on a file's handler being able to change what the call returns. */
+        code = named.handler->kind == HANDLE_FILE ? left : code;
         errhandler_release(named.handler);
     } else if (comm && comm->window) {
         invoke(comm->errhandler, CULPRIT(win, abi_win_handle(comm->window - 1)), code, call);

@@ -16,11 +16,14 @@ enum { COUNT = 3000 };
 
 static int ints[COUNT], heard;
 static MPI_File heard_on;
+static bool forgiving;
 
 static void hear(MPI_File *file, int *code, ...)
 {
     heard = class_of(*code);
     heard_on = *file;
+    if (forgiving)
+        *code = MPI_SUCCESS;
 }
 
 /* Every refusal must reach the handler of that file, while the communicators' stay fatal. */
@@ -71,6 +74,10 @@ static void test_opening(void)
     REFUSED(MPI_FILE_NULL, MPI_File_sync(file), MPI_ERR_FILE);
     REFUSED(MPI_FILE_NULL, MPI_File_close(&file), MPI_ERR_FILE);
     REFUSED(MPI_FILE_NULL, MPI_Register_datarep("native", NULL, NULL, NULL, NULL), MPI_ERR_DUP_DATAREP);
+
+    forgiving = true;
+    CHECK(MPI_File_delete("missing", MPI_INFO_NULL) == MPI_SUCCESS && heard == MPI_ERR_NO_SUCH_FILE);
+    forgiving = false;
 }
 
 static void view_refused(MPI_File file, int first, int second)
