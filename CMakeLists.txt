@@ -24,9 +24,9 @@ find_package(Threads REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(PkgConfig REQUIRED)
 
-# The build folder is itself a prefix: bin/, include/ and lib/.
+# The build folder is itself a prefix: bin/, include/, lib/ and share/.
 add_subdirectory(src)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib
+install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/share
         DESTINATION . USE_SOURCE_PERMISSIONS)
 
 if(BUILD_TESTING)

@@ -6,6 +6,8 @@ FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
 PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin iproute2
+PACKAGES += python3-matplotlib
+TEST_PACKAGES = chromium
 CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
@@ -31,6 +33,7 @@ run: deps all
 
 # TESTS goes to CTest, as in `make test TESTS='-R p2p'`.
 test: deps
+	@tools/install-packages $(TEST_PACKAGES)
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error $(TESTS)
 

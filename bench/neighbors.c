@@ -5,6 +5,7 @@
  *
  * The stencil has 27 points on a periodic grid. The random graph has 20 edges out of each rank. Rank 0 shows its plan.
  */
+#include "../src/cmd/bench/measure/stencil.h"
 #include "../tests/random.h"
 
 #include <mpi.h>
@@ -15,25 +16,6 @@
 enum { MOST_EDGES = 128, RANDOM_EDGES = 20, MOST_BYTES = 8192 };
 
 static int rank, size, sources[MOST_EDGES], destinations[MOST_EDGES], in_count, out_count;
-
-static void stencil_list(void)
-{
-    int dims[3] = {0}, at[3];
-    MPI_Comm grid;
-
-    MPI_Dims_create(size, 3, dims);
-    MPI_Cart_create(MPI_COMM_WORLD, 3, dims, (int[]){1, 1, 1}, 0, &grid);
-    MPI_Cart_coords(grid, rank, 3, at);
-    for (int k = 0; k < 27; k++) {
-        int x = k / 9 - 1, y = k / 3 % 3 - 1, z = k % 3 - 1;
-
-        if (x || y || z) {
-            MPI_Cart_rank(grid, (int[]){at[0] + x, at[1] + y, at[2] + z}, &destinations[out_count++]);
-            MPI_Cart_rank(grid, (int[]){at[0] - x, at[1] - y, at[2] - z}, &sources[in_count++]);
-        }
-    }
-    MPI_Comm_free(&grid);
-}
 
 static void random_list(void)
 {
@@ -66,7 +48,12 @@ int main(int argc, char **argv)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    (strcmp(argv[1], "stencil") == 0 ? stencil_list : random_list)();
+    if (strcmp(argv[1], "stencil") == 0) {
+        stencil_list(sources, destinations);
+        in_count = out_count = STENCIL_EDGES;
+    } else {
+        random_list();
+    }
     MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, in_count, sources, MPI_UNWEIGHTED, out_count, destinations,
                                    MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &graph);
     MPI_Info_create(&info);
