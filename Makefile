@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
-PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libcmocka-dev python3-pytest spin iproute2
+PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libfabric-dev libcmocka-dev python3-pytest spin iproute2
 PACKAGES += python3-matplotlib
 TEST_PACKAGES = chromium
 CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump

@@ -33,6 +33,10 @@ set(quick_over_network
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 list(JOIN quick_over_network "|" quick_over_network)
 
+# The provider bounds the memory of unexpected messages when it matches, or does not. And under manual progress only TCP
+# sends on by itself what it has been given.
+set(beyond_fabrics "^rx.-fabric/[a-z]*/p2p_flood/|^rx.*/bursts/.*manual")
+
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.
 function(deal_ranks ranks options nodes)
     set(names a b)
@@ -53,10 +57,11 @@ function(deal_ranks ranks options nodes)
     set(${nodes} ${digits} PARENT_SCOPE)
 endfunction()
 
-# One job as three tests: NAME on shared memory, tcp/NAME on TCP alone, and mixed/NAME on several nodes.
+# One job as several tests: NAME on shared memory, tcp/NAME on TCP alone, mixed/NAME on several nodes, and
+# PROVIDER-MATCHING/NAME on libfabric alone, over its connected (rxm) and datagram (rxd) layers.
 function(add_job name ranks)
     cmake_parse_arguments(PARSE_ARGV 2 job "" "" "UNDER;COMMAND;ENVIRONMENT;LABELS")
-    foreach(way "" tcp/ mixed/)
+    foreach(way "" tcp/ mixed/ rxm-library/ rxm-fabric/ rxd-library/ rxd-fabric/)
         set(test ${way}${name})
         set(environment ${job_ENVIRONMENT})
         set(options "")
@@ -66,6 +71,12 @@ function(add_job name ranks)
         elseif(way STREQUAL mixed/)
             deal_ranks(${ranks} options nodes)
             list(APPEND environment TEST_NODES=${nodes})
+        elseif(way MATCHES "^(rx.)-(.*)/$")
+            list(APPEND environment GODWIT_TRANSPORT=ofi GODWIT_MATCHING=${CMAKE_MATCH_2})
+            set(options -x GODWIT_OFI_PROVIDER=$<IF:$<STREQUAL:${CMAKE_MATCH_1},rxm>,tcp,udp>$<SEMICOLON>ofi_${CMAKE_MATCH_1})
+        endif()
+        if(test MATCHES "${beyond_fabrics}")
+            continue()
         endif()
         if(way AND NOT test MATCHES "${quick_over_network}")
             set(when CONFIGURATIONS network)

@@ -10,6 +10,7 @@
 #include "api/window.h"
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "p2p/fabric_match.h"
 
 #include <limits.h>
 
@@ -332,12 +333,12 @@ static int owner_unset(struct owner owner, int number)
  * is not predefined; `*value` is NULL if it is, but the launcher did not say. */
 static bool predefined_find(int number, const int **value)
 {
-    static const int tag_bound = INT_MAX, host = MPI_PROC_NULL, io = MPI_ANY_SOURCE, truth[] = {false, true};
+    static const int host = MPI_PROC_NULL, io = MPI_ANY_SOURCE, truth[] = {false, true};
     static int last_used_code;
 
     switch (number) {
     case MPI_TAG_UB:
-        *value = &tag_bound;
+        *value = &fabric_matching.largest_tag;
         return true;
     case MPI_HOST:
         *value = &host;

@@ -28,7 +28,9 @@ INLINE bool rank_exists(const struct comm *comm, int rank)
 
 INLINE int arg_tag(int tag)
 {
-    return LIKELY(tag >= 0) ? OK : FAIL(ERR_TAG, "the tag %d is negative. Use one from 0 to MPI_TAG_UB.", tag);
+    if (LIKELY((unsigned)tag <= (unsigned)fabric_matching.largest_tag))
+        return OK;
+    return FAIL(ERR_TAG, "the tag %d is %s. Use one from 0 to MPI_TAG_UB.", tag, tag < 0 ? "negative" : "too large");
 }
 
 INLINE int arg_sending(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm handle,

@@ -43,7 +43,6 @@ static MPI_Message message_take(struct message *message, struct team *team)
 {
     if (!matched.size)
         table_add(&matched, NULL);
-    match_remove(&unexpected, &message->entry);
     message->team = team;
     team_retain(team);
     return abi_message_handle(table_add(&matched, message));
@@ -60,11 +59,14 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
     /* Another thread may free the communicator meanwhile. */
     team_retain(&receive.comm->team);
     if (!receive.from_nobody) {
-        if (!flag)
-            WAIT_UNTIL(unexpected_find(receive.wanted), .probed = &receive.wanted);
-        else if (!unexpected_find(receive.wanted))
+        const struct team *team = &receive.comm->team;
+
+        if (!flag) {
+            WAIT_UNTIL((message = receive_probe(team, receive.wanted, handle)), .probed = &receive.wanted);
+        } else if (!(message = receive_probe(team, receive.wanted, handle))) {
             wait_glance();
-        message = unexpected_find(receive.wanted);
+            message = receive_probe(team, receive.wanted, handle);
+        }
     }
     if (flag)
         *flag = message || receive.from_nobody;

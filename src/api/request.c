@@ -84,6 +84,8 @@ int api_cancel(MPI_Request *handle)
         return refuse(request, "the request is inactive, so there is nothing to cancel. Start it first.");
     if (request->state == REQUEST_ACTIVE && !request->kind->cancel)
         return refuse(request, "only a single send or receive can be cancelled. Wait for this request.");
+    if (request->state == REQUEST_ACTIVE && request->sending && request->stage == STAGE_IN_FABRIC)
+        return refuse(request, "the fabric cannot cancel a send. Set GODWIT_MATCHING=library.");
     if (request->state == REQUEST_ACTIVE)
         request->kind->cancel(request);
     progress_publish();

@@ -12,12 +12,20 @@
 struct settings settings;
 
 const struct setting setting_table[] = {
-    {"GODWIT_TRANSPORT", SETTING_CHOICES, &settings.transport, "auto", "auto, shm, tcp", 0, 0,
-     "A comma list of the ways that messages may travel. With tcp alone, it carries traffic inside a node too."},
+    {"GODWIT_TRANSPORT", SETTING_CHOICES, &settings.transport, "auto", "auto, shm, tcp, ofi", 0, 0,
+     "A comma list of the ways that messages may travel. With tcp or ofi alone, it carries traffic inside a node too."},
     {"GODWIT_INTERFACES", SETTING_TEXT, &settings.interfaces, "", "a list such as eth1,10.1.0.0/16 or ^docker0", 0, 0,
      "The interfaces or subnets that TCP may use between hosts; after ^, those that it may not."},
     {"GODWIT_PORTS", SETTING_TEXT, &settings.ports, "", "a range such as 50000-50999", 0, 0,
      "The TCP ports that ranks may listen on, one a rank; unset, the kernel chooses."},
+    {"GODWIT_RDMA", SETTING_CHOICE, &settings.rdma, "auto", "auto, rc, ud", 0, 0,
+     "Whether RDMA uses reliable connections or datagrams; auto chooses by the device and the size of the job."},
+    {"GODWIT_RC_LIMIT", SETTING_NUMBER, &settings.rc_limit, "128", "a number of ranks", 0, INT32_MAX,
+     "The largest job for which auto takes reliable connections, each of which locks about 2 MiB at both ends."},
+    {"GODWIT_MATCHING", SETTING_CHOICE, &settings.matching, "library", "library, fabric", 0, 0,
+     "Whether Godwit or the fabric's provider matches messages with receives."},
+    {"GODWIT_OFI_PROVIDER", SETTING_TEXT, &settings.ofi_provider, "auto", "auto, or a name such as udp;ofi_rxd", 0, 0,
+     "The libfabric provider. A name overrides GODWIT_RDMA."},
     {"GODWIT_COALESCE", SETTING_CHOICE, &settings.coalesce, "on", "on, off", 0, 0,
      "Whether a burst of short messages may share one write to the network. VIADEV_USE_COALESCE and MV2_USE_COALESCE, "
      "as 1 or 0, are other names for it."},
@@ -89,6 +97,11 @@ static bool parse_number(const struct setting *setting, const char *text, int64_
     return !errno && !*end && *value >= MAX(setting->least, 0) && *value <= setting->most;
 }
 
+static bool is_auto(const struct setting *setting, const char *text)
+{
+    return !strcmp(setting->initial, "auto") && !strcasecmp(text, "auto");
+}
+
 static bool parse(const struct setting *setting, const char *text)
 {
     switch (setting->kind) {
@@ -99,7 +112,7 @@ static bool parse(const struct setting *setting, const char *text)
     case SETTING_NUMBER:
         return parse_number(setting, text, setting->value);
     default:
-        *(const char **)setting->value = *text ? text : NULL;
+        *(const char **)setting->value = *text && !is_auto(setting, text) ? text : NULL;
         return true;
     }
 }

@@ -4,7 +4,9 @@
 #include "base/compiler.h"
 
 enum progress_mode { PROGRESS_INDEPENDENT, PROGRESS_MANUAL, PROGRESS_OFFLOAD };
-enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP };
+enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_OFI };
+enum rdma_mode { RDMA_AUTO, RDMA_RC, RDMA_UD };
+enum matching_mode { MATCHING_LIBRARY, MATCHING_FABRIC };
 enum neighbor_mode { NEIGHBOR_PLANNED, NEIGHBOR_DIRECT };
 enum { EAGER_LIMIT_MOST = 32 << 10 };
 enum { SETTING_ON, SETTING_OFF };
@@ -13,6 +15,9 @@ enum { SETTING_AUTO = -1 };
 struct settings {
     int64_t transport; /* a bit for each enum transport_choice */
     const char *interfaces, *ports;
+    int64_t rdma, matching; /* an enum rdma_mode, and an enum matching_mode */
+    int64_t rc_limit;
+    const char *ofi_provider;                    /* NULL for auto */
     int64_t header_cache, coalesce, single_copy; /* SETTING_ON or SETTING_OFF */
     int64_t progress;                            /* an enum progress_mode */
     int64_t offload_cpu;                         /* a CPU number or SETTING_AUTO */

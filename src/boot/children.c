@@ -129,6 +129,8 @@ static int mpiexec_start(char **arguments, char **variables, pid_t *pid)
 int child_start(char **arguments, int ranks, const char *port, pid_t *child)
 {
     char path[PATH_MAX], parent[BOOT_VALUE_LIMIT], siblings[sizeof FAMILY_SIBLINGS + 16], stats[PATH_MAX];
+    char provider[BOOT_VALUE_LIMIT], *added[4] = {parent, siblings};
+    size_t count = 2;
     int running = 0;
 
     TRY(prefix_path("bin/mpiexec", path));
@@ -137,9 +139,12 @@ int child_start(char **arguments, int ranks, const char *port, pid_t *child)
     snprintf(parent, sizeof parent, FAMILY_PORT "=%s", port);
     snprintf(siblings, sizeof siblings, FAMILY_SIBLINGS "=%d", running);
     if (settings.stats)
-        snprintf(stats, sizeof stats, "GODWIT_STATS=%s/spawn-%d-%d", settings.stats, job.rank, child_count);
+        snprintf(added[count++] = stats, sizeof stats, "GODWIT_STATS=%s/spawn-%d-%d", settings.stats, job.rank,
+                 child_count);
+    if (settings.ofi_provider)
+        snprintf(added[count++] = provider, sizeof provider, "GODWIT_OFI_PROVIDER=%s", settings.ofi_provider);
 
-    char **variables = variables_join((char *[]){parent, siblings, stats}, settings.stats ? 3 : 2);
+    char **variables = variables_join(added, count);
 
     arguments[0] = path;
 

@@ -50,6 +50,7 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
     case FRAME_CANCEL:
     case FRAME_THROTTLE:
     case FRAME_RESUME:
+    case FRAME_MATCHED:
         return !body_bytes;
     default:
         return false;

@@ -8,6 +8,7 @@
 #include "p2p/helper.h"
 #include "p2p/outbox.h"
 #include "p2p/receive.h"
+#include "p2p/send.h"
 #include "p2p/wait.h"
 
 static const struct frame_sink sink = {admit_frame, receive_frame};
@@ -32,6 +33,8 @@ static int engine_start(void)
     progress.crowded = segment_crowded();
     processes_add(job.size);
     request_open();
+    TRY(fabric_match_open());
+    send_at_once_below = fabric_matching.on ? 0 : (size_t)settings.eager_limit + 1;
     return OK;
 }
 
@@ -85,6 +88,7 @@ bool engine_settled(void)
 void engine_settle(void)
 {
     unexpected_refuse_offers(true);
+    fabric_match_drain(true);
     WAIT_UNTIL(engine_settled());
 }
 
@@ -95,6 +99,7 @@ void engine_close(void)
     /* A receive whose request was freed may not have had its message yet. */
     while (progress_poll())
         ;
+    fabric_match_drain(false);
     transport_set_closed(true);
     WAIT_UNTIL(connections_leave(0, process_table.count));
     if (settings.stats)

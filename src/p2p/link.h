@@ -20,6 +20,8 @@ struct link {
     struct list streams; /* sends whose offer was accepted */
     struct list busy;    /* on the list of links that have any of those */
 
+    struct list unmatched; /* synchronous sends that the fabric has yet to match */
+
     /* For coalesce.c. */
     struct list burst;
     int64_t sent_at;

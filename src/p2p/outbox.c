@@ -1,6 +1,7 @@
 #include "p2p/outbox.h"
 
 #include "base/memory.h"
+#include "p2p/fabric_match.h"
 #include "p2p/progress.h"
 #include "p2p/stream.h"
 #include "p2p/transfer.h"
@@ -44,6 +45,9 @@ static bool flush_notes(struct link *link)
 
 static bool put_envelope(struct link *link, struct request *send)
 {
+    if (fabric_matches(send->entry.envelope))
+        return fabric_match_send(send);
+
     size_t bytes = buffer_bytes(send->data);
     bool whole = bytes <= (size_t)settings.eager_limit && !link->throttled;
 

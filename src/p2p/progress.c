@@ -1,6 +1,7 @@
 #include "p2p/progress.h"
 
 #include "base/clock.h"
+#include "p2p/fabric_match.h"
 #include "p2p/helper.h"
 #include "p2p/outbox.h"
 #include "p2p/transfer.h"
@@ -56,7 +57,7 @@ OUT_OF_LINE bool progress_do_chores(void)
 
     advanced |= outbox_flush();
     advanced |= run_tasks(&tasks);
-    progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks);
+    progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks) || fabric_matching.receives;
     if (!outbox_busy())
         presence_set_blocked(false);
     return advanced;
@@ -69,5 +70,5 @@ OUT_OF_LINE unsigned progress_publish_chores(void)
     /* On a network nobody else will see that this is ready. */
     if (ready && transports.networked && !LOAD(progress.waiters))
         helper_set_alarm(clock_now() + MILLISECOND);
-    return (ready ? WORK_READY : 0) | (outbox_busy() ? WORK_EXPECTED : 0);
+    return (ready ? WORK_READY : 0) | (outbox_busy() || fabric_matching.receives ? WORK_EXPECTED : 0);
 }

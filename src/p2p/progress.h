@@ -6,7 +6,8 @@
 #include "transport/presence.h"
 
 extern struct progress {
-    /* Something may wait for more than a frame: a busy link, an undecided transfer or a task. */
+    /* Something may wait for more than a frame: a busy link, an undecided transfer, a task, or a receive in the fabric.
+     */
     bool chores;
     bool on_helper; /* Godwit's own thread holds the lock */
     bool offloaded; /* it polls on a core of its own */

@@ -16,10 +16,12 @@ static int restart(struct request *receive)
 
 static void cancel(struct request *receive)
 {
-    if (receive->stage != STAGE_QUEUED)
-        return;
-    match_remove(&progress.posted, &receive->entry);
-    request_finish_cancelled(receive);
+    if (receive->stage == STAGE_IN_FABRIC) {
+        fabric_match_cancel(receive);
+    } else if (receive->stage == STAGE_QUEUED) {
+        match_remove(&progress.posted, &receive->entry);
+        request_finish_cancelled(receive);
+    }
 }
 
 const struct request_kind receive_kind = {.start = restart, .cancel = cancel};
@@ -64,20 +66,10 @@ void receive_store(struct request *receive, size_t offset, const void *body, siz
         copy_piece(receive->plain_start + offset, body, bytes, receive->length);
 }
 
-/* Returns how much of the message fits. */
-INLINE size_t set_status(struct request *receive, struct envelope envelope, size_t sent)
-{
-    size_t bytes = MIN(sent, buffer_bytes(receive->data));
-
-    receive->status =
-        (struct status){envelope.source, envelope.tag, bytes, sent, bytes < sent ? ERR_TRUNCATE : OK, false};
-    return bytes;
-}
-
 static OUT_OF_LINE void take_whole(struct request *receive, const struct envelope *envelope, const void *body,
                                    size_t sent)
 {
-    store(receive, 0, body, set_status(receive, *envelope, sent));
+    store(receive, 0, body, receive_set_status(receive, *envelope, sent));
     request_finish(receive);
 }
 
@@ -87,7 +79,7 @@ static void take_offer(struct request *receive, struct link *link, const struct 
     struct envelope envelope = offer->envelope;
 
     if (bytes < offer->length) {
-        set_status(receive, envelope, offer->length);
+        receive_set_status(receive, envelope, offer->length);
         transfer_begin(receive, link, offer);
         return;
     }
@@ -96,8 +88,24 @@ static void take_offer(struct request *receive, struct link *link, const struct 
     take_whole(receive, &envelope, body, bytes);
 }
 
+struct message *receive_probe(const struct team *team, struct envelope wanted, bool take)
+{
+    if (fabric_matches(wanted))
+        return fabric_match_probe(team, wanted, take);
+
+    struct message *message = unexpected_find(wanted);
+
+    if (message && take)
+        match_remove(&unexpected, &message->entry);
+    return message;
+}
+
 OUT_OF_LINE void receive_message(struct request *receive, struct message *message)
 {
+    if (message->head.kind == FRAME_MATCHED) {
+        fabric_match_collect(receive, message);
+        return;
+    }
     if (message->head.kind == FRAME_OFFER)
         take_offer(receive, message->link, &message->head, message->data, message->held);
     else
@@ -134,6 +142,9 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
         break;
     case FRAME_CANCEL:
         unexpected_cancel(link, head->id);
+        break;
+    case FRAME_MATCHED:
+        fabric_match_take_ticket(link, head);
         break;
     case FRAME_THROTTLE:
     case FRAME_RESUME:

@@ -1,6 +1,8 @@
 /* Receiving: posting a request, and handing it the message that it matches. */
 #pragma once
 
+#include "base/error.h"
+#include "p2p/fabric_match.h"
 #include "p2p/payload.h"
 #include "p2p/progress.h"
 #include "p2p/request.h"
@@ -10,6 +12,19 @@ extern const struct request_kind receive_kind;
 
 /* Gives a request a message that is already out of the queue, and frees the message. */
 void receive_message(struct request *receive, struct message *message);
+
+/* The oldest message that a receive would match, or NULL. If it is taken, it is no longer in the queue. */
+struct message *receive_probe(const struct team *team, struct envelope wanted, bool take);
+
+/* Returns how much of the message fits. */
+INLINE size_t receive_set_status(struct request *receive, struct envelope envelope, size_t sent)
+{
+    size_t bytes = MIN(sent, buffer_bytes(receive->data));
+
+    receive->status =
+        (struct status){envelope.source, envelope.tag, bytes, sent, bytes < sent ? ERR_TRUNCATE : OK, false};
+    return bytes;
+}
 
 /* Takes a piece of the message. Pieces of a combining receive are whole elements. */
 void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes);
@@ -40,7 +55,9 @@ INLINE bool receive_unexpected(struct request *receive)
 /* The caller goes on to wait, or to publish its work. */
 INLINE void receive_start(struct request *receive)
 {
-    if (!receive_unexpected(receive))
+    if (fabric_matches(receive->entry.envelope))
+        fabric_match_receive(receive);
+    else if (!receive_unexpected(receive))
         match_add(&progress.posted, &receive->entry);
 }
 

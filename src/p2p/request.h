@@ -37,7 +37,14 @@ enum request_state { REQUEST_UNUSED, REQUEST_INACTIVE, REQUEST_ACTIVE, REQUEST_D
 enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS };
 
 /* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
-enum request_stage { STAGE_QUEUED, STAGE_OFFERED, STAGE_CANCELLING, STAGE_MOVING, STAGE_AWAITING_RECEIPT };
+enum request_stage {
+    STAGE_QUEUED,
+    STAGE_OFFERED,
+    STAGE_CANCELLING,
+    STAGE_MOVING,
+    STAGE_AWAITING_RECEIPT,
+    STAGE_IN_FABRIC
+};
 
 /* Makes a receive combine what arrives with `own`, in place of storing it. */
 struct combining {
@@ -71,6 +78,7 @@ struct request {
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;
     int64_t undecided_since;
+    struct carriage *carriage; /* of a receive that the fabric matches */
 };
 
 extern struct table request_table;

@@ -1,11 +1,14 @@
 #include "p2p/send.h"
 
 #include "base/error.h"
+#include "p2p/fabric_match.h"
 #include "p2p/progress.h"
 #include "p2p/transfer.h"
 
 /* With the ring, this bounds what one sender adds to a receiver that is over its budget. */
 enum { ALLOWANCE = 128 << 10 };
+
+size_t send_at_once_below;
 
 static void cancel(struct request *send)
 {
@@ -35,7 +38,7 @@ int send_start(struct request *send)
     struct link *link = send->link;
     size_t bytes = buffer_bytes(send->data);
 
-    if (bytes <= (size_t)settings.eager_limit) {
+    if (bytes <= (size_t)settings.eager_limit && !fabric_matches(send->entry.envelope)) {
         if (link->allowance <= 0) {
             transport_look_everywhere();
             transport_poll(receive_frame);

@@ -19,12 +19,15 @@ INLINE struct address address_in(const struct team *team, enum channel channel, 
 /* What an unexpected message takes at its receiver, beside its data. */
 enum { MESSAGE_OVERHEAD = 192 };
 
+/* Just past the eager limit; or 0 under fabric matching, so that a short send has no more to check. */
+extern size_t send_at_once_below;
+
 /* A standard send, if it can complete here and now. */
 INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data, enum haste haste)
 {
     size_t bytes = buffer_bytes(data);
 
-    if (UNLIKELY(bytes > (size_t)settings.eager_limit || link->allowance <= 0))
+    if (UNLIKELY(bytes >= send_at_once_below || link->allowance <= 0))
         return false;
     link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
     return outbox_put_eager(link, envelope, data, bytes, haste);

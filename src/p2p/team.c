@@ -6,17 +6,14 @@
 #include "boot/jobs.h"
 #include "transport/segment.h"
 
-/* The rest of a context's bits hold its maker. */
-enum { COUNT_BITS = 40 };
-
 uint64_t context_new(void)
 {
     static uint64_t latest = CONTEXT_SLOTS;
 
     latest += CHANNELS;
-    if (latest >> COUNT_BITS)
+    if (latest >> CONTEXT_COUNT_BITS)
         error_fatal("this rank has made 2^37 communicators, which is the limit. Reuse them.");
-    return (uint64_t)job.rank << COUNT_BITS | latest;
+    return (uint64_t)job.rank << CONTEXT_COUNT_BITS | latest;
 }
 
 static bool map_leaves_job(const struct rank_map *map)

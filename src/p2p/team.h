@@ -18,16 +18,18 @@ static inline int rank_map_process(const struct rank_map *map, int rank)
 /* A context is a multiple of CHANNELS. Adding a channel to it keeps these kinds of traffic apart. */
 enum channel {
     CHANNEL_USER,
-    CHANNEL_COLLECTIVE, /* inside the local group */
-    CHANNEL_ACROSS,     /* collectives, between the groups of an intercommunicator; else making one from a group */
-    CHANNEL_CREATION,   /* making a communicator, under a user's tag */
-    CHANNEL_PAIRING,    /* a partitioned receive finding its send, under a user's tag */
-    CHANNEL_PARTITIONS, /* the data of partitioned sends */
+    CHANNEL_COLLECTIVE,    /* inside the local group */
+    CHANNEL_ACROSS,        /* collectives, between the groups of an intercommunicator; else making one from a group */
+    CHANNEL_CREATION,      /* making a communicator, under a user's tag */
+    CHANNEL_PAIRING,       /* a partitioned receive finding its send, under a user's tag */
+    CHANNEL_PARTITIONS,    /* the data of partitioned sends */
+    CHANNEL_BESIDE_FABRIC, /* the data of messages that are too long for the fabric that matches them */
     CHANNELS = 8
 };
 
 /* Unique within the job by construction: it holds the process that made it, and that process's count of those made. */
 uint64_t context_new(void);
+enum { CONTEXT_COUNT_BITS = 40 };
 
 /* One that differs from all of those by its top bit, and from its own kind by chance. */
 static inline uint64_t context_of_hash(uint64_t hash)

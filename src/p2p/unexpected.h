@@ -7,7 +7,10 @@
 
 struct message {
     struct match_entry entry;
-    struct link *link;
+    union {
+        struct link *link;
+        struct carriage *carriage; /* if the fabric holds it; its kind is then FRAME_MATCHED */
+    };
     struct control head; /* an offer; or else only its kind, FRAME_EAGER, and its length */
     size_t held;         /* bytes of data here: all or none */
     struct team *team;   /* referenced, once a matched probe has taken it from the queue */

@@ -29,6 +29,7 @@ enum frame_kind {
     FRAME_CANCELLED,
     FRAME_THROTTLE,
     FRAME_RESUME,
+    FRAME_MATCHED, /* see fabric_match.h */
 };
 
 /* What the receiver on a network takes: short pieces; long ones; or long ones, for which it gives a receipt. Until that
@@ -43,13 +44,13 @@ struct __attribute__((packed, may_alias)) control {
     uint64_t address; /* of the buffer, if a single copy may reach it. On a network, an enum welcome */
     union __attribute__((packed)) {
         uint32_t receive_id;      /* ACCEPT */
-        struct envelope envelope; /* OFFER */
+        struct envelope envelope; /* OFFER and MATCHED */
     };
 };
 
 static inline size_t control_bytes(enum frame_kind kind)
 {
-    if (kind == FRAME_OFFER)
+    if (kind == FRAME_OFFER || kind == FRAME_MATCHED)
         return sizeof(struct control);
     return kind == FRAME_ACCEPT ? offsetof(struct control, receive_id) + sizeof(uint32_t)
                                 : offsetof(struct control, length);

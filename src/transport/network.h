@@ -11,7 +11,7 @@ struct network {
     int (*listen)(void);
     /* What it has published, as a process of another job on any host needs it. boot_get gives that back there. */
     int (*card)(char *text, size_t capacity);
-    /* At exit, if leave has been taken of every peer. NULL if the kernel does all that is needed. */
+    /* At exit, if leave has been taken of every peer; or at once, if another network is chosen. */
     void (*close)(void);
 
     /* False if nothing happened. Unless told to sweep, it may look only where traffic is likely. */
@@ -24,7 +24,7 @@ struct network {
     int (*descriptor)(void);
 };
 
-extern const struct network tcp_network;
+extern const struct network tcp_network, fabric_network;
 
 /* NULL in a job that needs none. */
 extern const struct network *network;

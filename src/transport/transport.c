@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "transport/choice.h"
 #include "transport/handover.h"
+#include "transport/ofi/fabric.h"
 #include "transport/presence.h"
 
 #include <stdio.h>
@@ -20,24 +22,19 @@ const struct network *network;
 
 static pid_t owner; /* of the network, which a forked child must leave alone */
 
-static int network_listen(void)
-{
-    network = &tcp_network;
-    return network->listen();
-}
-
 int transport_prepare(void)
 {
-    if (job.node_count > 1 && !setting_allows(TRANSPORT_TCP))
+    if (job.node_count > 1 && !setting_allows(TRANSPORT_TCP) && !setting_allows(TRANSPORT_OFI))
         return FAIL(ERR_OTHER,
                     "the job spans %d nodes, and GODWIT_TRANSPORT leaves no way between them. Add tcp to it.",
                     job.node_count);
-    transports.networked = job.node_count > 1 || (job.size > 1 && !setting_allows(TRANSPORT_SHM));
+    transports.networked =
+        job.node_count > 1 || (job.size > 1 && !setting_allows(TRANSPORT_SHM)) || settings.matching == MATCHING_FABRIC;
     transports.shared_memory_peers = job.local_size > 1 && setting_allows(TRANSPORT_SHM);
     if (transports.shared_memory_peers && settings.single_copy == SETTING_ON)
         single_copies_admit();
     if (transports.networked)
-        TRY(network_listen());
+        TRY(network_propose());
     return handover_prepare();
 }
 
@@ -51,14 +48,17 @@ static int network_start(const struct frame_sink *sink)
 {
     TRY(presence_open_sockets());
     connections_open(sink);
+    /* A job that this one spawns must not choose otherwise for being smaller. */
+    if (network == &fabric_network)
+        settings.ofi_provider = fabric.facts.name;
     owner = getpid();
-    if (network->close)
-        atexit(network_close_at_exit);
+    atexit(network_close_at_exit);
     return OK;
 }
 
 int transport_open(const struct frame_sink *sink)
 {
+    TRY(network_decide());
     TRY(segment_open());
     if (transports.networked)
         TRY(network_start(sink));
@@ -69,10 +69,10 @@ int transport_open(const struct frame_sink *sink)
 
 int transport_open_network(const struct frame_sink *sink)
 {
-    if (!setting_allows(TRANSPORT_TCP))
+    if (!setting_allows(TRANSPORT_TCP) && !setting_allows(TRANSPORT_OFI))
         return FAIL(ERR_OTHER, "GODWIT_TRANSPORT leaves no way between jobs. Add tcp to it.");
     transports.meets_other_jobs = true;
-    TRY(network_listen());
+    TRY(network_propose());
     /* A thread that sleeps on the futex would not hear its bell once that has a socket. */
     presence_wake_self();
     TRY(network_start(sink));
@@ -94,7 +94,9 @@ int transport_check_card(const char *card)
 
     if (card[length] && length == strlen(network->name) && !memcmp(card, network->name, length))
         return OK;
-    return FAIL(ERR_OTHER, "this job's network is %s, and the other's is %.*s. Give both the same GODWIT_TRANSPORT.",
+    return FAIL(ERR_OTHER,
+                "this job's network is %s, and the other's is %.*s. Give both the same GODWIT_TRANSPORT and "
+                "GODWIT_OFI_PROVIDER.",
                 network->name, (int)length, card);
 }
 

@@ -273,8 +273,8 @@ static void predefined(void)
     MPI_Comm comm = world_dup();
     int class, keyval = MPI_TAG_UB, *value, found;
 
-    CHECK_EQUAL(number_on(WORLD, MPI_TAG_UB), INT_MAX);
-    CHECK_EQUAL(number_on(comm, MPI_TAG_UB), INT_MAX);
+    CHECK_EQUAL(number_on(WORLD, MPI_TAG_UB), fabric_matches() ? (1 << 23) - 1 : INT_MAX);
+    CHECK_EQUAL(number_on(comm, MPI_TAG_UB), fabric_matches() ? (1 << 23) - 1 : INT_MAX);
     CHECK_EQUAL(number_on(WORLD, MPI_HOST), MPI_PROC_NULL);
     CHECK_EQUAL(number_on(WORLD, MPI_IO), MPI_ANY_SOURCE);
     CHECK_EQUAL(number_on(WORLD, MPI_WTIME_IS_GLOBAL), those_on_this_node(members_from(0, size, 1)).size == size);

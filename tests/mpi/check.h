@@ -68,6 +68,14 @@ static inline int node_of(int member)
     return nodes ? nodes[member] - '0' : 0;
 }
 
+/* Cancelling sends, the memory of unexpected messages and the number of posted receives are then the provider's. */
+static inline bool fabric_matches(void)
+{
+    const char *matching = getenv("GODWIT_MATCHING");
+
+    return matching && !strcmp(matching, "fabric");
+}
+
 static inline void errors_return(bool on)
 {
     MPI_Comm_set_errhandler(WORLD, on ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);

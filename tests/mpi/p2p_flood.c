@@ -66,10 +66,10 @@ int main(void)
     CHECK_EQUAL(size, 2);
 
     const char *transport = getenv("GODWIT_TRANSPORT");
-    bool over_tcp = node_of(0) != node_of(1) || (transport && !strcmp(transport, "tcp"));
+    bool networked = node_of(0) != node_of(1) || (transport && !strstr(transport, "shm"));
 
     /* There each send is a system call. Were these all kept, they would still pass the allowance. */
-    message_count = SANITIZED ? 300000 : over_tcp ? 750000 : 10000000;
+    message_count = SANITIZED ? 300000 : networked ? 750000 : 10000000;
 
     long before = peak_kib();
     test_slow_receiver();

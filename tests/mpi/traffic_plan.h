@@ -13,6 +13,7 @@
 #include "p2p.h"
 
 enum { COMMS = 4, EVERY_RANK = -1, MOST_MESSAGES = 2600, MOST_COLLECTIVES = 8, ROUND_BYTES = 3 << 20 };
+enum { FABRIC_RECEIVES = 900 }; /* rxd has room for 1,024, less Godwit's own */
 enum { MOST_STEPS = 2 * MOST_MESSAGES + MOST_COLLECTIVES };
 
 /* Ranks are those of MPI_COMM_WORLD throughout, and `comm` is an index. */
@@ -222,6 +223,8 @@ static inline void plan_round(struct plan *plan, int round)
     struct event events[MOST_STEPS];
 
     plan->message_count = burst ? 1100 + random_below(random, MOST_MESSAGES - 1100) : ONE_OF(random, 40, 150, 400);
+    if (fabric_matches() && plan->message_count > FABRIC_RECEIVES / plan->threads)
+        plan->message_count = FABRIC_RECEIVES / plan->threads;
     plan->wildcard_percent = ONE_OF(random, 0, 5, 15, 30, 70);
     plan->largest_pool = ONE_OF(random, 0, 12, 12, MOST_MESSAGES);
     plan->step_count = 0;

@@ -67,7 +67,7 @@ static bool subnet_holds(struct subnet subnet, const struct in6_addr *address)
     return true;
 }
 
-static struct in6_addr address_of(const struct sockaddr *any)
+struct in6_addr address_of(const struct sockaddr *any)
 {
     const union socket_address *whole = (const union socket_address *)any;
 

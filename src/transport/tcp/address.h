@@ -27,6 +27,7 @@ int addresses_find_own(struct addresses *own);
  * a container bridge's, cannot lead to the peer and is dropped; if that leaves none, the peer must be on this host. */
 void addresses_rank(struct addresses *peer);
 
+struct in6_addr address_of(const struct sockaddr *any);
 bool address_parse(const char *text, struct in6_addr *address);
 const char *address_text(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
 union socket_address address_with_port(const struct in6_addr *address, int port);

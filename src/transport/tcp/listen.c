@@ -206,11 +206,21 @@ static int card_for_other_jobs(char *text, size_t capacity)
     return OK;
 }
 
+static void close_all(void)
+{
+    if (local_listener.descriptor >= 0)
+        close(local_listener.descriptor);
+    if (open_listener.descriptor >= 0)
+        close(open_listener.descriptor);
+    watches_close();
+}
+
 const struct network tcp_network = {
     .name = "tcp",
     .connection_bytes = sizeof(struct peer),
     .listen = listen_for_peers,
     .card = card_for_other_jobs,
+    .close = close_all,
     .poll = peers_poll,
     .push = peer_push,
     .descriptor = watches_descriptor,

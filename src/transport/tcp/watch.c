@@ -41,6 +41,12 @@ int watches_open(void (*tick)(void))
     return OK;
 }
 
+void watches_close(void)
+{
+    close(timer.descriptor);
+    close(set);
+}
+
 int watches_descriptor(void)
 {
     return set;

@@ -9,6 +9,7 @@ struct watch {
 };
 
 int watches_open(void (*tick)(void));
+void watches_close(void);
 int watches_descriptor(void);
 
 /* For reading, and for errors. */

@@ -1,0 +1,88 @@
+#include "transport/choice.h"
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "transport/network.h"
+#include "transport/ofi/devices.h"
+#include "transport/ofi/fabric.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const char offer_key[] = "rdma", verdict_key[] = "network", none[] = "none";
+
+static bool undecided, has_fabric;
+static char why_not[512];
+
+/* Mostly every rank fails alike. Waiting lets the first one's message end the job, and be the only one. */
+static int fail_in_turn(int error)
+{
+    if (error && job.rank)
+        sleep(job.local_rank ? 4 : 2);
+    return error;
+}
+
+int network_propose(void)
+{
+    if (fabric_named()) {
+        if (!setting_allows(TRANSPORT_OFI))
+            return fail_in_turn(FAIL(
+                ERR_ARG, "GODWIT_MATCHING=fabric needs a fabric, and GODWIT_TRANSPORT rules that out. Add ofi to it."));
+        network = &fabric_network;
+        return fail_in_turn(network->listen());
+    }
+    network = &tcp_network;
+    TRY(network->listen());
+    undecided = job.node_count > 1 && setting_allows(TRANSPORT_OFI);
+    if (undecided && devices_survey(NULL).ports) {
+        has_fabric = fabric_network.listen() == OK;
+        snprintf(why_not, sizeof why_not, "%s", has_fabric ? "" : error_explanation());
+    }
+    return undecided && !job.local_rank ? boot_put(offer_key, has_fabric ? fabric.label : none) : OK;
+}
+
+/* Nodes are numbered in the order of their first ranks. */
+static int give_verdict(const char *own)
+{
+    char offer[BOOT_VALUE_LIMIT];
+
+    for (int rank = 1, next_node = 1; next_node < job.node_count; rank++) {
+        if (boot_node(rank) != next_node)
+            continue;
+        next_node++;
+        TRY(boot_get(rank, offer_key, offer));
+        if (strcmp(offer, own) != 0) {
+            error_report("the job uses TCP, since the RDMA provider is %s here and %s on the node of rank %d. Run "
+                         "godwit-info there to see why, or set GODWIT_TRANSPORT=shm,tcp.",
+                         own, offer, rank);
+            return boot_put(verdict_key, none);
+        }
+    }
+    return boot_put(verdict_key, own);
+}
+
+int network_decide(void)
+{
+    char choice[BOOT_VALUE_LIMIT];
+
+    if (!undecided)
+        return OK;
+    TRY(boot_get(0, offer_key, choice));
+    if (strcmp(choice, none) != 0) {
+        if (job.rank == 0)
+            TRY(give_verdict(choice));
+        TRY(boot_fence());
+        TRY(boot_get(0, verdict_key, choice));
+    } else if (job.rank == 0 && *why_not) {
+        error_report("the job uses TCP, since %s", why_not);
+    }
+    if (strcmp(choice, none) == 0) {
+        if (has_fabric)
+            fabric_network.close();
+        return OK;
+    }
+    network = &fabric_network;
+    tcp_network.close();
+    return has_fabric ? OK : FAIL(ERR_OTHER, "the job uses %s, but for this rank %s", choice, why_not);
+}

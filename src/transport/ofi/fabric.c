@@ -1,0 +1,229 @@
+#include "transport/ofi/fabric.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "boot/module.h"
+#include "transport/ofi/devices.h"
+#include "transport/tcp/address.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    /* What the provider's first pools of buffers lock. With less, it retries for ever and says nothing. */
+    LOCKED_LEAST = 64 << 20,
+    /* Room in rxm's completion queue for the processes that a small job may spawn. */
+    UNIVERSE_LEAST = 64,
+    DEFAULTS_LIMIT = 8,
+};
+
+struct fabric fabric;
+
+static const char connected[] = "verbs;ofi_rxm", datagram[] = "verbs;ofi_rxd";
+static const char *const reliable_by_themselves[] = {"cxi", "efa", "opx", "psm2"};
+
+static const char *defaults[DEFAULTS_LIMIT];
+static int default_count;
+static struct addresses own_addresses;
+
+bool fabric_named(void)
+{
+    return settings.matching == MATCHING_FABRIC || settings.transport & 1 << TRANSPORT_OFI ||
+           (setting_allows(TRANSPORT_OFI) && (settings.rdma != RDMA_AUTO || settings.ofi_provider));
+}
+
+char *fabric_write_word(char *to, const char *word)
+{
+    for (; *word; word++)
+        *to++ = isalnum((unsigned char)*word) || strchr("._-", *word) ? *word : '+';
+    *to = '\0';
+    return to;
+}
+
+/* libfabric takes its settings from the environment alone. The user's own stand. */
+static void set_default(const char *name, int value)
+{
+    char text[16];
+
+    if (getenv(name))
+        return;
+    snprintf(text, sizeof text, "%d", value);
+    setenv(name, text, true);
+    defaults[default_count++] = name;
+}
+
+static void forget_defaults(void)
+{
+    while (default_count)
+        unsetenv(defaults[--default_count]);
+}
+
+static int load_module(void)
+{
+    void *entry;
+
+    if (module_load("ofi", &entry) != OK) {
+        char cause[512];
+
+        snprintf(cause, sizeof cause, "%s", error_explanation());
+        return FAIL(ERR_OTHER,
+                    "cannot load libfabric: %s. Install libfabric 1.11 or later, and build Godwit with its headers.",
+                    cause);
+    }
+
+    const struct provider *provider = entry;
+    uint32_t found = provider->found_version();
+
+    if (found < provider->least_version)
+        return FAIL(ERR_OTHER, "libfabric %u.%u is too old. Install %u.%u or later.", found >> 16, found & UINT16_MAX,
+                    provider->least_version >> 16, provider->least_version & UINT16_MAX);
+    fabric.provider = provider;
+    return OK;
+}
+
+int fabric_load(void)
+{
+    /* Otherwise the PSM libraries take over the handlers of fatal signals as they are loaded. */
+    set_default("IPATH_NO_BACKTRACE", 1);
+    set_default("HFI_NO_BACKTRACE", 1);
+
+    int error = fabric.provider ? OK : load_module();
+
+    forget_defaults();
+    return error;
+}
+
+/* Within one machine loopback is best; between machines it is useless. */
+static int rate(const struct sockaddr *socket_address)
+{
+    struct in6_addr address = address_of(socket_address);
+    int family = socket_address->sa_family == AF_INET;
+
+    if (IN6_IS_ADDR_LOOPBACK(&address) || IN6_ARE_ADDR_EQUAL(&address, &address_loopback))
+        return job.machine_size ? 4 + family : -1;
+    for (int at = 0; at < own_addresses.count; at++)
+        if (IN6_ARE_ADDR_EQUAL(&address, &own_addresses.list[at]))
+            return 2 + family;
+    return settings.interfaces ? -1 : 0;
+}
+
+static void choose(struct provider_wish *wish, int ranks)
+{
+    if (settings.ofi_provider) {
+        wish->name = settings.ofi_provider;
+        strcpy(fabric.reason, "GODWIT_OFI_PROVIDER names it");
+        return;
+    }
+    if (settings.rdma != RDMA_AUTO) {
+        wish->name = settings.rdma == RDMA_RC ? connected : datagram;
+        sprintf(fabric.reason, "GODWIT_RDMA is %s", settings.rdma == RDMA_RC ? "rc" : "ud");
+        return;
+    }
+    strcpy(fabric.reason, "the device has a provider of its own");
+    for (size_t at = 0; at < COUNT_OF(reliable_by_themselves); at++) {
+        wish->name = reliable_by_themselves[at];
+        if (fabric.provider->offers(wish))
+            return;
+    }
+    wish->name = ranks <= settings.rc_limit ? connected : datagram;
+    sprintf(fabric.reason, "the job has %s ranks than the %d of GODWIT_RC_LIMIT",
+            ranks <= settings.rc_limit ? "no more" : "more", (int)settings.rc_limit);
+}
+
+static bool needs_device(void)
+{
+    return !settings.ofi_provider || !strncasecmp(settings.ofi_provider, "verbs", strlen("verbs"));
+}
+
+/* The kernel applies one rule to memory that is locked by mlock and for a device, and waives both for one privilege. */
+static int check_locked_limit(void)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    if (limit.rlim_cur >= LOCKED_LEAST)
+        return OK;
+
+    void *trial = mmap(NULL, LOCKED_LEAST, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool locked = mlock2(trial, LOCKED_LEAST, MLOCK_ONFAULT) == 0;
+
+    munmap(trial, LOCKED_LEAST);
+    if (locked)
+        return OK;
+    return FAIL(ERR_OTHER,
+                "RDMA needs at least %d MiB of locked memory, and the limit is %llu KiB. Make `ulimit -l` unlimited on "
+                "every host, in /etc/security/limits.conf or for the batch system's daemon.",
+                LOCKED_LEAST >> 20, (unsigned long long)limit.rlim_cur >> 10);
+}
+
+static int check_devices(const struct devices *devices)
+{
+    if (!devices->ports)
+        return FAIL(ERR_OTHER, "this host has no RDMA device. Load its driver, or use GODWIT_TRANSPORT=shm,tcp; to try "
+                               "a fabric with no device, set GODWIT_OFI_PROVIDER='tcp;ofi_rxm'.");
+    if (!devices->active_ports)
+        return FAIL(ERR_OTHER, "%s is down, and no other RDMA port is up. Check its cable and the subnet manager.",
+                    devices->port_down);
+    return check_locked_limit();
+}
+
+static int open_chosen(const struct devices *devices, int ranks)
+{
+    struct provider_wish wish = {.matching = settings.matching == MATCHING_FABRIC, .rate = rate};
+
+    /* rxm sizes its completion queue by this, and the default is beyond some devices. */
+    set_default("FI_UNIVERSE_SIZE", MAX(ranks, UNIVERSE_LEAST));
+    set_default("FI_OFI_RXD_MAX_PEERS", MAX(ranks, UNIVERSE_LEAST));
+    /* In microseconds: how often rxm looks for new connections. */
+    set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", 1000);
+    if (devices->routable_gid >= 0)
+        set_default("FI_VERBS_GID_IDX", devices->routable_gid);
+    choose(&wish, ranks);
+    if (!fabric.provider->offers(&wish))
+        return FAIL(ERR_OTHER,
+                    "libfabric has no provider \"%s\" for reliable tagged messages%s on this host. Choose from those "
+                    "that godwit-info lists; FI_PROVIDER and GODWIT_INTERFACES can hide some.",
+                    wish.name, wish.matching ? " with fabric matching" : "");
+
+    const char *cause = fabric.provider->open(&wish, &fabric.facts);
+
+    fabric_write_word(fabric.label, fabric.facts.name);
+    if (!cause)
+        return OK;
+    error_explain("cannot open the provider \"%s\": %s. FI_LOG_LEVEL=warn makes libfabric say more.", wish.name, cause);
+    fabric_close();
+    return ERR_OTHER;
+}
+
+int fabric_open(int ranks)
+{
+    struct devices devices = devices_survey(NULL);
+    sigset_t all, before;
+
+    if (needs_device())
+        TRY(check_devices(&devices));
+    TRY(addresses_find_own(&own_addresses));
+    TRY(fabric_load());
+    /* Threads that libfabric starts must take none of the application's signals. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    int error = open_chosen(&devices, ranks);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    forget_defaults();
+    return error;
+}
+
+void fabric_close(void)
+{
+    fabric.provider->close();
+}

@@ -1,0 +1,205 @@
+/* Questions and answers. The first pair introduces two processes; later ones show that a peer is still there, which a
+ * provider does not always say, and never says by name for a message that was injected. */
+#include "transport/ofi/packets.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/settings.h"
+#include "boot/jobs.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A process of another job ignores questions until it has been told of this one. */
+enum { ASK_AGAIN_AFTER = 10 * MILLISECOND };
+
+struct greeting {
+    struct process_name name;
+    uint32_t alias; /* the sender's number for the receiver */
+    bool attentive;
+    uint8_t address[FABRIC_ADDRESS_LIMIT];
+};
+
+/* As text, a card is the provider, the host and the address in hexadecimal, joined by commas. */
+struct card {
+    char text[BOOT_VALUE_LIMIT], *provider, *host;
+    uint8_t address[FABRIC_ADDRESS_LIMIT];
+};
+
+_Static_assert(2 * (FABRIC_NAME_LIMIT + FABRIC_ADDRESS_LIMIT) + HOST_NAME_MAX + 3 <= BOOT_VALUE_LIMIT,
+               "a card fits a value");
+
+static const char key[] = "ofi";
+static char suspicion[128];
+static int64_t check_at;
+
+int greetings_write_card(char *text, size_t capacity)
+{
+    char host[HOST_NAME_MAX + 1] = "", *end = stpcpy(stpcpy(text, fabric.label), ",");
+
+    (void)capacity;
+    gethostname(host, sizeof host - 1);
+    end = stpcpy(fabric_write_word(end, host), ",");
+    for (size_t at = 0; at < fabric.facts.address_bytes; at++)
+        end += sprintf(end, "%02x", fabric.facts.address[at]);
+    return OK;
+}
+
+int greetings_publish(void)
+{
+    char text[BOOT_VALUE_LIMIT];
+
+    greetings_write_card(text, sizeof text);
+    return boot_put(key, text);
+}
+
+static void card_fetch(int process, struct card *card)
+{
+    char *digits = card->text;
+
+    *card = (struct card){0};
+    if (boot_get(process, key, card->text) != OK)
+        error_fatal("cannot learn the address of rank %d: %s", process, error_explanation());
+    card->provider = strsep(&digits, ",");
+    card->host = strsep(&digits, ",");
+    if (!digits)
+        error_fatal("the launcher gave a damaged address of rank %d. Check that it keeps values of %d bytes.", process,
+                    BOOT_VALUE_LIMIT);
+    for (size_t at = 0; at < MIN(strlen(digits) / 2, sizeof card->address); at++)
+        card->address[at] = (uint8_t)strtol((char[]){digits[2 * at], digits[2 * at + 1], '\0'}, NULL, 16);
+}
+
+void station_fail(const struct station *station, const char *cause)
+{
+    struct card card = {.host = "this host"};
+
+    if (station->connection.process != job.rank)
+        card_fetch(station->connection.process, &card);
+    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
+    sleep(1);
+    error_fatal("%s rank %d%s on %s over %s: %s. Check that rank, its host and the fabric between the two.",
+                station->introduced ? "lost the connection to" : "cannot connect to",
+                process_name(station->connection.process).rank,
+                station->connection.process < job.size ? "" : " of a connected job", card.host, fabric.facts.name,
+                cause);
+}
+
+static void learn_address(struct station *station, const void *address)
+{
+    const char *cause = fabric.provider->insert(address, &station->address);
+
+    if (cause)
+        station_fail(station, cause);
+}
+
+uint64_t station_address(struct station *station)
+{
+    if (LIKELY(station->address != FABRIC_ANYONE))
+        return station->address;
+    if (station->connection.process == job.rank) {
+        learn_address(station, fabric.facts.address);
+        return station->address;
+    }
+
+    struct card card;
+
+    card_fetch(station->connection.process, &card);
+    if (strcmp(card.provider, fabric.label) != 0)
+        error_fatal(
+            "the provider is %s here, but %s for rank %d on %s. Name one that both have in GODWIT_OFI_PROVIDER.",
+            fabric.label, card.provider, station->connection.process, card.host);
+    learn_address(station, card.address);
+    return station->address;
+}
+
+static void ask(struct station *station)
+{
+    station->owes_question = true;
+    station->written = false;
+    station->asked_at = clock_now();
+    packets_push(&station->connection);
+}
+
+bool station_ready(struct station *station)
+{
+    if (LIKELY(station->introduced))
+        return true;
+    if (!station->asked_at) {
+        ask(station);
+    } else if (station->connection.process >= job.size && clock_now() - station->greeted_at > ASK_AGAIN_AFTER) {
+        station->owes_question = true;
+    }
+    return false;
+}
+
+static bool greet(struct station *station, enum packet_kind kind)
+{
+    struct greeting greeting = {
+        process_name(job.rank), (uint32_t)station->connection.process, settings.progress != PROGRESS_MANUAL, {0}};
+
+    memcpy(greeting.address, fabric.facts.address, fabric.facts.address_bytes);
+    station->greeted_at = clock_now();
+    return packet_send(station, packet_tag(kind, 0, 0), &greeting, sizeof greeting, true);
+}
+
+bool greetings_flush(struct station *station)
+{
+    station->owes_answer = station->owes_answer && !greet(station, PACKET_ANSWER);
+    station->owes_question = station->owes_question && !greet(station, PACKET_QUESTION);
+    return !station->owes_answer && !station->owes_question;
+}
+
+void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
+{
+    struct greeting greeting;
+
+    memcpy(&greeting, bytes, sizeof greeting);
+
+    int process = count == sizeof greeting ? process_named(greeting.name) : -1;
+
+    if (process < 0)
+        return;
+
+    struct station *station = station_to(process);
+
+    if (station->address == FABRIC_ANYONE)
+        learn_address(station, greeting.address);
+    station->alias = greeting.alias;
+    station->attentive = greeting.attentive;
+    station->introduced = true;
+    station->owes_answer |= kind == PACKET_QUESTION;
+    station->asked_at = 0;
+    packets_push(&station->connection);
+}
+
+void greetings_check(int64_t now)
+{
+    int64_t timeout = settings.link_timeout * SECOND;
+
+    if (now < check_at)
+        return;
+    check_at = now + timeout / 8;
+    LIST_EACH (node, &connections) {
+        struct station *station = CONTAINER_OF(node, struct station, connection.all);
+        /* With no thread of its fabric.label, a process may rightly leave a question, or its answer, unread for any
+         * time. */
+        bool punctual = settings.progress != PROGRESS_MANUAL && (station->attentive || !station->introduced);
+
+        if (station->connection.decoder->ended)
+            station->asked_at = 0;
+        else if (!station->asked_at && station->written)
+            ask(station);
+        else if (station->asked_at && punctual && now - station->asked_at > timeout)
+            station_fail(station, *suspicion ? suspicion : "it has been silent for longer than GODWIT_LINK_TIMEOUT");
+    }
+}
+
+void greetings_suspect_all(const char *cause)
+{
+    snprintf(suspicion, sizeof suspicion, "%s", cause);
+    LIST_EACH (node, &connections)
+        CONTAINER_OF(node, struct station, connection.all)->written = true;
+    check_at = 0;
+}

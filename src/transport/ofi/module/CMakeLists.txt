@@ -1,0 +1,10 @@
+pkg_check_modules(libfabric IMPORTED_TARGET libfabric>=1.11)
+if(NOT libfabric_FOUND)
+    message(NOTICE "libfabric was not found, so RDMA fabrics will not be used.")
+    return()
+endif()
+add_library(godwit_ofi MODULE endpoint.c)
+target_include_directories(godwit_ofi PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(godwit_ofi PRIVATE PkgConfig::libfabric)
+set_target_properties(godwit_ofi PROPERTIES
+    PREFIX "" OUTPUT_NAME ofi LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/godwit)

@@ -1,0 +1,173 @@
+/* A fabric as a network: its life, its posted buffers, and polling.
+ *
+ * Providers repeat lost datagrams and finish connecting only while they are polled, and not all have a descriptor. So
+ * a timer stands beside the provider's descriptor. It ticks fast after traffic, and ever more slowly without. */
+#include "transport/network.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "boot/boot.h"
+#include "transport/ofi/packets.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    BUFFERED_BYTES = 256 << 10,
+    BUFFERS_MOST = 64,
+    TICK_LEAST = MILLISECOND,
+    TICK_MOST = SECOND,
+    BLIND_TICK_MOST = 4 * MILLISECOND
+};
+
+static struct posting buffers[BUFFERS_MOST];
+static struct list unposted = LIST_INIT(unposted);
+static int descriptors, timer;
+static int64_t tick, tick_at;
+static bool traffic;
+
+static void set_tick(int64_t now, int64_t span)
+{
+    tick = span;
+    tick_at = now + span;
+    timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = clock_span(tick_at)}, NULL);
+}
+
+void fabric_note_traffic(void)
+{
+    traffic = true;
+    if (UNLIKELY(tick > TICK_LEAST))
+        set_tick(clock_now(), TICK_LEAST);
+}
+
+static void keep_time(void)
+{
+    int64_t now = clock_now(), most = fabric.facts.descriptor < 0 ? BLIND_TICK_MOST : TICK_MOST;
+
+    if (now < tick_at)
+        return;
+    greetings_check(now);
+    set_tick(now, traffic || packets_waiting() ? TICK_LEAST : MIN(tick + tick / 2, most));
+    traffic = false;
+}
+
+static bool try_posting(struct posting *posting)
+{
+    const char *cause = fabric.provider->post(&posting->op);
+
+    if (UNLIKELY(cause && cause != FABRIC_BUSY))
+        error_fatal("%s refuses a receive of %zu bytes: %s. Check `ulimit -l`, and that the buffer is valid memory.",
+                    fabric.facts.name, posting->op.bytes, cause);
+    return !cause;
+}
+
+void fabric_receive(struct posting *posting)
+{
+    list_init(&posting->node);
+    if (!list_empty(&unposted) || !try_posting(posting))
+        list_append(&unposted, &posting->node);
+}
+
+bool fabric_withdraw(struct posting *posting)
+{
+    bool waited = !list_empty(&posting->node);
+
+    list_detach(&posting->node);
+    return waited;
+}
+
+bool fabric_receives_wait(void)
+{
+    return !list_empty(&unposted);
+}
+
+static void packet_arrived(struct fabric_op *op, const struct fabric_result *result)
+{
+    if (result->outcome == FABRIC_DONE)
+        packets_take(result->tag, op->buffer, result->bytes);
+    else if (result->outcome == FABRIC_FAILED)
+        greetings_suspect_all(result->cause);
+    fabric_receive(CONTAINER_OF(op, struct posting, op));
+}
+
+bool fabric_poll(void)
+{
+    return fabric.provider->poll(greetings_suspect_all);
+}
+
+static bool poll_fabric(bool sweep)
+{
+    bool happened = fabric_poll();
+
+    while (UNLIKELY(fabric_receives_wait()) && try_posting(CONTAINER_OF(unposted.next, struct posting, node))) {
+        list_detach(unposted.next);
+        happened = true;
+    }
+    if (UNLIKELY(packets_waiting()))
+        happened |= packets_retry();
+    if (LIKELY(!sweep))
+        return happened;
+    keep_time();
+    return happened || !fabric.provider->rest();
+}
+
+static int watch(int descriptor)
+{
+    if (epoll_ctl(descriptors, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return FAIL(ERR_OTHER, "cannot watch the fabric: %s. Check ulimit -n.", strerror(errno));
+    return OK;
+}
+
+static int listen_on_fabric(void)
+{
+    TRY(fabric_open(job.size));
+    if (fabric.facts.tag_bits < PACKET_TAG_BITS)
+        return FAIL(ERR_OTHER, "the tags of %s have %d bits, and Godwit needs %d. Choose another provider.",
+                    fabric.facts.name, fabric.facts.tag_bits, PACKET_TAG_BITS);
+    descriptors = epoll_create1(EPOLL_CLOEXEC);
+    timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    TRY(watch(timer));
+    if (fabric.facts.descriptor >= 0)
+        TRY(watch(fabric.facts.descriptor));
+    set_tick(clock_now(), TICK_LEAST);
+    for (size_t at = 0; at < MIN(BUFFERED_BYTES / packet_limit(), BUFFERS_MOST); at++) {
+        buffers[at].op = (struct fabric_op){
+            .verb = FABRIC_RECEIVE,
+            .peer = FABRIC_ANYONE,
+            .tag = TAG_OF_LIBRARY,
+            .ignored = (((uint64_t)1 << PACKET_TAG_BITS) - 1) & ~packet_tag(PACKET_BODY, 0, 0),
+            .buffer = memory_resize(NULL, 1, packet_limit()),
+            .bytes = packet_limit(),
+            .done = packet_arrived,
+        };
+        fabric_receive(&buffers[at]);
+    }
+    return greetings_publish();
+}
+
+static void close_all(void)
+{
+    fabric_close();
+    close(timer);
+    close(descriptors);
+}
+
+static int descriptor(void)
+{
+    return descriptors;
+}
+
+const struct network fabric_network = {
+    .name = fabric.label,
+    .connection_bytes = sizeof(struct station),
+    .listen = listen_on_fabric,
+    .card = greetings_write_card,
+    .close = close_all,
+    .poll = poll_fabric,
+    .push = packets_push,
+    .descriptor = descriptor,
+};

@@ -1,0 +1,50 @@
+/* For the files of this folder. A tag of Godwit's own holds, from its second bit up, these fields. */
+#pragma once
+
+#include "transport/ofi/station.h"
+
+enum packet_kind {
+    PACKET_BODY = 1, /* a lent body, received in place; all the others go to buffers that are always posted */
+    PACKET_STREAM = 0,
+    PACKET_STREAM_BEFORE_BODY = 2,
+    PACKET_QUESTION = 4,
+    PACKET_ANSWER = 6,
+};
+
+enum { KIND_SHIFT = 1, KINDS = 8, SERIAL_SHIFT = 4, SERIALS = 1 << 12, ALIAS_SHIFT = 16, PACKET_TAG_BITS = 48 };
+
+/* rxm sends up to 16 KiB in one piece. */
+static inline size_t packet_limit(void)
+{
+    return MIN(16 << 10, fabric.facts.message_limit);
+}
+
+static inline uint64_t packet_tag(enum packet_kind kind, unsigned serial, uint32_t alias)
+{
+    return (uint64_t)alias << ALIAS_SHIFT | serial % SERIALS << SERIAL_SHIFT | kind << KIND_SHIFT | TAG_OF_LIBRARY;
+}
+
+/* False if the provider is busy. A tracked packet counts as in flight until the provider has delivered it. */
+bool packet_send(struct station *station, uint64_t tag, const void *bytes, size_t count, bool tracked);
+
+void packets_push(struct connection *connection);
+void packets_take(uint64_t tag, const void *bytes, size_t count);
+
+/* False if nothing left. */
+bool packets_retry(void);
+bool packets_waiting(void);
+
+/* greeting.c: */
+
+int greetings_write_card(char *text, size_t capacity);
+int greetings_publish(void);
+
+/* Sends the question or the answer that is owed. False if the provider is busy. */
+bool greetings_flush(struct station *station);
+void greeting_take(enum packet_kind kind, const void *bytes, size_t count);
+
+/* Asks after peers that have been written to, and ends the job for one that is silent. */
+void greetings_check(int64_t now);
+
+/* For a failure that the provider blames on nobody. */
+void greetings_suspect_all(const char *cause);

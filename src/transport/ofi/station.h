@@ -1,0 +1,68 @@
+/* A connection over a fabric, and what fabric matching shares with it.
+ *
+ * The lowest bit of a tag says whose message it is: set for Godwit's own packets, clear for a user's message that the
+ * fabric matches. */
+#pragma once
+
+#include "transport/connection.h"
+#include "transport/ofi/fabric.h"
+
+enum { TAG_OF_LIBRARY = 1 };
+
+/* The other end of a connection. */
+struct station {
+    struct connection connection;
+    uint64_t address; /* FABRIC_ANYONE until it is needed */
+    uint32_t alias;   /* its number for this process */
+    bool introduced;  /* each has the other's address and alias, so packets may flow */
+
+    /* For greeting.c. */
+    bool attentive; /* it has a thread that answers */
+    bool owes_question, owes_answer;
+    bool written;     /* since the last question */
+    int64_t asked_at; /* 0 if it has answered */
+    int64_t greeted_at;
+
+    /* For packets.c. */
+    struct list waiting; /* on the list of those with something to retry */
+    uint16_t next_out, next_in;
+    int in_flight; /* packets whose completion is awaited */
+    bool body_announced, sending_body, receiving_body;
+    bool farewell_delivered;
+    int64_t linger_until;
+    struct list early; /* packets that have overtaken others */
+};
+
+static inline struct station *station_of(struct connection *connection)
+{
+    return CONTAINER_OF(connection, struct station, connection);
+}
+
+struct station *station_to(int process);
+
+/* Its address in the provider. */
+uint64_t station_address(struct station *station);
+
+/* True once messages may be sent to it. Until then this asks for the introduction. */
+bool station_ready(struct station *station);
+
+/* Ends the job, naming both sides. */
+COLD _Noreturn void station_fail(const struct station *station, const char *cause);
+
+/* Posts now or, if the provider is busy, during a later poll and in order. */
+struct posting {
+    struct fabric_op op;
+    struct list node;
+};
+
+void fabric_receive(struct posting *posting);
+
+/* True if it had yet to be posted, and now never will be. */
+bool fabric_withdraw(struct posting *posting);
+bool fabric_receives_wait(void);
+
+/* Something has been sent, so that the provider may have to repeat it. */
+void fabric_note_traffic(void);
+
+/* Only calls the `done` of finished operations. */
+bool fabric_poll(void);
