@@ -229,8 +229,10 @@ static bool post_empty(struct station *station, struct request *send, struct fab
         return false;
 
     struct address to = {send->link->process, envelope_beside(send->entry.envelope, op.data)};
+    struct request *beside = serve(send_new(send->team, to, send->data, send->mode), send, ANY);
 
-    list_append(&send->entry.order, &serve(send_new(send->team, to, send->data, send->mode), send, ANY)->entry.order);
+    beside->moved = 0;
+    list_append(&send->entry.order, &beside->entry.order);
     send->stage = STAGE_IN_FABRIC;
     return true;
 }
@@ -246,6 +248,7 @@ static bool post_whole(struct station *station, struct request *send, struct fab
             : !post_send(station, &op))
         return false;
     stats.messages_sent++;
+    tally_message(send->link->process, op.bytes);
     stats.payload_bytes_sent += op.bytes;
     stats.internode_messages_sent += send->link->on_other_node;
     return true;

@@ -171,12 +171,33 @@ static void test_race(enum mode mode, int bytes, int count)
     check_nothing_arrived();
 }
 
+static void test_fabric_refuses_to_cancel_send(void)
+{
+    struct region out = region_filled(DENSE, LONG, 1);
+    MPI_Request request;
+
+    /* Until two ranks have met, a send waits in the library. */
+    message_send(WORLD, next_rank(), 2, SHORT);
+    message_expect(WORLD, previous_rank(), 2, SHORT);
+    MPI_Issend(DATA(out), next_rank(), 1, WORLD, &request);
+    errors_return(true);
+    CHECK_CLASS(MPI_Cancel(&request), MPI_ERR_REQUEST);
+    MPI_Barrier(WORLD);
+    message_expect(WORLD, previous_rank(), 1, LONG);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    region_free(&out);
+}
+
 int main(void)
 {
     test_open(MPI_THREAD_SINGLE);
     test_completed_send_is_delivered();
     for (int pattern = 0; pattern < 4; pattern++)
         test_receives(pattern % 2 ? MPI_ANY_SOURCE : previous_rank(), pattern / 2);
+    if (fabric_matches()) {
+        test_fabric_refuses_to_cancel_send();
+        return MPI_Finalize();
+    }
     for (int i = 0; i < COUNT_OF(typical_lengths); i++) {
         test_matched_is_not_cancelled(typical_lengths[i]);
         test_unmatched_send(SYNCHRONOUS, typical_lengths[i], false);

@@ -213,7 +213,7 @@ static void test_flood(const char *name, int away, bool posted)
 {
     static MPI_Request requests[FLOOD];
     static int numbers[FLOOD];
-    int count = rank == SENDER || posted ? FLOOD : 0;
+    int flood = fabric_matches() ? FABRIC_RECEIVES : FLOOD, count = rank == SENDER || posted ? flood : 0;
 
     if (!pair_case_chosen(name, posted, SENDER, away))
         return;
@@ -226,9 +226,9 @@ static void test_flood(const char *name, int away, bool posted)
             MPI_Irecv(&numbers[i], 1, MPI_INT, SENDER, MPI_ANY_TAG, pair, &requests[i]);
     }
     turn_end_and_wait(count, requests);
-    for (int i = count; i < FLOOD; i++)
+    for (int i = count; i < flood; i++)
         MPI_Recv(&numbers[i], 1, MPI_INT, SENDER, MPI_ANY_TAG, pair, MPI_STATUS_IGNORE);
-    for (int i = 0; i < FLOOD; i++)
+    for (int i = 0; i < flood; i++)
         CHECK_EQUAL(numbers[i], i);
 }
 

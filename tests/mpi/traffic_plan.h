@@ -13,7 +13,6 @@
 #include "p2p.h"
 
 enum { COMMS = 4, EVERY_RANK = -1, MOST_MESSAGES = 2600, MOST_COLLECTIVES = 8, ROUND_BYTES = 3 << 20 };
-enum { FABRIC_RECEIVES = 900 }; /* rxd has room for 1,024, less Godwit's own */
 enum { MOST_STEPS = 2 * MOST_MESSAGES + MOST_COLLECTIVES };
 
 /* Ranks are those of MPI_COMM_WORLD throughout, and `comm` is an index. */
