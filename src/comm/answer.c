@@ -36,7 +36,6 @@ static struct envelope envelopes[ANSWER_FACTS];
 static const struct request *requests[ANSWER_FACTS];
 static int64_t look_time, asked_time;
 static int threads_heard, pending_room;
-static bool may_have_worker; /* something is awaited that a thread of Godwit's might finish */
 
 static struct comm *comm_of_context(uint64_t context)
 {
@@ -145,12 +144,10 @@ static void awaited_add(const struct request *subject)
 static void pending_add(void)
 {
     for (uint32_t id = 0; id < request_table.size; id++) {
-        const struct request *request = table_find(&request_table, id);
+        const struct request *request = operation_at(id);
         bool is_listed = false;
 
-        if (request && request->state == REQUEST_ACTIVE && !is_message(request) && !request->kind->collective)
-            may_have_worker = true;
-        if (!operation_at(id) || envelope_is_collective(request->entry.envelope))
+        if (!request || envelope_is_collective(request->entry.envelope))
             continue;
         for (uint32_t i = 0; i < answer.fact_count; i++)
             is_listed |= requests[i] == request;
@@ -240,7 +237,6 @@ static void thread_add(const struct wait *wait, int64_t now)
     answer.is_stuck &= wait && !call_may_await_other_job(call);
     answer.is_idle &= wait && now - wait->quiet_since > IDLE_AFTER;
     answer.stamp += wait ? (uint64_t)wait->quiet_since : 0;
-    may_have_worker |= call && begins_with(call, "MPI_File_");
     fact_add((struct fact){.kind = wait ? FACT_WAITS : FACT_POLLS}, call ? call : "MPI", (struct envelope){0}, NULL);
     if (wait && wait->subject.probed)
         message_add((struct fact){FACT_RECEIVE, .is_awaited = true}, *wait->subject.probed, NULL, NULL);
@@ -256,7 +252,8 @@ static int other_threads_count(void)
     /* A folder has a link for each folder in it, and two more. */
     if (stat("/proc/self/task", &tasks) || helper_stopping())
         return -1;
-    return (int)tasks.st_nlink - 2 - threads_heard - (settings.progress != PROGRESS_MANUAL) - tally.is_on;
+    return (int)tasks.st_nlink - 2 - threads_heard - (settings.progress != PROGRESS_MANUAL) - tally.is_on -
+           tally.has_worker;
 }
 
 static void answer_send(void)
@@ -268,10 +265,9 @@ static void answer_send(void)
     answer.other_threads = (uint32_t)MAX(others, 0);
     answer.frames_sent = tally.frames_sent;
     answer.frames_received = tally.frames_received;
-    answer.is_stuck &= threads_heard == LOAD(progress.waiters) &&
-                       (!others || (threads_take_turns && !may_have_worker)) && !progress.chores &&
-                       list_empty(&progress.application_tasks) && !tally.misses_frames &&
-                       process_table.count == job.size;
+    answer.is_stuck &= threads_heard == LOAD(progress.waiters) && (!others || threads_take_turns) &&
+                       !tally.has_worker && !progress.chores && list_empty(&progress.application_tasks) &&
+                       !tally.misses_frames && process_table.count == job.size;
     send(inquiry_socket(), &answer, answer_bytes(&answer), MSG_DONTWAIT | MSG_NOSIGNAL);
     answer.round = 0;
 }
@@ -287,7 +283,6 @@ static void questions_read(int64_t now)
         asked_time = now;
         threads_heard = 0;
         pending_room = LIST_LIMIT;
-        may_have_worker = false;
     }
 }
 

@@ -4,13 +4,13 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "p2p/tally.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
 static struct list queue = LIST_INIT(queue);
-static bool running;
 static _Thread_local bool is_worker;
 
 bool worker_is_caller(void)
@@ -21,6 +21,7 @@ bool worker_is_caller(void)
 void worker_unlock(void)
 {
     progress_publish();
+    tally.unlocked_calls += !is_worker;
     lock_leave();
 }
 
@@ -32,6 +33,7 @@ void worker_relock(void)
         lock_enter_as_helper();
     else
         lock_enter();
+    tally.unlocked_calls -= !is_worker;
     errno = failure;
 }
 
@@ -50,7 +52,7 @@ static void *work(void *unused)
         progress_publish();
         presence_ring_absent();
     }
-    running = false;
+    tally.has_worker = false;
     lock_leave();
     return unused;
 }
@@ -65,14 +67,14 @@ static bool launch(void)
     pthread_attr_init(&attributes);
     pthread_attr_setsigmask_np(&attributes, &all);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    running = pthread_create(&thread, &attributes, work, NULL) == 0;
+    tally.has_worker = pthread_create(&thread, &attributes, work, NULL) == 0;
     pthread_attr_destroy(&attributes);
-    return running;
+    return tally.has_worker;
 }
 
 void worker_queue(struct task *task)
 {
-    if (running || (settings.progress != PROGRESS_MANUAL && launch()))
+    if (tally.has_worker || (settings.progress != PROGRESS_MANUAL && launch()))
         list_append(&queue, &task->node);
     else
         task_queue_for_application(task);

@@ -2,12 +2,15 @@
  * received as many as it has sent. The rest is kept only under mpiexec --stats. */
 #pragma once
 
+#include "base/atomic.h"
 #include "base/compiler.h"
 
 extern struct tally {
     uint64_t frames_sent, frames_received;
-    bool misses_frames; /* some messages travel past those counts, so none may conclude anything from them */
-    bool is_on;         /* and so is a thread, which samples the time in MPI */
+    bool misses_frames;        /* some messages travel past those counts, so none may conclude anything from them */
+    bool has_worker;           /* a thread of Godwit's has file operations to finish */
+    atomic_int unlocked_calls; /* MPI calls that are in a slow system call */
+    bool is_on;                /* and so is a thread, which samples the time in MPI */
 } tally;
 
 /* Whenever MPI opens and closes. */

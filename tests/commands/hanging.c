@@ -100,6 +100,15 @@ static void window(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void unclosed_file(void)
+{
+    MPI_File file;
+
+    MPI_File_open(MPI_COMM_WORLD, program, MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    if (rank != 0)
+        MPI_File_close(&file);
+}
+
 static void *release(void *unused)
 {
     input_await();
@@ -118,11 +127,10 @@ static void slow_rank(void)
 static void beside(void *(*work)(void *))
 {
     pthread_t thread;
+    bool has_thread = rank == 0 && !pthread_create(&thread, NULL, work, NULL);
 
-    if (rank == 0)
-        pthread_create(&thread, NULL, work, NULL);
     receive(0, TAG, MPI_COMM_WORLD);
-    if (rank == 0)
+    if (has_thread)
         pthread_join(thread, NULL);
 }
 
@@ -208,6 +216,7 @@ int main(int count, char **arguments)
         {"many-requests", many_requests, MPI_THREAD_MULTIPLE},
         {"polling", polling, MPI_THREAD_SINGLE},
         {"window", window, MPI_THREAD_SINGLE},
+        {"unclosed-file", unclosed_file, MPI_THREAD_SINGLE},
         {"slow-rank", slow_rank, MPI_THREAD_SINGLE},
         {"slow-thread", slow_thread, MPI_THREAD_MULTIPLE},
         {"blocked-threads", blocked_threads, MPI_THREAD_MULTIPLE},

@@ -108,6 +108,12 @@ def test_a_lock_that_is_never_released(transport: str) -> None:
     assert re.match("rank 1: in MPI_Win_(un)?lock", lines[1])
 
 
+def test_a_file_that_one_rank_does_not_close() -> None:
+    finalizing, closing, _ = deadlock("-n", 2, HANGING, "unclosed-file")
+    assert finalizing == f"rank 0: {FINALIZING}"
+    assert closing.startswith("rank 1: in MPI_File_close, waiting for other ranks of ")
+
+
 @pytest.mark.parametrize(
     ("scene", "line"), [("blocked-threads", "another thread: in MPI_Recv"), ("idle-thread", "threads outside MPI: 1")]
 )

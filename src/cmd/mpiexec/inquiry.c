@@ -155,7 +155,8 @@ static void silences_explain(void)
         if (!witness->owes_answer)
             continue;
 
-        union packet packet = {.answer = {PACKET_ANSWER, round_number, silence_explain(&clients[witness->rank])}};
+        union packet packet = {
+            .answer = {PACKET_ANSWER, round_number, .state = silence_explain(&clients[witness->rank])}};
 
         witness->owes_answer = false;
         packet_take(witness->rank, &packet, answer_bytes(&packet.answer));
