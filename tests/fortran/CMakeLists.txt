@@ -41,13 +41,16 @@ foreach(source IN LISTS sources)
     endforeach()
 endforeach()
 
+if(GODWIT_SANITIZE)
+    set(sanitize -fsanitize=${GODWIT_SANITIZE})
+endif()
 foreach(abi mpich openmpi)
     set(program foreign_${abi})
     set(library godwit_${abi}_fortran)
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
     add_custom_command(OUTPUT ${program} DEPENDS foreign.F90 binding.h ${library} COMMAND_EXPAND_LISTS VERBATIM
                        COMMAND ${GODWIT_GFORTRAN} ${strict} -Wno-c-binding-type -DABI_${abi} -J${program}.modules
-                               $<$<BOOL:${GODWIT_SANITIZE}>:-fsanitize=${GODWIT_SANITIZE}>
+                               ${sanitize}
                                ${CMAKE_CURRENT_SOURCE_DIR}/foreign.F90 $<TARGET_FILE:${library}>
                                -Wl,-rpath,$<TARGET_FILE_DIR:${library}> -o ${program})
     list(APPEND programs ${program})
