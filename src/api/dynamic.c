@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "boot/boot.h"
 #include "boot/children.h"
 #include "boot/names.h"
 #include "comm/port.h"
@@ -121,9 +122,10 @@ int parent_join(void)
     if (!name)
         return OK;
 
-    int error = comm_world->team.rank == 0 ? port_connect(name, 0, &socket) : OK;
+    int error = comm_world->team.rank == 0 && !job.absent_count ? port_connect(name, 0, &socket) : OK;
 
     free(name);
+    TRY(group_check_present(comm_world->local));
     error = port_join(comm_world, 0, error, socket, &comm_parent);
     if (error)
         return FAIL(error, "cannot join the job that spawned this one: %s", error_explanation());

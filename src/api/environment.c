@@ -83,7 +83,9 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return FAIL(ERR_ARG, "%d is no thread level. Pass one of the MPI_THREAD_ constants.", required);
     TRY(arg_pointer(provided, "provided"));
 
-    TRY(lifetime_open());
+    if (job.absent_count)
+        TRY(group_check_present(comm_world->local));
+    TRY(lifetime_open(false));
     comm_world->team.object.handles = comm_self->team.object.handles = 1;
     *provided = thread_level = required;
     threads_take_turns =

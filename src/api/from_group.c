@@ -24,7 +24,7 @@ static int arg_order(MPI_Group group, MPI_Info info, MPI_Comm *newcomm, struct o
         return FAIL(ERR_ARG, "stringtag is too long. Give at most %d characters.", MPI_MAX_STRINGTAG_LEN - 1);
     if (order->group->map.size && group_rank(order->group, job.rank) == NO_RANK)
         return FAIL(ERR_GROUP, "this process is not in the group. Leave the call to the group's members.");
-    return OK;
+    return group_check_present(order->group);
 }
 
 /* Until all have come, a member may have MPI closed; so none goes on, to send and perhaps to close, before that. */
@@ -62,6 +62,7 @@ static int bridge_improvise(const struct order *order, MPI_Group remote_group, i
     TRY(arg_group(remote_group, &remote));
     if (group_overlap(remote, order->group))
         return FAIL(ERR_GROUP, "the two groups have a process in common. Join groups that are disjoint.");
+    TRY(group_check_present(remote));
     TRY(group_include(remote, 1, &remote_leader, &other_leader));
     *bridge = comm_improvise(comm_self->local, other_leader, order->tag, order->errhandler);
     group_release(other_leader);

@@ -42,9 +42,10 @@ static int all_open(void)
     return OK;
 }
 
-int lifetime_open(void)
+int lifetime_open(bool by_session)
 {
     turn_take();
+    job.by_session = by_session;
 
     int error = openings ? OK : all_open();
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* These let go of the engine lock. */
-int lifetime_open(void);
+int lifetime_open(bool by_session);
 void lifetime_close(void);
 
 /* More than one has it open. */

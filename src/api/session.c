@@ -57,7 +57,7 @@ static int session_open(MPI_Info info, struct errhandler *errhandler, MPI_Sessio
     TRY(arg_pointer(handle, "session"));
     *handle = MPI_SESSION_NULL;
     TRY(thread_level_asked(info, &level));
-    TRY(lifetime_open());
+    TRY(lifetime_open(true));
 
     struct session *session = NEW(struct session);
 

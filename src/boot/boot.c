@@ -200,6 +200,16 @@ static void nodes_renumber(void)
     free(names);
 }
 
+static void local_ranks_count(void)
+{
+    job.local_size = 0;
+    for (int rank = 0; rank < job.size; rank++) {
+        if (rank == job.rank)
+            job.local_rank = job.local_size;
+        job.local_size += nodes[rank] == nodes[job.rank];
+    }
+}
+
 static uint64_t id_make(void)
 {
     uint64_t id = 0;
@@ -224,15 +234,10 @@ static int job_fill(void)
         free(found);
         return failure;
     }
-    job.id = job.rank == 0 ? id_make() : 0;
+    job.id = id_make();
     nodes = found;
     nodes_renumber();
-    job.local_size = 0;
-    for (int rank = 0; rank < job.size; rank++) {
-        if (rank == job.rank)
-            job.local_rank = job.local_size;
-        job.local_size += nodes[rank] == nodes[job.rank];
-    }
+    local_ranks_count();
     if (job.node_count == 1)
         job.machine_size = job.size;
     if (launcher->finalize)
@@ -258,6 +263,21 @@ void boot_close(void)
     /* The application closes MPI in an exit handler that is older than ours, and so runs later. */
     if (is_exiting)
         launcher_leave();
+}
+
+bool boot_drop_absent(void)
+{
+    char value[BOOT_VALUE_LIMIT];
+
+    if (!job.by_session || !launcher->announce || boot_get(0, PMI_KEY_ANY_ABSENT, value))
+        return false;
+    for (int rank = 0; rank < job.size; rank++)
+        if (boot_get(rank, PMI_KEY_ABSENT, value) == OK) {
+            nodes[rank] = NODE_ABSENT;
+            job.absent_count++;
+        }
+    local_ranks_count();
+    return true;
 }
 
 int boot_node(int rank)

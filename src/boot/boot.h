@@ -12,6 +12,8 @@ struct job {
     int program;       /* which of mpiexec's programs this is, for MPI_APPNUM; -1 if unknown */
     int universe_size; /* -1 if unknown */
     int node_count;
+    bool by_session; /* set before boot_open, if a session is opening MPI */
+    int absent_count;
     int local_rank, local_size; /* among the ranks of this node, in rank order */
     int machine_size;           /* `size` if all the nodes are on this machine, else 0 */
 };
@@ -24,6 +26,11 @@ int boot_open(void);
 /* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call.
  * Under PMIx on several nodes that waits for all ranks. */
 void boot_close(void);
+
+/* After the first fence. Ranks that open MPI by sessions may do without those that end and never open it; these are
+ * then on NODE_ABSENT, and not among the local ranks. True if there are any. */
+bool boot_drop_absent(void);
+enum { NODE_ABSENT = -1 };
 
 /* The node of a rank, from 0 to node_count - 1; or a higher number for a process of another job (see jobs.h). */
 int boot_node(int rank);

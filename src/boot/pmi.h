@@ -12,6 +12,10 @@
 
 enum { PMI_NAME_LIMIT = 256, PMI_KEY_LIMIT = 64, PMI_VALUE_LIMIT = 1024, PMI_LINE_LIMIT = 2048 };
 
+/* Godwit's mpiexec publishes these: for each rank that ended without opening MPI, and for rank 0 if there is any. */
+#define PMI_KEY_ABSENT "absent"
+#define PMI_KEY_ANY_ABSENT "absences"
+
 #define PMI_GODWIT_STORE "godwit"
 
 /* Copies the value of `key` out of a line. False if it is absent or does not fit. */

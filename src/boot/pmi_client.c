@@ -135,7 +135,7 @@ static int mpiexec_describe(int nodes[])
 
 static int mpiexec_announce(bool is_open)
 {
-    return request(NULL, "%s quiet=1", is_open ? INIT_REQUEST : "cmd=finalize");
+    return request(NULL, "%s quiet=1 session=%d", is_open ? INIT_REQUEST : "cmd=finalize", job.by_session);
 }
 
 /* A flush can block behind a slow reader. Godwit's mpiexec allows a second for it, so it can be told first. */

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "boot/boot.h"
 
 struct member {
     int process, rank;
@@ -125,6 +126,16 @@ int group_check_rank(const struct group *group, int64_t rank)
     if (rank < 0 || rank >= group->map.size)
         return FAIL(ERR_RANK, "rank %lld is not in a group of %d. Name ranks from 0 to one below its size.",
                     (long long)rank, group->map.size);
+    return OK;
+}
+
+int group_check_present(const struct group *group)
+{
+    for (int rank = 0; job.absent_count && rank < group->map.size; rank++)
+        if (boot_node(rank_map_process(&group->map, rank)) == NODE_ABSENT)
+            return FAIL(ERR_GROUP,
+                        "rank %d of the job has exited without opening MPI. Leave it out, or open MPI there.",
+                        rank_map_process(&group->map, rank));
     return OK;
 }
 

@@ -39,6 +39,9 @@ int group_include_ranges(struct group *group, int count, int ranges[][3], struct
 /* ERR_RANK unless a member has that rank. */
 int group_check_rank(const struct group *group, int64_t rank);
 
+/* ERR_GROUP if a member has ended without ever opening MPI. */
+int group_check_present(const struct group *group);
+
 /* NO_RANK if the process is no member. */
 int group_rank(struct group *group, int process);
 

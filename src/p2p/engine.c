@@ -10,6 +10,7 @@
 #include "p2p/receive.h"
 #include "p2p/send.h"
 #include "p2p/wait.h"
+#include "transport/handover.h"
 
 static const struct frame_sink sink = {admit_frame, receive_frame};
 
@@ -20,6 +21,12 @@ static int meet_others(void)
         return OK;
     TRY(agreement_offer());
     TRY(boot_fence());
+    if (boot_drop_absent()) {
+        /* Others may have to take the parts of the first ranks. */
+        TRY(handover_prepare());
+        TRY(agreement_offer());
+        TRY(boot_fence());
+    }
     return agreement_check();
 }
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static const char key[] = "segment";
-static int own_end;
+static int own_end = -1;
 
 struct parcel {
     struct msghdr message;
@@ -125,6 +125,8 @@ int handover_prepare(void)
 {
     char name[HANDOVER_NAME_BYTES];
 
+    if (own_end >= 0)
+        close(own_end);
     if (job.local_size == 1)
         return OK;
     TRY(handover_open(&own_end));

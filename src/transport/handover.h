@@ -1,7 +1,7 @@
 /* Passing an open file from a node's first rank to its others, under any launcher. */
 #pragma once
 
-/* Before the job's first fence. */
+/* Before the job's first fence; and before another, if the node has lost ranks. */
 int handover_prepare(void);
 
 /* After it. The first rank of each node brings `*file`, and the others get it. */

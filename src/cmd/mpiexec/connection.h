@@ -4,7 +4,7 @@
 #include "cmd/mpiexec/text.h"
 
 /* Raise AGENT_PROTOCOL with any change to these, or to the plan. */
-#define AGENT_PROTOCOL "2"
+#define AGENT_PROTOCOL "3"
 enum message_kind {
     MESSAGE_BEAT,
     MESSAGE_PUT, /* to every host; the bytes are a key, its terminator and a value */
@@ -18,7 +18,7 @@ enum message_kind {
     MESSAGE_DONE, /* no process is left on this host or below it */
 
     /* Up to mpiexec. */
-    MESSAGE_OPENED,  /* the rank `subject` has opened MPI for the first time, */
+    MESSAGE_OPENED,  /* the rank `subject` has opened MPI for the first time, by a session if `number`; */
     MESSAGE_FENCING, /* has entered a fence, */
     MESSAGE_ENDED,   /* or has ended */
     MESSAGE_TOLD,    /* the rank `subject` has sent these bytes, a packet of boot/inquiry.h */

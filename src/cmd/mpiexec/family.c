@@ -9,6 +9,7 @@
 #include "cmd/prefix.h"
 #include "transport/segment.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 /* A longer list would come near the kernel's limit for a variable. */
@@ -50,9 +51,11 @@ char **family_inherit(char **arguments)
     longer = memory_zeroed(count + 4, sizeof *longer);
     /* Which CPUs the family's other ranks are bound to is not known. */
     longer[added++] = "--bind-to=none";
+    /* A program that was started without mpiexec takes one slot. */
+    slots_taken = MAX(variable_number(FAMILY_SIBLINGS), 0) + !estate;
     if (estate) {
         universe_size = (int)strtol(estate, &estate, 10);
-        slots_taken = strtoll(estate, &estate, 10) + MAX(variable_number(FAMILY_SIBLINGS), 0);
+        slots_taken += strtoll(estate, &estate, 10);
         estate += strspn(estate, " ");
         longer[added++] = text_format("--launcher=%.*s", (int)strcspn(estate, " "), estate);
         estate += strcspn(estate, " ");
@@ -116,8 +119,9 @@ void family_bequeath(void)
     static const char *const launchers[] = {
         [LAUNCHER_SSH] = "ssh", [LAUNCHER_SLURM] = "slurm", [LAUNCHER_FORK] = "fork"};
 
-    if (universe_size)
-        placement.universe_size = MAX(universe_size, placement.ranks);
+    if (options.universe_size || universe_size)
+        placement.universe_size = options.universe_size ? options.universe_size : universe_size;
+    placement.universe_size = (int)MIN(MAX(placement.universe_size, slots_taken + placement.ranks), INT_MAX);
     environment_add(text_format(FAMILY_ESTATE "=%d %lld %s %s", placement.universe_size,
                                 (long long)slots_taken + placement.ranks, launchers[options.launcher],
                                 hosts.length ? hosts.bytes : ""));

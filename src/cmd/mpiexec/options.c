@@ -35,6 +35,7 @@ enum option_kind {
     OPTION_ABORT_ON_DEADLOCK,
     OPTION_STATS,
     OPTION_ABI,
+    OPTION_UNIVERSE,
     OPTION_WORDS,
     OPTION_NEEDLESS,
     OPTION_HELP,
@@ -67,6 +68,7 @@ static const struct {
     [OPTION_ABORT_ON_DEADLOCK] = {{"--abort-on-deadlock"}, NULL, "Once no rank can go on, say why and exit with 1."},
     [OPTION_STATS] = {{"--stats"}, NULL, "End with a summary of time in MPI and of messages."},
     [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "The MPI that a script or an interpreter will load."},
+    [OPTION_UNIVERSE] = {{"-usize"}, "N", "MPI_UNIVERSE_SIZE. Default: the number of slots, or of CPUs."},
     [OPTION_WORDS] = {{"--words"}, "N", "The program and its arguments are N words, even if some are \":\"."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},
     [OPTION_HELP] = {{"-h", "--help"}, NULL, "Print this text."},
@@ -279,6 +281,8 @@ static int option_take(char ***cursor, struct program *program)
     case OPTION_TAG_OUTPUT:
         options.tag_output = true;
         break;
+    case OPTION_UNIVERSE:
+        return count_parse(value, "processes", "-usize", &options.universe_size);
     case OPTION_WORDS:
         return count_parse(value, "words", "--words", &program->words);
     case OPTION_ABORT_ON_DEADLOCK:

@@ -40,6 +40,7 @@ struct options {
     enum { LAUNCHER_SSH, LAUNCHER_SLURM, LAUNCHER_FORK, LAUNCHER_UNSET } launcher;
     const char *launcher_program; /* NULL for the usual one */
     int fan_out;
+    int universe_size; /* 0 if not given */
 };
 
 extern struct options options;

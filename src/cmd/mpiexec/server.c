@@ -56,11 +56,13 @@ static PRINTF(2, 3) void client_reply(struct client *client, const char *format,
 }
 
 /* A script keeps the socket open after its MPI program dies, so such a program is watched by itself. */
-static void client_open(struct client *client, pid_t sender)
+static void client_open(struct client *client, pid_t sender, bool by_session)
 {
     descriptor_close(&client->process_fd);
-    if (client->state == CLIENT_NEW)
-        tree_send((struct message){MESSAGE_OPENED, .subject = (int)(client - clients)});
+    if (client->state == CLIENT_NEW) {
+        client->by_session = by_session;
+        tree_send((struct message){MESSAGE_OPENED, .subject = (int)(client - clients), .number = by_session});
+    }
     client->state = CLIENT_OPEN;
     client->opener_pid = sender;
     if (sender == client->rank_pid)
@@ -106,8 +108,22 @@ static void value_publish(const char *key, const char *value)
     tree_send((struct message){MESSAGE_PUT, .bytes = pair, .length = (size_t)length});
 }
 
+void server_excuse(int rank)
+{
+    char key[PMI_KEY_LIMIT];
+
+    if (clients[rank].in_barrier)
+        return;
+    snprintf(key, sizeof key, PMI_KEY_ABSENT "-%d", rank);
+    value_publish(key, "1");
+    value_publish(PMI_KEY_ANY_ABSENT "-0", "1");
+    barrier_enter(&clients[rank]);
+}
+
 void server_handle(const struct message *message)
 {
+    if (message->kind == MESSAGE_OPENED)
+        clients[message->subject].by_session = message->number;
     if (message->kind == MESSAGE_PUT && strlen(message->bytes) < message->length)
         store_put(&store, message->bytes, message->bytes + strlen(message->bytes) + 1);
     else if (message->kind == MESSAGE_OPENED)
@@ -131,7 +147,7 @@ static void request_handle(struct client *client, const char *line, pid_t sender
             descriptor_close(&client->socket);
             return;
         }
-        client_open(client, sender);
+        client_open(client, sender, pmi_number(line, "session", 0));
         if (answers)
             client_reply(client, "cmd=response_to_init rc=%d pmi_version=1 pmi_subversion=1\n",
                          pmi_number(line, "pmi_version", 0) == 1 ? 0 : -1);

@@ -11,6 +11,7 @@ struct client {
     enum { CLIENT_NEW, CLIENT_OPEN, CLIENT_CLOSED, CLIENT_ABORTED, CLIENT_GARBLED } state;
     int abort_code;
     bool in_barrier;
+    bool by_session;   /* it first opened MPI so, and can do without ranks that never do */
     int64_t lost_time; /* when the process that opened MPI vanished without closing it, or 0 */
 
     int socket, process_fd;
@@ -29,6 +30,9 @@ void server_add(int rank, pid_t pid, int socket);
 
 /* Takes MESSAGE_PUT, MESSAGE_OPENED, MESSAGE_FENCING and MESSAGE_FENCED from other hosts. */
 void server_handle(const struct message *message);
+
+/* In mpiexec: lets fences pass without a rank that has ended and never opened MPI, and tells the others of it. */
+void server_excuse(int rank);
 
 /* Handles all that a rank has sent so far. */
 void server_collect(int rank);

@@ -198,7 +198,7 @@ static bool any_has_opened(void)
 /* Looks for ranks that others would wait for in vain. */
 static void ranks_judge(void)
 {
-    bool any_opened = any_has_opened(), any_in_barrier = false;
+    bool any_needs_all = false, any_in_barrier = false;
 
     for (int i = 0; i < placement.own_count; i++) {
         int rank = placement.own_ranks[i];
@@ -210,12 +210,16 @@ static void ranks_judge(void)
     }
     if (!tree_is_root())
         return;
-    for (int rank = 0; rank < placement.ranks; rank++)
-        any_in_barrier |= clients[rank].in_barrier;
     for (int rank = 0; rank < placement.ranks; rank++) {
-        if (rank_has_ended[rank] && clients[rank].state == CLIENT_NEW && any_opened)
+        any_needs_all |= clients[rank].state != CLIENT_NEW && !clients[rank].by_session;
+        any_in_barrier |= clients[rank].in_barrier && clients[rank].state != CLIENT_NEW;
+    }
+    for (int rank = 0; rank < placement.ranks; rank++) {
+        if (rank_has_ended[rank] && clients[rank].state == CLIENT_NEW && any_needs_all)
             job_fail(1, rank,
                      "exited without calling MPI_Init, which other ranks have called. Call it on all or none.");
+        else if (rank_has_ended[rank] && clients[rank].state == CLIENT_NEW && any_in_barrier && !job_is_ending())
+            server_excuse(rank);
         else if (rank_has_ended[rank] && any_in_barrier && !clients[rank].in_barrier)
             job_fail(1, rank, "has exited, but other ranks wait for it to open MPI again.");
     }
