@@ -157,6 +157,27 @@ static MPI_Comm halves_join(MPI_Session session)
     return comm;
 }
 
+static void split_by_process_set(MPI_Session session, const char *name, int wanted)
+{
+    MPI_Group group = group_of(session, 0, 1);
+    MPI_Comm all, part;
+    MPI_Info info;
+    int members = 0;
+
+    MPI_Comm_create_from_group(group, "split", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &all);
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_pset_name", name);
+    MPI_Comm_split_type(all, MPI_COMM_TYPE_RESOURCE_GUIDED, 0, info, &part);
+    if (part != MPI_COMM_NULL) {
+        MPI_Comm_size(part, &members);
+        MPI_Comm_free(&part);
+    }
+    CHECK_EQUAL(members, wanted);
+    MPI_Info_free(&info);
+    MPI_Comm_disconnect(&all);
+    MPI_Group_free(&group);
+}
+
 static void check_phase(int initialized, int finalized)
 {
     int flag;
@@ -184,6 +205,9 @@ int main(void)
 
     MPI_Session lasting = session_open();
 
+    split_by_process_set(lasting, "mpi://WORLD", size);
+    split_by_process_set(lasting, "mpi://SELF", 1);
+    split_by_process_set(lasting, "mpi://MOON", 0);
     test_open(MPI_THREAD_SINGLE);
     if (rank % 2 == 0)
         session_use(2, "beside");

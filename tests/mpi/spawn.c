@@ -29,6 +29,26 @@ static MPI_Comm merge(MPI_Comm both, int high)
     return merged;
 }
 
+/* Each adds to the first process of a ring, whose order the library chooses. */
+static void window_on_a_grid(MPI_Comm comm)
+{
+    int members, place, *count;
+    MPI_Comm ring;
+    MPI_Win window;
+
+    MPI_Comm_size(comm, &members);
+    MPI_Cart_create(comm, 1, &members, &(int){1}, 1, &ring);
+    MPI_Comm_rank(ring, &place);
+    MPI_Win_allocate(sizeof *count, sizeof *count, MPI_INFO_NULL, ring, &count, &window);
+    *count = 0;
+    MPI_Win_fence(0, window);
+    MPI_Accumulate(&place, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    CHECK_EQUAL(*count, place ? 0 : members * (members - 1) / 2);
+    MPI_Win_free(&window);
+    exercise_and_disconnect(&ring);
+}
+
 /* Both sides ask for the same place, so they must agree on an order by themselves. */
 static void all_kinds_of_communicator(MPI_Comm both)
 {
@@ -38,6 +58,7 @@ static void all_kinds_of_communicator(MPI_Comm both)
 
     exercise(both);
     exercise(merged);
+    window_on_a_grid(merged);
     MPI_Comm_dup(both, &made);
     exercise_and_disconnect(&made);
     MPI_Comm_rank(merged, &place);
