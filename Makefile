@@ -13,7 +13,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-tcp test-mixed test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
+.PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -41,6 +41,15 @@ test: deps
 test-tcp test-mixed: test-%: deps
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network -R '^$*/' $(TESTS)
+
+# Every MPI test on libfabric's two software providers, under both matchings.
+test-ofi: deps
+	$(call build,ON)
+	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network -R '^rx' $(TESTS)
+
+# RC and UD on this machine's RDMA device. It builds nothing, so run `make test` first.
+test-verbs:
+	TEST_PREFIX="$(abspath $(BUILD))" /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/verbs $(TESTS)
 
 # Jobs across hosts that are network namespaces. They need root. Other launchers are put in LAUNCHERS.
 test-ssh test-slurm test-hydra test-prrte: test-%: deps

@@ -25,11 +25,12 @@ foreach(source IN LISTS unit_sources)
     add_test(NAME unit/${name} COMMAND unit_${name})
 endforeach()
 
-# Of the tcp/ and mixed/ forms of each job, these run every time. The others need `ctest -C network`.
+# Of the forms of each job that use a network, these run every time. The others need `ctest -C network`.
 set(quick_over_network
     "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
     "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
     "^tcp/standard/(progress|threads)/2$"
+    "^rx[a-z-]*/standard/(traffic/3|p2p_truncation/2|finalize/2)$"
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 list(JOIN quick_over_network "|" quick_over_network)
 
@@ -127,13 +128,13 @@ add_test(NAME mixed/standard/hardware/8
          COMMAND mpiexec --timeout 120 --launcher fork --host a:4,b:4 -n 8 $<TARGET_FILE:standard_hardware>)
 
 # The examples are built as a user would build them. So are the benchmarks.
-foreach(program examples/heat examples/uneven examples/cg bench/progress bench/neighbors bench/onesided)
+foreach(program examples/heat examples/uneven examples/cg bench/progress bench/neighbors bench/onesided bench/fabrics)
     get_filename_component(name ${program} NAME)
     set(source ${PROJECT_SOURCE_DIR}/${program}.c)
     add_custom_command(OUTPUT ${name} DEPENDS ${source} mpicc godwit_standard COMMAND_EXPAND_LISTS VERBATIM
                        COMMAND mpicc -O2 -Wall -Wextra $<$<BOOL:${GODWIT_WERROR}>:-Werror> ${source} -lm -o ${name})
 endforeach()
-add_custom_target(examples ALL DEPENDS heat uneven cg progress neighbors onesided)
+add_custom_target(examples ALL DEPENDS heat uneven cg progress neighbors onesided fabrics)
 foreach(ranks 1 2 6)
     add_job(examples/heat/${ranks} ${ranks} COMMAND ./heat 101 300)
     add_job(examples/uneven/${ranks} ${ranks} COMMAND ./uneven 2000 12)

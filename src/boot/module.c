@@ -14,14 +14,18 @@ int prefix_path(const char *relative, char path[PATH_MAX])
     Dl_info library;
 
     dladdr((void *)module_load, &library);
+    /* In one of Godwit's commands that name is only the word that started it. */
+    if (library.dli_fname == program_invocation_name)
+        library.dli_fname = "/proc/self/exe";
     if (!realpath(library.dli_fname, path))
         return FAIL(ERR_OTHER, "%s: %s", library.dli_fname, strerror(errno));
     *strrchr(path, '/') = '\0';
 
     size_t length = strlen(path);
 
-    /* The native library is in lib/, and those of the other ABIs are in lib/godwit/ABI/. */
-    snprintf(path + length, PATH_MAX - length, "/%s/%s", strcmp(basename(path), "lib") ? "../../.." : "..", relative);
+    /* Commands are in bin/, the native library is in lib/, and those of the other ABIs are in lib/godwit/ABI/. */
+    snprintf(path + length, PATH_MAX - length, "/%s/%s",
+             strcmp(basename(path), "lib") && strcmp(basename(path), "bin") ? "../../.." : "..", relative);
     return OK;
 }
 

@@ -1,9 +1,12 @@
-/* godwit-info: the version, the prefix and every setting. With --markdown, the table of docs/settings.md. */
+/* godwit-info: the version, the prefix, every setting and the network that they lead to. With --markdown, the table of
+ * docs/settings.md. */
 #include "base/error.h"
 #include "base/preload.h"
 #include "base/settings.h"
 #include "cmd/prefix.h"
 #include "cmd/swap.h"
+#include "transport/ofi/devices.h"
+#include "transport/ofi/fabric.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +32,38 @@ static void settings_print(void)
         printf("\n%s=%s\n    %s\n    Values: %s\n    Default: %s\n", setting->name,
                given && *given ? given : setting->initial, setting->help, setting->values,
                *setting->initial ? setting->initial : "unset");
+    }
+}
+
+static void fabric_print(void)
+{
+    puts("\nRDMA devices:");
+    if (!devices_survey(stdout).ports)
+        puts("    none");
+    if (fabric_load() != OK) {
+        printf("libfabric: %s\n", error_explanation());
+        return;
+    }
+
+    uint32_t built = fabric.provider->built_version, found = fabric.provider->found_version();
+
+    printf("libfabric: built against %u.%u, found %u.%u\nProviders:\n", built >> 16, built & UINT16_MAX, found >> 16,
+           found & UINT16_MAX);
+    fabric.provider->list(stdout);
+}
+
+static void choice_print(void)
+{
+    if (!setting_allows(TRANSPORT_OFI)) {
+        printf("%s, as GODWIT_TRANSPORT has it.\n", setting_allows(TRANSPORT_TCP) ? "TCP" : "none");
+    } else if (fabric_open(2) != OK) {
+        printf("%s, since %s\n", fabric_named() ? "jobs fail" : "TCP", error_explanation());
+    } else {
+        printf("%s on %s with %s matching, since %s.\n", fabric.facts.name, fabric.facts.domain,
+               settings.matching == MATCHING_FABRIC ? "fabric" : "library", fabric.reason);
+        printf("    It injects %zu bytes, holds %zu sends and %zu receives, and has tags of %d bits.\n",
+               fabric.facts.inject_limit, fabric.facts.send_limit, fabric.facts.receive_limit, fabric.facts.tag_bits);
+        fabric_close();
     }
 }
 
@@ -83,7 +118,7 @@ int main(int count, char **arguments)
         bool asked = !strcmp(arguments[1], "--help") || !strcmp(arguments[1], "-h");
 
         fputs("Usage: godwit-info [--markdown | --env PROGRAM | --env ABI]\nLists Godwit's settings with their current "
-              "values, or as a table.\n"
+              "values, and the network that they choose; or the settings as a table.\n"
               "With --env, prints shell commands that swap Godwit into programs built for another MPI, as for srun.\n",
               asked ? stdout : stderr);
         return asked ? 0 : 2;
@@ -93,5 +128,8 @@ int main(int count, char **arguments)
     settings_warn_of_unknown();
     if (settings_load())
         error_fatal("%s", error_explanation());
+    fabric_print();
+    printf("Between two nodes: ");
+    choice_print();
     return 0;
 }

@@ -49,7 +49,7 @@ int fabric_match_open(void)
     if (job.size > 1 << (32 - TICKET_BITS))
         return FAIL(ERR_OTHER, "fabric matching serves at most %d ranks. Use GODWIT_MATCHING=library.",
                     1 << (32 - TICKET_BITS));
-    fabric_matching.on = true;
+    fabric_matching.on = tally.misses_frames = true;
     fabric_matching.largest_tag = (1 << TAG_BITS) - 1;
     context_bits = fabric.facts.tag_bits - CONTEXT_SHIFT - 1;
     maker_bits = job.size > 1 ? 32 - __builtin_clz((unsigned)job.size - 1) : 0;
@@ -335,12 +335,10 @@ static struct fabric_op op_matching(const struct team *team, struct envelope wan
 static void post_receive(struct carriage *carriage, struct request *receive)
 {
     struct fabric_op *op = &carriage->posting.op;
-    size_t room = buffer_bytes(receive->data);
 
-    /* rxd takes a message that was probed only with its exact length. */
-    op->may_overflow = op->verb != FABRIC_COLLECT;
-    op->bytes = op->may_overflow ? MIN(room, fabric.facts.message_limit) : carriage->found.bytes;
-    carriage->packed = op->bytes > (receive->data.type->dense ? room : 0) ? memory_resize(NULL, 1, op->bytes) : NULL;
+    op->may_overflow = true;
+    op->bytes = MIN(buffer_bytes(receive->data), fabric.facts.message_limit);
+    carriage->packed = receive->data.type->dense || !op->bytes ? NULL : memory_resize(NULL, 1, op->bytes);
     op->buffer = carriage->packed ? carriage->packed : buffer_start(receive->data);
     op->done = received;
     carriage->request = receive;
@@ -395,6 +393,23 @@ static bool look(struct carriage *carriage, enum fabric_verb verb)
     return carriage->found.outcome == FABRIC_DONE;
 }
 
+/* A short message has arrived whole, so it is received at once. That also avoids rxd's claims, which damage its list
+ * of unexpected messages. */
+static struct carriage *take_from_fabric(struct fabric_op op, size_t bytes)
+{
+    struct carriage *carriage = NEW(struct carriage);
+
+    if (bytes <= fabric.facts.inject_limit) {
+        op.buffer = carriage->packed = memory_resize(NULL, 1, MAX(bytes, 1));
+        op.bytes = bytes;
+    }
+    carriage->posting.op = op;
+    if (look(carriage, carriage->packed ? FABRIC_RECEIVE : FABRIC_CLAIM))
+        return carriage;
+    carriage_free(carriage);
+    return NULL;
+}
+
 struct message *fabric_match_probe(const struct team *team, struct envelope wanted, bool take)
 {
     static struct message seen = {.head.kind = FRAME_MATCHED};
@@ -412,19 +427,23 @@ struct message *fabric_match_probe(const struct team *team, struct envelope want
     seen.head.length = data ? data->head.length : peek.found.bytes;
     if (!take)
         return &seen;
-    seen.carriage = NEW(struct carriage);
-    seen.carriage->posting.op = op_matching(team, seen.entry.envelope);
-    if (look(seen.carriage, FABRIC_CLAIM))
-        return memory_copy(&seen, sizeof seen);
-    free(seen.carriage);
-    return NULL;
+    seen.carriage = take_from_fabric(op_matching(team, seen.entry.envelope), peek.found.bytes);
+    return seen.carriage ? memory_copy(&seen, sizeof seen) : NULL;
 }
 
 void fabric_match_collect(struct request *receive, struct message *message)
 {
-    message->carriage->posting.op.verb = FABRIC_COLLECT;
-    post_receive(message->carriage, receive);
+    struct carriage *carriage = message->carriage;
+
     free(message);
+    if (carriage->packed) {
+        receive->stage = STAGE_MOVING;
+        take_message(receive, carriage->packed, &carriage->found);
+        carriage_free(carriage);
+    } else {
+        carriage->posting.op.verb = FABRIC_COLLECT;
+        post_receive(carriage, receive);
+    }
 }
 
 static void drained(struct fabric_op *op, const struct fabric_result *result)

@@ -200,7 +200,7 @@ def test_mca_parameters_become_settings(words: str, setting: str) -> None:
 
 
 def test_other_mca_parameters_draw_one_note() -> None:
-    ignored = ["--mca mpi_use_pinned 1", "--mca pml cm", "--mca mtl ofi", "--mca btl ofi,tcp"]
+    ignored = ["--mca mpi_use_pinned 1", "--mca pml ucx", "--mca mtl portals4", "--mca btl uct,tcp"]
     result = run(*FORK, "--host", "a,b,c", *" ".join(ignored).split(), "true")
     assert (result.status, result.errors.count("\n")) == (0, 1)
     assert ", ".join(ignored) in result.errors

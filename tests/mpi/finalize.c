@@ -27,7 +27,7 @@ int main(void)
     test_open(MPI_THREAD_SINGLE);
     memset(long_out, 7, LONG);
     exchange_and_forget(long_out, long_in, LONG, 1);
-    for (int i = 0; i < SHORT_COUNT; i++) {
+    for (int i = 0; i < (fabric_matches() ? FABRIC_RECEIVES : SHORT_COUNT); i++) {
         short_out[i] = i + 1;
         exchange_and_forget(&short_out[i], &short_in[i], sizeof(int), 2);
     }

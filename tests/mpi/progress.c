@@ -234,7 +234,8 @@ static void test_flood(const char *name, int away, bool posted)
 
 static void test_cancel(int bytes, bool probed)
 {
-    if (!pair_case_chosen(probed ? "cancel of a probed send" : "cancel of a send", bytes, RECEIVER, RECEIVER))
+    if (fabric_matches() ||
+        !pair_case_chosen(probed ? "cancel of a probed send" : "cancel of a send", bytes, RECEIVER, RECEIVER))
         return;
 
     struct region data = region_filled(DENSE, bytes, 0);

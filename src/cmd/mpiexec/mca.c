@@ -4,19 +4,23 @@
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/text.h"
 #include "cmd/prefix.h"
+#include "transport/ofi/devices.h"
 
 #include <stdio.h>
 
-enum { WAY_SHM = 1, WAY_TCP = 2, WAY_ALL = 3, WAY_SELF = 4, PORT_LIMIT = 65535 };
+enum { WAY_SHM = 1, WAY_TCP = 2, WAY_RDMA = 4, WAY_ALL = 7, WAY_SELF = 8, PORT_LIMIT = 65535 };
 
 static const struct {
     const char *name;
     int way;
-} components[] = {{"sm", WAY_SHM}, {"vader", WAY_SHM}, {"smcuda", WAY_SHM}, {"tcp", WAY_TCP}, {"self", WAY_SELF}};
+} components[] = {{"sm", WAY_SHM},  {"vader", WAY_SHM},   {"smcuda", WAY_SHM},
+                  {"tcp", WAY_TCP}, {"openib", WAY_RDMA}, {"self", WAY_SELF}};
 
 static struct text ignored;
 static const char *btl;
 static int ways = WAY_ALL;
+static const char *rdma;
+static bool fabric_matches;
 
 static void ignore(const char *name, const char *value)
 {
@@ -40,7 +44,7 @@ static int list_count(const char *list, const char *item)
 
 static int btl_take(const char *value)
 {
-    static const char *const transports[] = {[WAY_SHM] = "shm", [WAY_TCP] = "tcp", [WAY_ALL] = "shm,tcp"};
+    static const char *const transports[] = {"", "shm", "tcp", "shm,tcp", "ofi", "shm,ofi", "tcp,ofi", "shm,tcp,ofi"};
     bool excludes = *value == '^' || !*value;
     int named = 0, unknown = list_count(value, NULL);
 
@@ -56,6 +60,11 @@ static int btl_take(const char *value)
         ignore("btl", value);
     btl = value;
     ways = (excludes ? ~named : named) & WAY_ALL;
+    /* Naming ofi insists on it, which leaving it in does not. */
+    if (excludes && (ways & WAY_TCP || !devices_survey(NULL).ports))
+        ways &= ~WAY_RDMA;
+    if (!excludes && ways & WAY_RDMA)
+        rdma = "rc";
     return ways ? variable_add(&options.variables, "GODWIT_TRANSPORT", transports[ways]) : OK;
 }
 
@@ -70,6 +79,34 @@ static int ports_take(const char *name, const char *value)
     *(strstr(name, "_min_") ? &lowest : &range) = number;
     snprintf(text, sizeof text, "%ld-%ld", lowest, MIN(lowest + range - 1, PORT_LIMIT));
     return variable_add(&options.variables, "GODWIT_PORTS", text);
+}
+
+static bool mtl_take(const char *value)
+{
+    if (list_count(value, "mxm"))
+        rdma = "ud";
+    return list_count(value, "mxm") || list_count(value, "ofi") || list_count(value, "psm") ||
+           list_count(value, "psm2");
+}
+
+static int fabric_select(void)
+{
+    if (!rdma && !fabric_matches)
+        return OK;
+    TRY(variable_add(&options.variables, "GODWIT_MATCHING", fabric_matches ? "fabric" : "library"));
+    if (rdma)
+        TRY(variable_add(&options.variables, "GODWIT_RDMA", rdma));
+    /* Open MPI's cm ignores the btl. */
+    if (fabric_matches && !(ways & WAY_RDMA)) {
+        ways = WAY_ALL;
+        TRY(variable_add(&options.variables, "GODWIT_TRANSPORT", "shm,ofi"));
+    }
+    error_report("--mca selects %s with matching in the %s.",
+                 !rdma                 ? "RDMA"
+                 : !strcmp(rdma, "rc") ? "reliable connections (RC)"
+                                       : "datagrams (UD)",
+                 fabric_matches ? "fabric" : "library");
+    return OK;
 }
 
 int mca_take(const char *name, const char *value)
@@ -95,6 +132,8 @@ int mca_take(const char *name, const char *value)
         options.fan_out = is_true ? RANK_LIMIT : options.fan_out;
     else if (!strcmp(name, "rmaps_base_oversubscribe"))
         options.keeps_to_slots = !is_true;
+    else if (!excludes && (!strcmp(name, "pml") ? !strcmp(value, "cm") : !strcmp(name, "mtl") && mtl_take(value)))
+        fabric_matches = true;
     /* ob1 is matching in the library, as Godwit does it, and that needs no mtl. */
     else if (!strcmp(name, "pml") ? excludes == !!list_count(value, "ob1") : strcmp(name, "mtl") != 0 || !excludes)
         ignore(name, value);
@@ -103,9 +142,10 @@ int mca_take(const char *name, const char *value)
 
 int mca_check(void)
 {
+    TRY(fabric_select());
     if (ignored.length)
         error_report("these ask for something that Godwit does not have, and are ignored: %s.", ignored.bytes);
-    if (placement.node_count > 1 && !(ways & WAY_TCP))
+    if (placement.node_count > 1 && !(ways & (WAY_TCP | WAY_RDMA)))
         return FAIL(ERR_ARG,
                     "--mca btl %s rules out TCP, which leaves no way between the ranks on %s and on %s. Allow "
                     "tcp, or run on one host.",

@@ -4,5 +4,6 @@
 /* Turns one parameter into `options`, or remembers that it is ignored. */
 int mca_take(const char *name, const char *value);
 
-/* Prints the one note about ignored parameters, and fails if the placed ranks have no way left to each other. */
+/* Prints the notes about the fabric and about ignored parameters, and fails if the placed ranks have no way left to
+ * each other. */
 int mca_check(void);

@@ -1,0 +1,45 @@
+"""RC and UD on this machine's RDMA device, which may be Soft-RoCE. It writes nothing to the build folder."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PREFIX = Path(os.environ.get("TEST_PREFIX", Path(__file__).resolve().parents[2] / "build"))
+PROGRAMS = {"p2p_modes": 2, "p2p_probe": 2, "p2p_truncation": 2, "p2p_cancel": 2, "p2p_remap": 2}
+PROGRAMS |= {"collective_edges": 3, "progress": 2}
+
+
+def command(rdma: str, matching: str, ranks: int, *program: str | Path) -> list[str | Path]:
+    unset = [word for name in os.environ if name.startswith("FI_") for word in ("-u", name)]
+    settings = ["GODWIT_TRANSPORT=ofi", f"GODWIT_RDMA={rdma}", f"GODWIT_MATCHING={matching}"]
+    return ["env", *unset, *settings, PREFIX / "bin/mpiexec", "--timeout", "900", "-n", str(ranks), *program]
+
+
+@pytest.mark.parametrize("matching", ["library", "fabric"])
+@pytest.mark.parametrize("rdma", ["rc", "ud"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name: str, rdma: str, matching: str) -> None:
+    job = subprocess.run(command(rdma, matching, PROGRAMS[name], PREFIX / f"tests/standard_{name}"), check=False)
+    assert job.returncode == 0
+
+
+def queue_pairs_a_rank(rdma: str, ranks: int) -> float:
+    """While every rank has talked to every other."""
+    words = command(rdma, "library", ranks, PREFIX / "tests/fabrics", "hold")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+        assert job.stdout and job.stdout.readline()
+        listing = subprocess.check_output(["rdma", "resource", "show", "qp"], text=True)
+    assert job.returncode == 0
+    count = sum(f"type {rdma.upper()} " in line and " pid " in line for line in listing.splitlines())
+    print(f"\n{rdma}, {ranks} ranks: {count} queue pairs")
+    return count / ranks
+
+
+def test_connections_grow_with_the_peers() -> None:
+    assert [queue_pairs_a_rank("rc", ranks) for ranks in (2, 4)] == [1, 3]
+
+
+def test_datagrams_do_not() -> None:
+    assert [queue_pairs_a_rank("ud", ranks) for ranks in (2, 4)] == [1, 1]
