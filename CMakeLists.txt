@@ -26,8 +26,10 @@ find_package(PkgConfig REQUIRED)
 
 # The build folder is itself a prefix: bin/, include/, lib/ and share/.
 add_subdirectory(src)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/share
-        DESTINATION . USE_SOURCE_PERMISSIONS)
+add_subdirectory(packaging)
+foreach(folder bin include lib share)
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/${folder} DESTINATION . USE_SOURCE_PERMISSIONS)
+endforeach()
 
 if(BUILD_TESTING)
     enable_testing()

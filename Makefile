@@ -6,8 +6,8 @@ FUZZ_SECONDS ?= 30
 LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
 PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libfabric-dev libcmocka-dev python3-pytest spin iproute2
-PACKAGES += python3-matplotlib
-TEST_PACKAGES = chromium
+PACKAGES += help2man python3-matplotlib
+TEST_PACKAGES = autoconf autoconf-archive automake chromium environment-modules meson
 CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
@@ -72,6 +72,27 @@ fuzz: deps
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+# Packages are built from a copy of the sources, and left in $(BUILD)-packages.
+VERSION = $(shell sed -n 's/^project.Godwit VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+.PHONY: deb conda test-clone test-deb test-conda
+
+deb: deps
+	@tools/install-packages debhelper
+	rm -rf "$(BUILD)-packages/source" && mkdir -p "$(BUILD)-packages/source"
+	cp -r CMakeLists.txt Makefile README.md docs examples packaging packaging/debian src tools "$(BUILD)-packages/source"
+	printf 'godwit (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' $(VERSION) \
+	    "$$(sed -n 's/^Maintainer: //p' packaging/debian/control)" "$$(date -R)" >"$(BUILD)-packages/source/debian/changelog"
+	cd "$(BUILD)-packages/source" && env -u BUILD MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+
+conda:
+	micromamba create -q -y -p "$(abspath $(BUILD))-packages/tools" -c conda-forge rattler-build
+	PACKAGE_VERSION=$(VERSION) "$(BUILD)-packages/tools/bin/rattler-build" build --recipe packaging/conda \
+	    --channel conda-forge --output-dir "$(BUILD)-packages/conda"
+
+# Each installs the last commit in one way, and uses it with the sources gone. test-deb needs root.
+test-clone test-deb test-conda: test-%:
+	tests/packages/run $*
 
 format:
 	clang-format -i $(SOURCES)

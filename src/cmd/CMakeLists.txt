@@ -15,6 +15,8 @@ function(add_wrapper name setting)
 endfunction()
 add_wrapper(mpicc c_compiler)
 add_wrapper(mpicxx cxx_compiler)
+add_custom_command(TARGET mpicxx POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpicxx
+                   ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpic++)
 if(GODWIT_GFORTRAN)
     add_wrapper(mpifort fortran_compiler godwit-fortran)
     add_custom_command(TARGET mpifort POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}

@@ -44,13 +44,43 @@ static void word_show(const char *word)
     putchar('"');
 }
 
-int main(int count, char **arguments)
-{
-    static const char *const show_flags[] = {"-show", "--show", "-showme", "--showme", NULL};
-    static const char *const compile_flags[] = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", NULL};
-    const char *prefix = prefix_find();
-    bool shows = false, links = true, has_input = false;
+enum mode { RUN, SHOW, SHOW_COMPILE, SHOW_LINK, SHOW_VERSION, SHOW_HELP };
 
+/* Build systems ask in MPICH's words or Open MPI's, with one dash or two. */
+static const struct {
+    const char *names[3], *help;
+} questions[] = {
+    [SHOW] = {{"-show", "-showme"}, "Print the command, and do not run it."},
+    [SHOW_COMPILE] = {{"-showme:compile"}, "Print the flags for compiling."},
+    [SHOW_LINK] = {{"-showme:link"}, "Print the flags for linking."},
+    [SHOW_VERSION] = {{"-showme:version"}, "Print Godwit's version."},
+    [SHOW_HELP] = {{"-showme:help"}, "Print this text."},
+};
+
+static enum mode mode_of(const char *word)
+{
+    for (enum mode mode = SHOW; mode < COUNT_OF(questions); mode++)
+        if (is_one_of(word + !strncmp(word, "--", 2), questions[mode].names))
+            return mode;
+    return RUN;
+}
+
+static void help_print(void)
+{
+    puts("Usage: mpicc [OPTION...] FILE...\n"
+         "Runs the C compiler with the flags that find Godwit. mpicxx does so for C++, and mpifort for Fortran.\n"
+         "GODWIT_CC, GODWIT_CXX and GODWIT_FC name the compilers, which get every option but these.\n\nOptions:");
+    for (enum mode mode = SHOW; mode < COUNT_OF(questions); mode++) {
+        int width = 0;
+
+        for (const char *const *name = questions[mode].names; *name; name++)
+            width += printf("%s%s", width ? ", " : "  ", *name);
+        printf("%*s%s\n", 24 - width, "", questions[mode].help);
+    }
+}
+
+static void compiler_add(void)
+{
     if (settings_load())
         error_fatal("%s", error_explanation());
     char *compiler = memory_string(settings.COMPILER_SETTING);
@@ -59,35 +89,57 @@ int main(int count, char **arguments)
             word_add(word);
     if (!word_count)
         error_fatal("GODWIT_CC, GODWIT_CXX or GODWIT_FC is blank. Name a compiler, or unset it.");
-    word_add(text_format("-I%s/include", prefix));
+}
+
+static void link_flags_add(const char *prefix)
+{
+    word_add(text_format("-L%s/lib", prefix));
+    word_add("-Xlinker");
+    word_add("-rpath");
+    word_add("-Xlinker");
+    word_add(text_format("%s/lib", prefix));
+    if (*BINDINGS)
+        word_add("-l" BINDINGS);
+    word_add("-lmpi_abi");
+}
+
+int main(int count, char **arguments)
+{
+    static const char *const compile_flags[] = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", NULL};
+    const char *prefix = prefix_find();
+    enum mode mode = RUN;
+    bool links = true, has_input = false;
+
+    for (int i = 1; i < count && mode == RUN; i++)
+        mode = mode_of(arguments[i]);
+    if (mode == SHOW_VERSION)
+        return puts("Godwit " GODWIT_VERSION) < 0;
+    if (mode == SHOW_HELP) {
+        help_print();
+        return 0;
+    }
+    if (mode <= SHOW)
+        compiler_add();
+    if (mode != SHOW_LINK)
+        word_add(text_format("-I%s/include", prefix));
     if (*SANITIZERS)
         word_add("-fsanitize=" SANITIZERS);
-    for (int i = 1; i < count; i++) {
+    for (int i = 1; i < count && mode <= SHOW; i++) {
         char *word = arguments[i];
 
-        if (is_one_of(word, show_flags))
-            shows = true;
-        else
+        if (mode_of(word) == RUN)
             word_add(word);
         links &= !is_one_of(word, compile_flags) || !strncmp(arguments[i - 1], "-X", 2);
         has_input |= word[0] != '-' || !word[1] || word[1] == 'l' || !strncmp(word, "-Wl,", 4);
     }
     /* A library would count as input, and turn a question such as -v into a link that fails. */
-    if (links && (has_input || shows)) {
-        word_add(text_format("-L%s/lib", prefix));
-        word_add("-Xlinker");
-        word_add("-rpath");
-        word_add("-Xlinker");
-        word_add(text_format("%s/lib", prefix));
-        if (*BINDINGS)
-            word_add("-l" BINDINGS);
-        word_add("-lmpi_abi");
-    }
-    for (size_t i = 0; shows && i < word_count; i++) {
+    if (links && mode != SHOW_COMPILE && (has_input || mode != RUN))
+        link_flags_add(prefix);
+    for (size_t i = 0; mode != RUN && i < word_count; i++) {
         word_show(words[i]);
         putchar(i + 1 < word_count ? ' ' : '\n');
     }
-    if (shows)
+    if (mode != RUN)
         return 0;
     /* The compiler may be this wrapper again, which then must not call itself for ever. */
     unsetenv("GODWIT_CC");

@@ -1,4 +1,4 @@
-"""mpicc, mpicxx and godwit-info, from a prefix that has been moved to a path with a space."""
+"""mpicc, mpicxx and godwit-info, from a prefix that was installed and then moved to a path with a space."""
 
 import os
 import shlex
@@ -22,23 +22,14 @@ int main(void)
     return MPI_Finalize();
 }
 """
-PROJECT = """
-cmake_minimum_required(VERSION 3.22)
-project(User C CXX)
-find_package(MPI REQUIRED)
-add_executable(in_c hello.c)
-target_link_libraries(in_c MPI::MPI_C)
-add_executable(in_cxx hello.cc)
-target_link_libraries(in_cxx MPI::MPI_CXX)
-"""
 SANITIZERS = [word for word in run(PREFIX / "bin/mpicc", "-show").output.split() if word.startswith("-fsanitize")]
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    moved = tmp_path_factory.mktemp("prefix") / "my godwit"
-    for folder in ("bin", "include", "lib"):
-        shutil.copytree(PREFIX / folder, moved / folder, symlinks=True)
+    folder = tmp_path_factory.mktemp("prefix")
+    succeed("cmake", "--install", PREFIX, "--prefix", "/opt/godwit", DESTDIR=str(folder))
+    moved = (folder / "opt/godwit").rename(folder / "my godwit")
     return moved
 
 
@@ -92,15 +83,57 @@ def test_another_compiler(prefix: Path, wrapper: str, setting: str) -> None:
     assert setting in missing.errors
 
 
+def succeed(*command: object, **env: str) -> str:
+    result = run(*command, env=env)
+    assert result.status == 0, result
+    return result.output
+
+
+def check_project(prefix: Path, steps: str, programs: str = "in_c in_cxx in_fortran", **env: str) -> None:
+    """Builds a project that asks for MPI in the usual way of its build system, with Godwit on the PATH."""
+    shutil.copytree(SOURCE / "tests/commands/projects", ".", dirs_exist_ok=True)
+    flags = dict.fromkeys(("CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS"), " ".join(SANITIZERS))
+    succeed("sh", "-c", steps, **{"PATH": f"{prefix}/bin:{os.environ['PATH']}"} | flags | env)
+    for program in programs.split():
+        check_runs(prefix, f"out/{program}")
+
+
 def test_cmake_finds_godwit(prefix: Path) -> None:
-    Path("CMakeLists.txt").write_text(PROJECT)
-    flags = " ".join(SANITIZERS)
-    env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "CFLAGS": flags, "CXXFLAGS": flags}
-    for step in (run("cmake", "-B", "out", env=env), run("cmake", "--build", "out")):
-        assert step.status == 0, step
+    check_project(prefix, "cmake -B out && cmake --build out", "in_c in_cxx in_fortran named_c named_fortran")
     assert f"MPIEXEC_EXECUTABLE:FILEPATH={prefix}/bin/mpiexec" in Path("out/CMakeCache.txt").read_text()
-    check_runs(prefix, "out/in_c")
-    check_runs(prefix, "out/in_cxx")
+
+
+@pytest.mark.parametrize("folder", ["nowhere", "lib/pkgconfig"], ids=["wrappers", "pkg-config"])
+def test_meson_finds_godwit(prefix: Path, folder: str) -> None:
+    check_project(prefix, "meson setup out && ninja -C out", PKG_CONFIG_LIBDIR=f"{prefix}/{folder}")
+
+
+def test_autoconf_finds_godwit(prefix: Path) -> None:
+    check_project(prefix, "aclocal && autoconf && ./configure && mkdir out && mv in_* out")
+
+
+@pytest.mark.parametrize(
+    "flags", ["pkg-config --cflags --libs godwit", "mpicc -showme:compile; mpicc --showme:link"], ids=["pc", "showme"]
+)
+def test_flags_from_a_linked_module_file(prefix: Path, flags: str) -> None:
+    Path("modules/godwit").mkdir(parents=True)
+    Path("modules/godwit/mine").symlink_to(*(prefix / "share/modulefiles/godwit").iterdir())
+    load = ". /usr/share/modules/init/bash && module use modules && module load godwit/mine"
+    succeed("bash", "-c", f"{load} && eval cc {' '.join(SANITIZERS)} hello.c $({flags}) -o hello")
+    check_runs(prefix, "./hello")
+
+
+def test_every_command_has_a_manual_page(prefix: Path) -> None:
+    for command in (prefix / "bin").iterdir():
+        page = (prefix / f"share/man/man1/{command.name}.1").read_text()
+        assert all(part in page for part in (".SH SYNOPSIS", ".SH DESCRIPTION", '.SH "SEE ALSO"')), command
+
+
+def test_no_file_looks_for_libraries_in_the_build_folder(prefix: Path) -> None:
+    binaries = [file for file in prefix.rglob("*") if file.is_file() and file.read_bytes().startswith(b"\x7fELF")]
+    assert str(PREFIX.resolve()) not in succeed("readelf", "--dynamic", *binaries)
+    assert all(link.resolve(strict=True).is_relative_to(prefix) for link in prefix.rglob("*"))
+    assert "Latency" in succeed(prefix / "bin/godwit-bench", "latency", "--rounds", 1, "--sizes", 8, "-n", 2)
 
 
 def test_info_shows_current_values_and_mistakes(prefix: Path) -> None:

@@ -21,6 +21,7 @@ MOST_SIZES = 64
 LONGEST_SECONDS = 10**6
 
 DESCRIPTION = """\
+Usage: godwit-bench [OPTION...] [CASE...] [-- LAUNCHER-OPTION...]
 Measures an MPI library, checking all data, and writes a table, NAME.json and a
 page of plots, NAME.html. What follows -- goes to the launcher, as in
 godwit-bench rate -- --host a:8,b:8"""
@@ -44,7 +45,7 @@ def command_parse(command: str) -> list[str]:
 def options_parse(prefix: Path, version: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="godwit-bench",
-        usage="%(prog)s [OPTION...] [CASE...] [-- LAUNCHER-OPTION...]",
+        usage=argparse.SUPPRESS,
         description=DESCRIPTION,
         epilog="cases:\n" + "\n".join(f"  {case.name:22}{case.title}" for case in CASES),
         formatter_class=argparse.RawDescriptionHelpFormatter,
