@@ -184,6 +184,9 @@ static int open_chosen(const struct devices *devices, int ranks)
     set_default("FI_OFI_RXD_MAX_PEERS", MAX(ranks, UNIVERSE_LEAST));
     /* In microseconds: how often rxm looks for new connections. */
     set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", 1000);
+    /* rxd's usual window overflows a UDP socket's buffer, and it then repeats the whole window again and again. */
+    if (!needs_device())
+        set_default("FI_OFI_RXD_MAX_UNACKED", 32);
     if (devices->routable_gid >= 0)
         set_default("FI_VERBS_GID_IDX", devices->routable_gid);
     choose(&wish, ranks);
