@@ -13,22 +13,22 @@ int MPI_Barrier(MPI_Comm comm)
     return PMPI_Barrier(comm);
 }
 
-int MPI_Comm_free(MPI_Comm *comm)
+int MPI_Comm_free(MPI_Comm *handle)
 {
     frees++;
-    return PMPI_Comm_free(comm);
+    return PMPI_Comm_free(handle);
 }
 
 /* A profiler's own attributes stay those of C, also in the middle of a call from Fortran. */
-int MPI_Comm_set_attr(MPI_Comm comm, int keyval, void *value)
+int MPI_Comm_set_attr(MPI_Comm handle, int keyval, void *attribute_val)
 {
     void *own = NULL;
     int found;
 
-    PMPI_Comm_set_attr(comm, own_key, &own_value);
-    PMPI_Comm_get_attr(comm, own_key, &own, &found);
+    PMPI_Comm_set_attr(handle, own_key, &own_value);
+    PMPI_Comm_get_attr(handle, own_key, &own, &found);
     CHECK(own == &own_value);
-    return PMPI_Comm_set_attr(comm, keyval, value);
+    return PMPI_Comm_set_attr(handle, keyval, attribute_val);
 }
 
 void c_counts_(int counts[2])
