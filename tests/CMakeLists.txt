@@ -128,13 +128,13 @@ add_test(NAME mixed/standard/hardware/8
          COMMAND mpiexec --timeout 120 --launcher fork --host a:4,b:4 -n 8 $<TARGET_FILE:standard_hardware>)
 
 # The examples are built as a user would build them. So are the benchmarks.
-foreach(program examples/heat examples/uneven examples/cg bench/progress bench/neighbors bench/onesided bench/fabrics)
+foreach(program examples/heat examples/uneven examples/cg bench/progress bench/files bench/neighbors bench/onesided bench/fabrics)
     get_filename_component(name ${program} NAME)
     set(source ${PROJECT_SOURCE_DIR}/${program}.c)
     add_custom_command(OUTPUT ${name} DEPENDS ${source} mpicc godwit_standard COMMAND_EXPAND_LISTS VERBATIM
                        COMMAND mpicc -O2 -Wall -Wextra $<$<BOOL:${GODWIT_WERROR}>:-Werror> ${source} -lm -o ${name})
 endforeach()
-add_custom_target(examples ALL DEPENDS heat uneven cg progress neighbors onesided fabrics)
+add_custom_target(examples ALL DEPENDS heat uneven cg progress files neighbors onesided fabrics)
 foreach(ranks 1 2 6)
     add_job(examples/heat/${ranks} ${ranks} COMMAND ./heat 101 300)
     add_job(examples/uneven/${ranks} ${ranks} COMMAND ./uneven 2000 12)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "datatype/recipe.h"
+#include "io/worker.h"
 
 #include <string.h>
 
@@ -20,10 +21,12 @@ static int external_convert(const struct datarep *rep, enum direction way, struc
                             int64_t count, char *stored)
 {
     (void)rep;
+    worker_unlock();
     if (way == WRITING)
         buffer_pack_external(data, stored);
     else
         buffer_unpack_external(data, stored, datatype_bytes_of(data.type, first + count));
+    worker_relock();
     return OK;
 }
 

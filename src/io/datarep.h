@@ -8,11 +8,11 @@ struct datarep {
     /* The bytes that a basic type takes in a file; NULL if that is its size in memory. */
     int (*measure)(const struct datarep *rep, struct datatype *basic, int64_t *bytes);
     /* Converts `count` basic elements of `data`, from the one numbered `first`. NULL, for either direction, if the
-     * bytes are moved as they are. */
+     * bytes are moved as they are. Like `measure`, it may let go of the lock. */
     int (*convert[2])(const struct datarep *rep, enum direction way, struct buffer data, int64_t first, int64_t count,
                       char *stored);
     int64_t most; /* elements in one conversion */
-    bool of_user; /* those functions let go of the lock, and only an application thread may call them */
+    bool of_user; /* only an application thread may call those functions */
 
     struct datatype *basics[BUILTIN_TYPE_END]; /* as stored, each once it has been measured */
     struct datarep *next;

@@ -390,13 +390,14 @@ static bool exchange_pays(struct claim *claims, int count)
 {
     __int128 bytes = 0, runs = 0;
     int64_t end = 0;
-    bool interleaved = false;
+    bool interleaved = false, scattered = false;
 
     qsort(claims, count, sizeof *claims, claim_compare);
     for (int i = 0; i < count && claims[i].bytes; i++) {
         if (claims[i].runs < 0)
             return false;
         interleaved |= claims[i].offset < end;
+        scattered |= claims[i].runs > 1;
         end = MAX(end, claims[i].end);
         bytes += claims[i].bytes;
         runs += claims[i].runs;
@@ -404,7 +405,8 @@ static bool exchange_pays(struct claim *claims, int count)
 
     __int128 span = end - claims[0].offset;
 
-    return interleaved && bytes < runs * LONG_PIECE && span <= 2 * bytes + runs * SPARSE_GAP && bytes <= 2 * span;
+    return interleaved && scattered && bytes < runs * LONG_PIECE && span <= 2 * bytes + runs * SPARSE_GAP &&
+           bytes <= 2 * span;
 }
 
 /* Memory beyond the end of the file must stay as it is. */

@@ -8,6 +8,6 @@ void worker_queue(struct task *task);
 
 bool worker_is_caller(void);
 
-/* Go around a slow system call, on any thread. errno survives them. */
+/* Go around slow work, on any thread. errno survives them. */
 void worker_unlock(void);
 void worker_relock(void);

@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -68,6 +69,7 @@ static void test_opening(void)
     setfsuid(65534);
     open_refused("there", MPI_MODE_RDONLY, MPI_ERR_ACCESS);
     setfsuid(getuid());
+    prctl(PR_SET_DUMPABLE, 1);
     MPI_File_close(&file);
 
     REFUSED(MPI_FILE_NULL, MPI_File_delete("missing", MPI_INFO_NULL), MPI_ERR_NO_SUCH_FILE);
