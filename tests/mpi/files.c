@@ -92,7 +92,7 @@ static void check_shared(MPI_File file, const int out[COUNT], const int in[COUNT
     do { \
         prepare(file, out, in); \
         write; \
-        MPI_File_seek_shared(file, -(MPI_Offset)COUNT *size, ordered ? MPI_SEEK_CUR : MPI_SEEK_END); \
+        MPI_File_seek_shared(file, -(MPI_Offset)COUNT *size, (ordered) ? MPI_SEEK_CUR : MPI_SEEK_END); \
         read; \
         CHECK_EQUAL(counted(&status, MPI_INT), COUNT); \
         check_shared(file, out, in, ordered); \
