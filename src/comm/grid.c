@@ -59,19 +59,31 @@ static int64_t power(int base, int exponent)
     return result;
 }
 
+/* Of two ways with one spread, that wins whose smallest factors are larger. */
+static bool trial_wins(const struct factoring *f)
+{
+    int at = f->count - 1, spread = f->trial[0] - f->trial[at];
+
+    while (at && f->trial[at] == f->best[at])
+        at--;
+    return spread < f->spread || (spread == f->spread && f->trial[at] > f->best[at]);
+}
+
 /* Tries the ways to make `rest` of the factors from `at` on, in rising order, and leaves those that cannot win. */
 static void factors_search(struct factoring *f, int at, int rest)
 {
     if (at == f->count) {
-        f->spread = f->trial[0] - f->trial[at - 1];
-        memcpy(f->best, f->trial, sizeof f->best);
+        if (trial_wins(f)) {
+            f->spread = f->trial[0] - f->trial[at - 1];
+            memcpy(f->best, f->trial, sizeof f->best);
+        }
         return;
     }
 
     int prime = largest_prime_factor(rest), later = f->count - at - 1, most = at ? MIN(rest, f->trial[at - 1]) : rest;
 
     for (int i = 0; i < f->divisor_count && f->divisors[i] <= most; i++) {
-        int factor = f->trial[at] = f->divisors[i], least = MAX(f->trial[0] - f->spread + 1, 1);
+        int factor = f->trial[at] = f->divisors[i], least = MAX(f->trial[0] - f->spread, 1);
 
         if (factor < prime || factor < least || rest % factor || power(factor, later) < rest / factor)
             continue;

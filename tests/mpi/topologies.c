@@ -46,6 +46,8 @@ static void dimensions(void)
     expect_ints(dims, (int[]){9, 3, 8}, 3);
     MPI_Dims_create(216, 3, dims);
     MPI_Dims_create(1, 0, NULL);
+    MPI_Dims_create(5040, 3, memset(dims, 0, sizeof dims));
+    expect_ints(dims, (int[]){21, 16, 15}, 3);
     errors_return(true);
     CHECK_CLASS(MPI_Dims_create(432, 3, dims), MPI_ERR_DIMS);
     CHECK_CLASS(MPI_Dims_create(7, 2, (int[]){0, 3}), MPI_ERR_DIMS);
