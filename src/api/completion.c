@@ -70,21 +70,16 @@ INLINE int report(const struct batch *batch, int i, struct request *request, MPI
     return error;
 }
 
-/* MPI_ERROR is set in every status if any request failed, and otherwise in none. */
-static COLD void set_errors(MPI_Status *statuses, int first_unset, int last, int error)
-{
-    for (int i = first_unset; statuses && i <= last; i++)
-        statuses[i].MPI_ERROR = i == last ? api_error_code(error) : MPI_SUCCESS;
-}
-
+/* The standard asks for MPI_ERROR only if some request failed, but programs read it after a success too. */
 INLINE void report_next(struct batch *batch, int i, struct request *request)
 {
-    int error = report(batch, i, request, batch->statuses ? &batch->statuses[batch->reported] : NULL);
+    MPI_Status *status = batch->statuses ? &batch->statuses[batch->reported] : NULL;
+    int error = report(batch, i, request, status);
 
-    if (UNLIKELY(error || batch->failed)) {
-        set_errors(batch->statuses, batch->failed ? batch->reported : 0, batch->reported, error);
+    if (UNLIKELY(error))
         batch->failed = true;
-    }
+    if (status)
+        status->MPI_ERROR = UNLIKELY(error) ? api_error_code(error) : MPI_SUCCESS;
     batch->reported++;
 }
 

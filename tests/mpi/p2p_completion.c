@@ -155,6 +155,7 @@ static void test_some(__typeof__(MPI_Waitsome) *call)
               indices[0] + indices[1] == PLAIN + PERSISTENT);
         check_received(indices[0], 0);
         check_received(indices[1], 1);
+        CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_SUCCESS);
     }
     check_retired(PLAIN);
     check_retired(PERSISTENT);
