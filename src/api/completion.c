@@ -158,7 +158,7 @@ int api_wait(MPI_Request *handle, MPI_Status *status)
     struct request *request = request_of_handle(*handle);
 
     if (request)
-        WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
+        wait_for_request(request);
     return report(&batch, 0, request, status);
 }
 

@@ -30,7 +30,7 @@ int request_complete(struct request *request, MPI_Status *status)
 
     if (request->state != REQUEST_ACTIVE)
         progress_publish();
-    WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
+    wait_for_request(request);
     request_retire(request, status, &error);
     return error;
 }

@@ -1,8 +1,16 @@
 #include "p2p/p2p.h"
 
-void p2p_wait(const struct request *request)
+int p2p_complete(struct request *request, struct status *status)
 {
-    WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
+    wait_for_request(request);
+
+    int error = UNLIKELY(request->status.error) ? status_fail(&request->status) : OK;
+
+    if (status)
+        *status = request->status;
+    if (request != &request_sent)
+        request_free(request);
+    return error;
 }
 
 int p2p_send(struct team *team, enum channel channel, struct buffer data, int dest, int tag)

@@ -6,22 +6,8 @@
 #include "p2p/send.h"
 #include "p2p/wait.h"
 
-void p2p_wait(const struct request *request);
-
 /* Waits for a request that is not persistent, frees it and returns its error. `status` may be NULL. */
-INLINE int p2p_complete(struct request *request, struct status *status)
-{
-    if (request->state == REQUEST_ACTIVE)
-        p2p_wait(request);
-
-    int error = UNLIKELY(request->status.error) ? status_fail(&request->status) : OK;
-
-    if (status)
-        *status = request->status;
-    if (request != &request_sent)
-        request_free(request);
-    return error;
-}
+int p2p_complete(struct request *request, struct status *status);
 
 int p2p_send(struct team *team, enum channel channel, struct buffer data, int dest, int tag);
 

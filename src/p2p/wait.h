@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "p2p/coalesce.h"
 #include "p2p/progress.h"
+#include "p2p/request.h"
 
 enum { TURNS_BETWEEN_REVIEWS = 128 };
 
@@ -79,6 +80,11 @@ INLINE void wait_end(const struct wait *wait)
             wait_end(&wait_); \
         } \
     } while (0)
+
+INLINE void wait_for_request(const struct request *request)
+{
+    WAIT_UNTIL(request->state != REQUEST_ACTIVE, .request = request);
+}
 
 /* The one turn of a test or a probe that does not block. False if nothing advanced. */
 bool wait_glance(void);
