@@ -16,6 +16,9 @@ struct form {
     MPI_Request *request;
 };
 
+/* The value of every object's mpi_memory_alloc_kinds. It answers any request, as it lists all that is supported. */
+#define MEMORY_KINDS "mpi,system,mpi:alloc_mem,mpi:win_allocate,mpi:win_allocate_shared"
+
 #include "bodies.h"
 
 /* Names the communicator for the error that this body is about to return, where no argument does. It takes a

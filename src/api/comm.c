@@ -119,7 +119,7 @@ int api_comm_get_info(MPI_Comm handle, MPI_Info *info_used)
     for (size_t i = 0; i < COUNT_OF(assertions); i++)
         if (!info_get(used, assertions[i]))
             info_set(used, assertions[i], "false");
-    info_set(used, "mpi_memory_alloc_kinds", "mpi,system");
+    info_set(used, "mpi_memory_alloc_kinds", MEMORY_KINDS);
     used->object.handles = 1;
     *info_used = abi_info_handle(used->object.id);
     return OK;

@@ -208,7 +208,7 @@ int api_file_get_info(MPI_File fh, MPI_Info *info_used)
     if (strlen(file->name) < MPI_MAX_INFO_VAL)
         info_set(info, "filename", file->name);
     file_describe(file, info);
-    info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
+    info_set(info, "mpi_memory_alloc_kinds", MEMORY_KINDS);
     return OK;
 }
 

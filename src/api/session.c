@@ -118,7 +118,7 @@ int api_session_get_info(MPI_Session handle, MPI_Info *info_used)
     struct info *info = info_give(info_used);
 
     info_set(info, "thread_level", thread_level_name(session->thread_level));
-    info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
+    info_set(info, "mpi_memory_alloc_kinds", MEMORY_KINDS);
     return OK;
 }
 

@@ -248,7 +248,7 @@ int api_win_get_info(MPI_Win handle, MPI_Info *info_used)
 
     struct info *used = info_copy(window->comm->info);
 
-    info_set(used, "mpi_memory_alloc_kinds", "mpi,system");
+    info_set(used, "mpi_memory_alloc_kinds", MEMORY_KINDS);
     used->object.handles = 1;
     *info_used = abi_info_handle(used->object.id);
     return OK;

@@ -9,7 +9,16 @@ import pytest
 from jobs import MPIEXEC, PREFIX, Word, run, script
 
 
-@pytest.mark.parametrize("count", [["-n", "3"], ["-np", "3"], ["--np=3"], ["--oversubscribe", "-n", "3", "--"]])
+@pytest.mark.parametrize(
+    "count",
+    [
+        ["-n", "3"],
+        ["-np", "3"],
+        ["--np=3"],
+        ["--oversubscribe", "-n", "3", "--"],
+        ["-memory-alloc-kinds", "mpi,system", "-n", "3"],
+    ],
+)
 @pytest.mark.parametrize("name", ["mpiexec", "mpirun"])
 def test_rank_count(name: str, count: list[str]) -> None:
     result = run(PREFIX / "bin" / name, *count, "sh", "-c", "echo $PMI_RANK/$PMI_SIZE")

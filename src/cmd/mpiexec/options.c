@@ -38,6 +38,7 @@ enum option_kind {
     OPTION_UNIVERSE,
     OPTION_WORDS,
     OPTION_NEEDLESS,
+    OPTION_MEMORY_KINDS,
     OPTION_HELP,
     OPTION_VERSION,
 };
@@ -71,6 +72,9 @@ static const struct {
     [OPTION_UNIVERSE] = {{"-usize"}, "N", "MPI_UNIVERSE_SIZE. Default: the number of slots, or of CPUs."},
     [OPTION_WORDS] = {{"--words"}, "N", "The program and its arguments are N words, even if some are \":\"."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},
+    [OPTION_MEMORY_KINDS] = {{"-memory-alloc-kinds"},
+                             "LIST",
+                             "Accepted; the kinds mpi and system are always supported."},
     [OPTION_HELP] = {{"-h", "--help"}, NULL, "Print this text."},
     [OPTION_VERSION] = {{"-V", "--version"}, NULL, "Print the version."},
 };
@@ -292,6 +296,7 @@ static int option_take(char ***cursor, struct program *program)
         options.shows_stats = true;
         break;
     case OPTION_NEEDLESS:
+    case OPTION_MEMORY_KINDS:
         break;
     case OPTION_HELP:
         help_print();
