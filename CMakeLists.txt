@@ -3,6 +3,7 @@ project(Godwit VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(GODWIT_WERROR "Treat warnings as errors" OFF)
+option(GODWIT_COVERAGE "Note which MPI functions the tests call" OFF)
 option(GODWIT_LTO "Optimise across files, which the send path relies on for its speed" ON)
 set(GODWIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 if(NOT CMAKE_BUILD_TYPE)

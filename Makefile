@@ -13,7 +13,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-hydra test-prrte fuzz install format lint clean
+.PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-hydra test-prrte coverage fuzz install format lint clean
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -58,6 +58,12 @@ test-ssh test-slurm test-hydra test-prrte: test-%: deps
 	$(call build,ON)
 	TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" /usr/bin/python3 -B -m pytest -q \
 	    -p no:cacheprovider tests/cluster/test_cluster.py $(wildcard tests/cluster/test_$**.py)
+
+# Runs the tests on a library that notes each function as it is first called, and lists those that none has called.
+coverage:
+	rm -rf "$(BUILD)-coverage/reached"
+	$(MAKE) test BUILD="$(BUILD)-coverage" OPTIONS="-DGODWIT_COVERAGE=ON -DGODWIT_LTO=OFF $(OPTIONS)"
+	tests/coverage/report "$(BUILD)-coverage"
 
 # Runs each target in tests/fuzz, or those named in FUZZ, under libFuzzer. What it finds stays in the build folder.
 FUZZ ?= $(filter-out driver,$(basename $(notdir $(wildcard tests/fuzz/*.c))))

@@ -188,9 +188,9 @@ def read_entries() -> list[Entry]:
     for line in (each for row in table_lines(SOURCE / "api/api.table") for each in repeat(row)):
         if parts := re.fullmatch(r"([a-z]\w*) = (.*)", line):
             shorthands[parts[1]] = tuple(parse_parameters(parts[2], shorthands))
-        elif parts := re.fullmatch(r"(\w+) = (\w+)", line):
+        elif parts := re.fullmatch(r"(\w+) = (\w+)( classic)?", line):
             entries[parts[1]] = replace(entries[parts[2]], name=parts[1], large=parts[1].endswith("_x"))
-            if f"{parts[2]}_c" in entries and not parts[1].endswith("_x"):
+            if f"{parts[2]}_c" in entries and not parts[1].endswith("_x") and not parts[3]:
                 entries[f"{parts[1]}_c"] = replace(entries[f"{parts[2]}_c"], name=f"{parts[1]}_c")
         elif (parts := re.fullmatch(r"(\w+)\((.*?)(, \.\.\.)?\)(?: -> (\w+))?(.*)", line)) and MARKS.issuperset(
             parts[5].split()

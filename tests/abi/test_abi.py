@@ -49,6 +49,10 @@ def test_header_is_clean(dialect: str) -> None:
     assert output(os.environ["CC"], *flags, "-fsyntax-only", HEADER) == ""
 
 
+def test_library_exports_the_whole_standard() -> None:
+    assert not STANDARD - exported().keys()
+
+
 def test_only_mpi_names_are_exported() -> None:
     others = exported().keys() - DECLARED - FORTRAN_NAMES
     assert {name for name in others if not re.fullmatch(OWN_NAMES[ABI], name)} == set()

@@ -136,17 +136,46 @@ static void test_conversions(void)
     CHECK(!memcmp(&copy, &status, sizeof copy));
 }
 
+static int kept_code;
+
+static void keep_code(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    kept_code = *code;
+}
+
 static void test_removed_names(void)
 {
-    MPI_Datatype type;
-    MPI_Aint lb, ub, extent;
+    MPI_Datatype type, vector, whole;
+    MPI_Aint lb, ub, extent, address;
+    MPI_Count bytes, low, length;
+    MPI_Errhandler handler, got;
 
     MPI_Type_hindexed(2, (int[]){1, 2}, (MPI_Aint[]){8, 32}, MPI_INT, &type);
     MPI_Type_lb(type, &lb);
     MPI_Type_ub(type, &ub);
     MPI_Type_extent(type, &extent);
     CHECK(lb == 8 && ub == 40 && extent == 32);
+    MPI_Address(&lb, &address);
+    CHECK(address == (MPI_Aint)&lb);
+    MPI_Type_hvector(2, 1, 100, type, &vector);
+    MPI_Type_struct(1, (int[]){1}, (MPI_Aint[]){4}, &vector, &whole);
+    MPI_Type_size_x(whole, &bytes);
+    MPI_Type_get_extent_x(whole, &low, &length);
+    CHECK(bytes == 6 * sizeof(int) && low == 12 && length == 132);
+    MPI_Type_get_true_extent_x(vector, &low, &length);
+    CHECK(low == 8 && length == 132);
     MPI_Type_free(&type);
+    MPI_Type_free(&vector);
+    MPI_Type_free(&whole);
+
+    MPI_Errhandler_create(keep_code, &handler);
+    MPI_Errhandler_set(MPI_COMM_SELF, handler);
+    MPI_Errhandler_get(MPI_COMM_SELF, &got);
+    CHECK(got == handler && MPI_Type_lb(MPI_INT, NULL) == kept_code && kept_code == MPI_ERR_ARG);
+    MPI_Errhandler_set(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&got);
+    MPI_Errhandler_free(&handler);
 }
 
 int main(void)
