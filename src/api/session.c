@@ -30,7 +30,8 @@ struct session *session_of(const struct comm *comm)
 
 int session_blame(const struct session *session, int error)
 {
-    return errhandler_blame(session->errhandler, CULPRIT(session, abi_session_handle(session->object.id)), error);
+    errhandler_blame(session->errhandler, CULPRIT(session, abi_session_handle(session->object.id)), error);
+    return error;
 }
 
 static int thread_level_asked(MPI_Info handle, int *level)

@@ -280,6 +280,15 @@ bool boot_drop_absent(void)
     return true;
 }
 
+int boot_first_rank(void)
+{
+    int rank = 0;
+
+    while (nodes[rank] == NODE_ABSENT)
+        rank++;
+    return rank;
+}
+
 int boot_node(int rank)
 {
     return rank < job.size ? nodes[rank] : foreigner_of(rank)->node;

@@ -32,6 +32,9 @@ void boot_close(void);
 bool boot_drop_absent(void);
 enum { NODE_ABSENT = -1 };
 
+/* The lowest that is not absent. */
+int boot_first_rank(void);
+
 /* The node of a rank, from 0 to node_count - 1; or a higher number for a process of another job (see jobs.h). */
 int boot_node(int rank);
 

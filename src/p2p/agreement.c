@@ -77,20 +77,11 @@ void agreement_write(char value[BOOT_VALUE_LIMIT])
     stpcpy(end + sprintf(end, "%" PRIx64 "/", job.id), host_term);
 }
 
-static int first_rank(void)
-{
-    int rank = 0;
-
-    while (boot_node(rank) == NODE_ABSENT)
-        rank++;
-    return rank;
-}
-
 int agreement_offer(void)
 {
     char value[BOOT_VALUE_LIMIT];
 
-    if (job.rank != first_rank())
+    if (job.rank != boot_first_rank())
         return OK;
     agreement_write(value);
     return boot_put(key, value);
@@ -118,9 +109,9 @@ int agreement_check(void)
 {
     char value[BOOT_VALUE_LIMIT], *rest = value;
 
-    if (job.rank == first_rank())
+    if (job.rank == boot_first_rank())
         return OK;
-    TRY(boot_get(first_rank(), key, value));
+    TRY(boot_get(boot_first_rank(), key, value));
     TRY(terms_compare(&rest, false));
     job.id = rest ? strtoull(rest, NULL, 16) : 0;
     return OK;

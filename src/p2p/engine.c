@@ -10,6 +10,7 @@
 #include "p2p/receive.h"
 #include "p2p/send.h"
 #include "p2p/wait.h"
+#include "transport/choice.h"
 #include "transport/handover.h"
 
 static const struct frame_sink sink = {admit_frame, receive_frame};
@@ -23,6 +24,7 @@ static int meet_others(void)
     TRY(boot_fence());
     if (boot_drop_absent()) {
         /* Others may have to take the parts of the first ranks. */
+        TRY(network_offer());
         TRY(handover_prepare());
         TRY(agreement_offer());
         TRY(boot_fence());
@@ -69,7 +71,7 @@ int engine_reach_out(char card[BOOT_VALUE_LIMIT])
 {
     static bool opening;
 
-    WAIT_UNTIL(!opening);
+    WAIT_UNTIL(!opening); /* NOLINT(bugprone-infinite-loop): another thread clears it */
     if (!transports.networked) {
         /* The helper of a process with a network runs another loop. */
         opening = true;

@@ -39,18 +39,24 @@ int network_propose(void)
         has_fabric = fabric_network.listen() == OK;
         snprintf(why_not, sizeof why_not, "%s", has_fabric ? "" : error_explanation());
     }
+    return network_offer();
+}
+
+int network_offer(void)
+{
     return undecided && !job.local_rank ? boot_put(offer_key, has_fabric ? fabric.label : none) : OK;
 }
 
-/* Nodes are numbered in the order of their first ranks. */
 static int give_verdict(const char *own)
 {
     char offer[BOOT_VALUE_LIMIT];
+    bool heard[job.node_count];
 
-    for (int rank = 1, next_node = 1; next_node < job.node_count; rank++) {
-        if (boot_node(rank) != next_node)
+    memset(heard, 0, sizeof heard);
+    for (int rank = job.rank; rank < job.size; rank++) {
+        if (boot_node(rank) == NODE_ABSENT || heard[boot_node(rank)])
             continue;
-        next_node++;
+        heard[boot_node(rank)] = true;
         TRY(boot_get(rank, offer_key, offer));
         if (strcmp(offer, own) != 0) {
             error_report("the job uses TCP, since the RDMA provider is %s here and %s on the node of rank %d. Run "
@@ -65,16 +71,17 @@ static int give_verdict(const char *own)
 int network_decide(void)
 {
     char choice[BOOT_VALUE_LIMIT];
+    int first = boot_first_rank();
 
     if (!undecided)
         return OK;
-    TRY(boot_get(0, offer_key, choice));
+    TRY(boot_get(first, offer_key, choice));
     if (strcmp(choice, none) != 0) {
-        if (job.rank == 0)
+        if (job.rank == first)
             TRY(give_verdict(choice));
         TRY(boot_fence());
-        TRY(boot_get(0, verdict_key, choice));
-    } else if (job.rank == 0 && *why_not) {
+        TRY(boot_get(first, verdict_key, choice));
+    } else if (job.rank == first && *why_not) {
         error_report("the job uses TCP, since %s", why_not);
     }
     if (strcmp(choice, none) == 0) {

@@ -5,5 +5,8 @@
 /* Before the job's first fence: sets `network`, and listens on it and on any other that may yet be chosen. */
 int network_propose(void);
 
+/* Part of that. It is repeated, with the fence, if the first rank of a node may have been dropped as absent. */
+int network_offer(void);
+
 /* After that fence. It makes another only if rank 0 has a fabric that nobody named. */
 int network_decide(void);

@@ -173,15 +173,16 @@ static void *spawn_alone(void *comm)
 /* Only the first rank opens the network, while the others wait for it on shared memory. */
 static void spawn_from_threads(void)
 {
+    bool spawns = rank == 0;
     pthread_t threads[3];
     MPI_Comm comms[COUNT_OF(threads)];
 
-    for (int i = 0; rank == 0 && i < COUNT_OF(threads); i++) {
+    for (int i = 0; spawns && i < COUNT_OF(threads); i++) {
         MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
         pthread_create(&threads[i], NULL, spawn_alone, &comms[i]);
     }
     exercise(WORLD);
-    for (int i = 0; rank == 0 && i < COUNT_OF(threads); i++) {
+    for (int i = 0; spawns && i < COUNT_OF(threads); i++) {
         pthread_join(threads[i], NULL);
         MPI_Comm_free(&comms[i]);
     }
