@@ -151,7 +151,9 @@ static int listen_on_fabric(void)
 
 static void close_all(void)
 {
-    fabric_close();
+    /* rxm can crash as it closes a connection with completions pending. At exit the kernel frees all that it holds. */
+    if (list_empty(&connections) || !strstr(fabric.facts.name, "ofi_rxm"))
+        fabric_close();
     close(timer);
     close(descriptors);
 }
