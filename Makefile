@@ -1,5 +1,6 @@
 # Short names for the CMake commands. OPTIONS goes to CMake, as in `make OPTIONS=-DGODWIT_LTO=OFF`.
-BUILD ?= build
+# BUILD is not taken from the environment, where conda's compilers give the name another meaning.
+BUILD = build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 30
@@ -89,7 +90,7 @@ deb: deps
 	cp -r CMakeLists.txt Makefile README.md docs examples packaging packaging/debian src tools "$(BUILD)-packages/source"
 	printf 'godwit (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' $(VERSION) \
 	    "$$(sed -n 's/^Maintainer: //p' packaging/debian/control)" "$$(date -R)" >"$(BUILD)-packages/source/debian/changelog"
-	cd "$(BUILD)-packages/source" && env -u BUILD MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	cd "$(BUILD)-packages/source" && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 
 conda:
 	micromamba create -q -y -p "$(abspath $(BUILD))-packages/tools" -c conda-forge rattler-build

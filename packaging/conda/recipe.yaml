@@ -8,7 +8,9 @@ source:
 
 build:
   script:
-    - make install PREFIX="$PREFIX" OPTIONS="$CMAKE_ARGS -DGODWIT_PYTHON='/usr/bin/env python3'"
+    - cmake -B build $CMAKE_ARGS -DBUILD_TESTING=OFF -DGODWIT_PYTHON="/usr/bin/env python3"
+    - cmake --build build --parallel $CPU_COUNT
+    - cmake --install build
 
 requirements:
   build:
@@ -21,9 +23,12 @@ requirements:
     - pkg-config
     - python >=3.10
   host:
-    - libfabric
     - libhwloc
-    - libpmix
+    # hwloc's pkg-config file names these.
+    - libxml2-devel
+    - zlib
+  ignore_run_exports:
+    from_package: [libxml2-devel, zlib]
   run:
     - matplotlib-base >=3.6
     - python >=3.10
