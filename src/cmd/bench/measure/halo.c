@@ -42,7 +42,7 @@ static void exchange_by_hand(int times)
             MPI_Irecv(edge_at(in, i), bytes, MPI_BYTE, sources[i], i, WORLD, &requests[i]);
         for (int i = 0; i < STENCIL_EDGES; i++)
             MPI_Isend(edge_at(out, i), bytes, MPI_BYTE, destinations[i], i, WORLD, &requests[STENCIL_EDGES + i]);
-        MPI_Waitall(COUNT_OF(requests), requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2 * STENCIL_EDGES, requests, MPI_STATUSES_IGNORE);
     }
 }
 
