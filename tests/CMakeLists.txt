@@ -34,9 +34,9 @@ set(quick_over_network
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 list(JOIN quick_over_network "|" quick_over_network)
 
-# The provider bounds the memory of unexpected messages when it matches, or does not. And under manual progress only TCP
-# sends on by itself what it has been given.
-set(beyond_fabrics "^rx.-fabric/[a-z]*/p2p_flood/|^rx.*/bursts/.*manual")
+# These forms are left out. The ABIs share all the code of the transports. A provider that matches does not bound the
+# memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
+set(left_out "^[a-z-]+/(mpich|openmpi)/|^rx.-fabric/standard/p2p_flood/|^rx.*/bursts/.*manual")
 
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.
 function(deal_ranks ranks options nodes)
@@ -76,7 +76,7 @@ function(add_job name ranks)
             list(APPEND environment GODWIT_TRANSPORT=ofi GODWIT_MATCHING=${CMAKE_MATCH_2})
             set(options -x GODWIT_OFI_PROVIDER=$<IF:$<STREQUAL:${CMAKE_MATCH_1},rxm>,tcp,udp>$<SEMICOLON>ofi_${CMAKE_MATCH_1})
         endif()
-        if(test MATCHES "${beyond_fabrics}")
+        if(test MATCHES "${left_out}")
             continue()
         endif()
         if(way AND NOT test MATCHES "${quick_over_network}")
