@@ -16,7 +16,8 @@
 #include <signal.h>
 #include <string.h>
 
-/* In the middle of a transfer the next piece is about to come, and staying costs less than being rung again. */
+/* In the middle of a transfer the next piece is about to come, as is the next one-sided operation after one. Staying
+ * costs less than being rung again. */
 enum { LINGER = 30 * MICROSECOND, NETWORK_LINGER = 100 * MICROSECOND };
 
 static pthread_t thread;
@@ -35,7 +36,7 @@ bool helper_visit(void)
 
     lock_enter_as_helper();
 
-    uint64_t deeds_before = stats.header_bytes_sent + progress.orders_served;
+    uint64_t sent_before = stats.header_bytes_sent, served_before = progress.orders_served;
 
     ++*(progress.offloaded ? &stats.offload_passes : &stats.progress_wakeups);
     progress.on_helper = true;
@@ -44,13 +45,14 @@ bool helper_visit(void)
         transport_look_everywhere();
         if (progress_poll())
             advanced_at = clock_now();
-        else if (!progress.transfers || progress.crowded || progress.offloaded || clock_now() - advanced_at > linger)
+        else if ((!progress.transfers && progress.orders_served == served_before) || progress.crowded ||
+                 progress.offloaded || clock_now() - advanced_at > linger)
             break;
     }
     progress.on_helper = false;
 
-    bool worthwhile = stats.header_bytes_sent + progress.orders_served != deeds_before || progress.transfers ||
-                      outbox_busy() || LOAD(progress.collectives);
+    bool worthwhile = stats.header_bytes_sent != sent_before || progress.orders_served != served_before ||
+                      progress.transfers || outbox_busy() || LOAD(progress.collectives);
 
     progress_publish();
     lock_leave();
