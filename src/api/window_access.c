@@ -66,7 +66,7 @@ static int arg_access(const struct call *call, struct access *access)
     TRY(arg_buffer(origin.address, origin.count, origin.type, &access->origin));
     TRY(arg_buffer(call->result.address, call->result.count, call->result.type, &access->result));
     /* Any address will do that is neither NULL nor MPI_IN_PLACE. */
-    TRY(arg_buffer(access, call->target.count, call->target.type, &access->target));
+    TRY(arg_buffer(call, call->target.count, call->target.type, &access->target));
     if (call->kind == ORDER_ACCUMULATE || call->kind == ORDER_FETCH)
         TRY(arg_update(call->op, access));
     if (call->rank == MPI_PROC_NULL)

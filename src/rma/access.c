@@ -44,7 +44,7 @@ static int access_locate(const struct peer *target, const struct access *access,
 /* Says where the piece lies that begins at `offset` and ends by `end`, and how long it is. */
 static void order_cut(struct order *order, struct buffer target, size_t offset, size_t end)
 {
-    size_t each = order->kind == ORDER_PUT || order->kind == ORDER_GET ? 1 : target.type->uniform->size;
+    size_t each = datatype_builtins[order->basic].size;
     bool run = buffer_is_run(target);
     size_t bytes = MIN(end - offset, (run ? ORDER_ROOM : ORDER_ROOM / 2) / each * each);
 
@@ -94,10 +94,11 @@ static void access_in_pieces(struct peer *target, void *base, const struct acces
         char bytes[ORDER_LIMIT];
     } space;
     struct order *order = &space.order;
-    const struct datatype *basic = access->target.type->uniform;
+    bool copies = access->kind == ORDER_PUT || access->kind == ORDER_GET;
+    const struct datatype *basic = copies ? datatype_byte : access->target.type->uniform;
     size_t given = MIN(buffer_bytes(access->origin), total);
 
-    *order = (struct order){access->kind, .basic = basic ? basic->object.id : 0, .displacement = access->displacement};
+    *order = (struct order){access->kind, .basic = basic->object.id, .displacement = access->displacement};
     for (size_t offset = 0; offset < total; offset += order->bytes) {
         /* What lies beyond the origin's data is only read. */
         order->op = offset < given ? access->op : OP_NO_OP;
@@ -143,18 +144,17 @@ int access_begin(struct peer *target, const struct access *access)
         return OK;
     if (target->mapped)
         return access_mapped(target, access, bytes);
-
-    /* Another thread may free them while this one waits for room. */
-    struct datatype *types[] = {access->origin.type, access->result.type, access->target.type};
-
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        datatype_retain(types[i]);
+    /* Another thread may free the types while this one waits for room. */
+    datatype_retain(access->origin.type);
+    datatype_retain(access->result.type);
+    datatype_retain(access->target.type);
     if (buffer_is_run(access->target) &&
         (access->kind == ORDER_GET || (access->kind == ORDER_PUT && bytes > ORDER_ROOM)))
         access_in_place(target, access, bytes);
     else
         access_in_pieces(target, NULL, access, bytes);
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        datatype_release(types[i]);
+    datatype_release(access->origin.type);
+    datatype_release(access->result.type);
+    datatype_release(access->target.type);
     return OK;
 }

@@ -29,7 +29,7 @@ struct order {
     uint8_t kind;
     uint8_t lock; /* to be granted first */
     uint8_t endings;
-    uint8_t op, basic; /* of an update */
+    uint8_t op, basic; /* a put or a get is of bytes */
     uint16_t stride_count;
     int64_t displacement, shift; /* in the target's units, and in bytes */
     uint64_t bytes;

@@ -144,11 +144,16 @@ static bool order_admit(struct peer *origin, struct order *order)
 
     if (order->lock) {
         origin->claim = guard_claim(station, order->lock);
-        origin->claim_waits = true;
         order->lock = LOCK_NONE;
-    }
-    if (origin->claim_waits)
         origin->claim_waits = !guard_granted(origin->window, station, origin->claim);
+        /* A neighbour may release the lock and leave MPI, while the only rank that waits is on another node and cannot
+         * ring this one. A collective has the same need, and keeps the helper looking. */
+        if (origin->claim_waits)
+            progress_note_collective();
+    } else if (origin->claim_waits && guard_granted(origin->window, station, origin->claim)) {
+        origin->claim_waits = false;
+        STORE(progress.collectives, LOAD(progress.collectives) - 1);
+    }
     return !origin->claim_waits && !(order->endings && origin->moving);
 }
 
