@@ -272,7 +272,6 @@ bool fabric_match_send(struct request *send)
 
     if (!(op.bytes > fabric.facts.message_limit ? post_empty : post_whole)(station, send, op))
         return false;
-    station->connection.used = true;
     stats.packets_sent++;
     stats.header_bytes_sent += sizeof op.tag + sizeof op.data;
     list_remove(&send->entry.order);

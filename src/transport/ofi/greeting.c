@@ -168,7 +168,8 @@ void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
         learn_address(station, greeting.address);
     station->alias = greeting.alias;
     station->attentive = greeting.attentive;
-    station->introduced = true;
+    /* Messages that the fabric matches bypass the connection, and their sender too must hear that this one leaves. */
+    station->introduced = station->connection.used = true;
     station->owes_answer |= kind == PACKET_QUESTION;
     station->asked_at = 0;
     packets_push(&station->connection);
@@ -183,8 +184,7 @@ void greetings_check(int64_t now)
     check_at = now + timeout / 8;
     LIST_EACH (node, &connections) {
         struct station *station = CONTAINER_OF(node, struct station, connection.all);
-        /* With no thread of its fabric.label, a process may rightly leave a question, or its answer, unread for any
-         * time. */
+        /* With no thread of its own, a process may rightly leave a question, or its answer, unread for any time. */
         bool punctual = settings.progress != PROGRESS_MANUAL && (station->attentive || !station->introduced);
 
         if (station->connection.decoder->ended)
