@@ -263,7 +263,7 @@ static void take_early(struct station *station)
     for (struct list *node = station->early.next; node != &station->early;) {
         struct packet *packet = CONTAINER_OF(node, struct packet, posting.node);
 
-        node = node->next;
+        node = node->next; /* NOLINT(clang-analyzer-unix.Malloc): a packet leaves the list before it is freed */
         if (!is_next(station, packet->posting.op.tag))
             continue;
         list_remove(&packet->posting.node);

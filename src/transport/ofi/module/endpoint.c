@@ -220,11 +220,13 @@ static void close_endpoint(void)
         munmap(spill, SPILL_BYTES);
 }
 
-static const char *register_memory(void *start, size_t bytes, struct fid_mr **region)
+static const char *register_memory(const struct fabric_op *op, struct fid_mr **region)
 {
     static uint64_t key;
 
-    CHECK(fi_mr_reg, domain, start, bytes, FI_SEND | FI_RECV, 0, ++key, 0, region, NULL);
+    /* What is sent may lie in memory that cannot be written. */
+    CHECK(fi_mr_reg, domain, op->buffer, op->bytes, op->verb == FABRIC_SEND ? FI_SEND : FI_RECV, 0, ++key, 0, region,
+          NULL);
     if (info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
         CHECK(fi_mr_bind, *region, &endpoint->fid, 0);
         CHECK(fi_mr_enable, *region);
@@ -312,9 +314,7 @@ static const char *post(struct fabric_op *op)
                             : fi_tinject(endpoint, op->buffer, op->bytes, op->peer, op->tag);
     } else {
         struct fid_mr *region = NULL;
-        const char *cause = op->bytes && info->domain_attr->mr_mode & FI_MR_LOCAL
-                                ? register_memory(op->buffer, op->bytes, &region)
-                                : NULL;
+        const char *cause = op->bytes && info->domain_attr->mr_mode & FI_MR_LOCAL ? register_memory(op, &region) : NULL;
 
         if (cause)
             return cause;
@@ -349,7 +349,7 @@ static struct fabric_op *take_error(struct fabric_result *result)
     struct fabric_op *op = error.op_context;
 
     *result = (struct fabric_result){.tag = error.tag, .data = error.data};
-    if (error.err == FI_ETRUNC && op && op->may_overflow && error.tag) {
+    if (error.err == FI_ETRUNC && op && op->may_overflow) {
         result->bytes = op->bytes + (spill ? SPILL_BYTES : 0) + MAX(error.olen, 1);
     } else if (error.err == FI_ECANCELED && op && op->verb == FABRIC_RECEIVE) {
         result->outcome = FABRIC_CANCELLED;
