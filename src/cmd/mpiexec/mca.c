@@ -63,7 +63,7 @@ static int btl_take(const char *value)
     /* Naming ofi insists on it, which leaving it in does not. */
     if (excludes && (ways & WAY_TCP || !devices_survey(NULL).ports))
         ways &= ~WAY_RDMA;
-    if (!excludes && ways & WAY_RDMA)
+    if (!excludes && ways & WAY_RDMA && !rdma)
         rdma = "rc";
     return ways ? variable_add(&options.variables, "GODWIT_TRANSPORT", transports[ways]) : OK;
 }
