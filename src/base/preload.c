@@ -37,7 +37,7 @@ static bool items_drop(const char *variable, const char *separators, const char 
 
 void preload_withdraw(void)
 {
-    if (items_drop("LD_PRELOAD", ": ", "*" PRELOAD_FOLDER "/*", PRELOAD_MARK "*-libmpi*"))
+    if (items_drop("LD_PRELOAD", ": ", "*" PRELOAD_FOLDER "/*", PRELOAD_MARK "*-lib*"))
         items_drop("LD_LIBRARY_PATH", ":", "*" PRELOAD_FOLDER, "*" PRELOAD_FOLDER "/");
 }
 

@@ -264,6 +264,9 @@ char *swap_explain_refusal(const char *command, const char *folder, const struct
         if (name && abi_of_library(name))
             explanation = text_format(" %s needs two MPI libraries, %s and %s. Build all of its parts with one MPI.",
                                       command, swap->library, name);
+        else if (name && !strcmp(path, "not found"))
+            explanation = text_format(
+                " It needs %s, which is no part of MPI. Install that, or add its folder to LD_LIBRARY_PATH.", name);
         else if (!name && sscanf(line, "undefined symbol: %255s (%4095[^\n]", symbol, user) == 2) {
             user[strlen(user) - 1] = '\0';
             explanation = symbol_explain(symbol, user, swap->abi);

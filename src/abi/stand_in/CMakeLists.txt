@@ -31,6 +31,9 @@ add_stand_ins(mpich mpich godwit/mpich libmpi.so.12
     libmpi.so.12 libmpicxx.so.12 libmpich.so.12 libmpichcxx.so.12 libmpi.so.0 libmpicxx.so.0)
 add_stand_ins(mpich mpich_fortran godwit/mpich libmpifort.so.12 libmpifort.so.12 libmpichfort.so.12 libmpifort.so.0)
 
-add_stand_ins(openmpi openmpi godwit/openmpi libmpi.so.40 libmpi.so.40 libmpi_cxx.so.40)
+# Some builds link Open MPI's inner libraries too.
+add_stand_ins(openmpi openmpi godwit/openmpi libmpi.so.40
+    libmpi.so.40 libmpi_cxx.so.40 libopen-rte.so.40 libopen-pal.so.40 libopen-pal.so.80)
 add_stand_ins(openmpi openmpi_fortran godwit/openmpi libmpi_mpifh.so.40
-    libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40)
+    libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40
+    libmpi_mpifh-gfortran.so.40 libmpi_usempi_ignore_tkr-gfortran.so.40 libmpi_usempif08-gfortran.so.40) # Debian has both
