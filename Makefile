@@ -15,6 +15,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-hydra test-prrte coverage fuzz install format lint clean
+.PHONY: programs test-peers test-prebuilt
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -65,6 +66,22 @@ coverage:
 	rm -rf "$(BUILD)-coverage/reached"
 	$(MAKE) test BUILD="$(BUILD)-coverage" OPTIONS="-DGODWIT_COVERAGE=ON -DGODWIT_LTO=OFF $(OPTIONS)"
 	tests/coverage/report "$(BUILD)-coverage"
+
+# Other MPIs, and programs that were built for them, go to LAUNCHERS too. They take about 3 GB, and need micromamba.
+programs:
+	@tools/install-programs "$(LAUNCHERS)" mpich mvapich openmpi debian impi_rt gfortran python lammps
+
+PREBUILT = TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" PYTHONPATH=bench:tests/commands \
+    /usr/bin/python3 -B -m pytest -q -p no:cacheprovider
+
+# Compares every constant, size and exported name with those of the other MPIs.
+test-peers: deps all
+	@tools/install-programs "$(LAUNCHERS)" mpich mvapich openmpi debian
+	$(PREBUILT) tests/prebuilt/test_peers.py
+
+# That, and runs the programs. TESTS goes to pytest, as in `make test-prebuilt TESTS='-k lammps'`.
+test-prebuilt: deps all programs
+	$(PREBUILT) tests/prebuilt $(TESTS)
 
 # Runs each target in tests/fuzz, or those named in FUZZ, under libFuzzer. What it finds stays in the build folder.
 FUZZ ?= $(filter-out driver,$(basename $(notdir $(wildcard tests/fuzz/*.c))))
