@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The size must be Open MPI's, or the loader complains when it makes an executable's copy. */
-#define OBJECT_DEFINE(name, number, size) __attribute__((visibility("default"))) _Alignas(64) char name[size];
+#define OBJECT_DEFINE(name, number, size) __attribute__((visibility("default"))) _Alignas(64) char(name)[size];
 #define OBJECT_LIST(name, number, size) [number] = (name),
 
 #define OBJECTS(type, size) \
