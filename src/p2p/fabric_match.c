@@ -19,8 +19,8 @@ enum {
     TICKET_BITS = 10,
     TICKETS = 1 << TICKET_BITS,
     NUMBER_SHIFT = 32,
-    /* Of the provider's places for sends, these are left to Godwit's own packets. */
-    SENDS_RESERVED = 64,
+    /* Of the provider's places for sends and for receives, these are left to Godwit's own packets and to probes. */
+    PLACES_RESERVED = 96,
 };
 
 /* A send or a receive that the provider holds. */
@@ -164,7 +164,7 @@ void fabric_match_take_ticket(struct link *link, const struct control *head)
 /* Sends that wait for their receives can fill the provider, and those receives may wait for this send. */
 static bool has_room_to_send(void)
 {
-    if (sends + SENDS_RESERVED < fabric.facts.send_limit || !sends)
+    if (sends + PLACES_RESERVED < fabric.facts.send_limit || !sends)
         return true;
     if (!refused_since)
         refused_since = clock_now();
@@ -343,10 +343,11 @@ static void post_receive(struct carriage *carriage, struct request *receive)
     carriage->request = receive;
     receive->stage = STAGE_IN_FABRIC;
     receive->carriage = carriage;
-    fabric_receive(&carriage->posting);
-    if (++fabric_matching.receives + SENDS_RESERVED >= fabric.facts.receive_limit && fabric_receives_wait())
+    if (fabric_matching.receives + PLACES_RESERVED >= fabric.facts.receive_limit)
         error_fatal("%zu receives are posted, which is the limit of %s. Post fewer, or set GODWIT_MATCHING=library.",
                     fabric_matching.receives, fabric.facts.name);
+    fabric_matching.receives++;
+    fabric_receive(&carriage->posting);
     progress_note_chore();
 }
 

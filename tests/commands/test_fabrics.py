@@ -122,6 +122,7 @@ def test_godwit_info_gives_the_choice_and_its_reason(tmp_path: Path) -> None:
     [
         ("pml ob1 btl openib", "MATCHING=library RDMA=rc TRANSPORT=ofi", "(RC) with matching in the library"),
         ("btl openib,vader,self", "MATCHING=library RDMA=rc TRANSPORT=shm,ofi", "(RC) with matching in the library"),
+        ("pml ob1 mtl ofi btl openib", "MATCHING=library RDMA=rc TRANSPORT=ofi", "(RC) with matching in the library"),
         ("pml cm mtl mxm", "MATCHING=fabric RDMA=ud", "(UD) with matching in the fabric"),
         ("pml cm mtl mxm btl openib", "MATCHING=fabric RDMA=ud TRANSPORT=ofi", "(UD) with matching in the fabric"),
         *((f"mtl {name}", "MATCHING=fabric", "RDMA with matching in the fabric") for name in ("ofi", "psm", "psm2")),

@@ -20,7 +20,7 @@ static struct text ignored;
 static const char *btl;
 static int ways = WAY_ALL;
 static const char *rdma;
-static bool fabric_matches;
+static bool fabric_matches, names_ob1;
 
 static void ignore(const char *name, const char *value)
 {
@@ -91,6 +91,7 @@ static bool mtl_take(const char *value)
 
 static int fabric_select(void)
 {
+    fabric_matches &= !names_ob1;
     if (!rdma && !fabric_matches)
         return OK;
     TRY(variable_add(&options.variables, "GODWIT_MATCHING", fabric_matches ? "fabric" : "library"));
@@ -113,6 +114,7 @@ int mca_take(const char *name, const char *value)
 {
     bool excludes = *value == '^', is_true = !list_count("0,false,no", value);
 
+    names_ob1 |= !strcmp(name, "pml") && !strcmp(value, "ob1");
     if (!strcmp(name, "btl"))
         return btl_take(value);
     if (!strcmp(name, "btl_tcp_if_include"))
