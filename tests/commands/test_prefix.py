@@ -29,8 +29,7 @@ SANITIZERS = [word for word in run(PREFIX / "bin/mpicc", "-show").output.split()
 def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("prefix")
     succeed("cmake", "--install", PREFIX, "--prefix", "/opt/godwit", DESTDIR=str(folder))
-    moved = (folder / "opt/godwit").rename(folder / "my godwit")
-    return moved
+    return (folder / "opt/godwit").rename(folder / "my godwit")
 
 
 @pytest.fixture(autouse=True)
