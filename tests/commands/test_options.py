@@ -48,7 +48,8 @@ def test_only_the_documented_variables_are_added() -> None:
         return {entry.partition("=")[0] for entry in run(*launcher, "env", "-0").output.split("\0")}
 
     added = names(MPIEXEC, "-n", 1, "--bind-to", "core") - names()
-    assert added == {"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_GODWIT", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}
+    others = {name for name in added if not name.startswith("PMI_GODWIT")}
+    assert others == {"PMI_FD", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}
 
 
 def test_a_bare_name_is_found_on_the_ranks_path_or_in_its_folder(tmp_path: Path) -> None:

@@ -25,6 +25,7 @@ TCP = {"GODWIT_TRANSPORT": "tcp"}
 MESSAGES = 60000  # as in wired.c
 MAGIC, GREETING_BYTES = b"Godwit\1\0", 24
 HOST = socket.gethostname()
+USUAL_TERMS = "unset/planned/library/auto/auto/128/auto/7/elsewhere"  # as in agreement.c, after the wire version
 
 
 def measure(
@@ -155,7 +156,12 @@ def test_strangers_are_turned_away(tmp_path: Path) -> None:
     with gated(tmp_path) as (_, ports):
         for port in ports:
             call(port).close()
-            for words in b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", noise, hello(bytes(16)), hello(bytes(16), 1):
+            for words in (
+                b"GET /index HTTP/1.1\r\nHost: localhost\r\n\r\n",
+                noise,
+                hello(bytes(16)),
+                hello(bytes(16), 1),
+            ):
                 with call(port) as caller:
                     assert answer(caller, words) == b""
 
@@ -170,7 +176,7 @@ def test_silent_callers_stall_nothing(tmp_path: Path, scene: str, progress: str)
 
 
 @contextmanager
-def with_stand_in(folder: Path, terms: str = "1/auto/unset/planned/elsewhere") -> Iterator[Job]:
+def with_stand_in(folder: Path, terms: str = f"1/{USUAL_TERMS}") -> Iterator[Job]:
     with start(*TWO_NODES, "-n", 1, STAND_IN, terms, ":", "-n", 1, WIRED, "gated", folder / "gate") as job:
         yield job
 
@@ -210,7 +216,7 @@ def test_the_secret_is_fresh_and_on_no_command_line_or_environment(tmp_path: Pat
 
 
 def test_another_wire_version_names_both_sides(tmp_path: Path) -> None:
-    with with_stand_in(tmp_path, "0/auto/unset/planned/elsewhere") as job:
+    with with_stand_in(tmp_path, f"0/{USUAL_TERMS}") as job:
         words = failure(job.finish())
     assert "rank 1 on " in words
     assert "wire version is 1 here, but 0 for rank 0 on elsewhere." in words
