@@ -17,6 +17,7 @@ struct draft {
     bool overflowed; /* then the other fields mean nothing, and the shape no longer changes */
     int64_t size;
     struct span data, markers;
+    struct span padded; /* the data, with the padding of the types that it comes from */
     struct piece shape;
 };
 
@@ -79,6 +80,7 @@ static struct draft draft_repeat(struct draft draft, int64_t count, int64_t stri
 
     draft.size = multiply(&draft, draft.size, count);
     span_move(&draft, &draft.data, MIN(reach, 0), MAX(reach, 0));
+    span_move(&draft, &draft.padded, MIN(reach, 0), MAX(reach, 0));
     span_move(&draft, &draft.markers, MIN(reach, 0), MAX(reach, 0));
     if (draft_fits(&draft))
         draft.shape = piece_repeat(draft.shape, count, step);
@@ -93,6 +95,7 @@ static struct draft draft_shift(struct draft draft, int64_t distance, int64_t un
     int64_t bytes = multiply(&draft, distance, unit);
 
     span_move(&draft, &draft.data, bytes, bytes);
+    span_move(&draft, &draft.padded, bytes, bytes);
     span_move(&draft, &draft.markers, bytes, bytes);
     if (draft_fits(&draft) && draft.size)
         draft.shape.offset += bytes;
@@ -114,6 +117,7 @@ static struct draft draft_block(const struct datatype *type, int64_t length)
         .size = type->size,
         .data = {type->size > 0, type->true_lb, type->true_lb + type->true_extent},
         .markers = {type->marked, type->lb, type->lb + type->extent},
+        .padded = {type->size > 0 && !type->marked, type->lb, type->lb + type->extent},
         .shape = piece_share(length > 1 ? &type->array : &type->shape),
     };
 
@@ -134,6 +138,7 @@ static void joint_add(struct joint *joint, struct draft part)
     whole->overflowed |= part.overflowed;
     whole->size = add(whole, whole->size, part.size);
     whole->data = span_union(whole->data, part.data);
+    whole->padded = span_union(whole->padded, part.padded);
     whole->markers = span_union(whole->markers, part.markers);
     if (part.shape.count)
         joint->pieces[joint->count++] = part.shape;
@@ -358,8 +363,8 @@ static int type_measure(struct datatype *type, struct draft *draft)
         type->true_extent = data.high - data.low;
         type->marked = bounds.exists;
         if (!type->marked) {
-            bounds = data;
-            span_move(draft, &bounds, 0, -type->true_extent & (type->alignment - 1));
+            bounds = draft->padded.exists ? draft->padded : data;
+            span_move(draft, &bounds, 0, (int64_t)(-(uint64_t)span_length(draft, bounds) & (type->alignment - 1U)));
         }
         type->lb = bounds.low;
         type->extent = span_length(draft, bounds);

@@ -178,6 +178,11 @@ static void test_bounds(void)
     check_bounds(type, 9, 0, 16, 0, 9);
     MPI_Type_free(&type);
 
+    /* A type's extent holds the padding of its parts, wherever they lie. */
+    MPI_Type_create_hvector(2, 1, 25, MPI_DOUBLE_INT, &type);
+    check_bounds(type, 24, 0, 48, 0, 37);
+    MPI_Type_free(&type);
+
     /* Markers decide the bounds even where other data lies outside them. */
     MPI_Type_create_resized(MPI_INT, -3, 9, &resized);
     MPI_Type_create_struct(2, INTS(2, 1), AINTS(0, 40), (MPI_Datatype[]){resized, MPI_DOUBLE}, &type);

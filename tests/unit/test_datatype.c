@@ -24,6 +24,7 @@ struct model {
     int count;
     bool marked;
     int64_t lb, ub, true_lb, true_ub, size;
+    int64_t padded_ub; /* the highest of the parts' upper bounds */
 };
 
 static uint64_t seed;
@@ -77,6 +78,8 @@ static void model_place(struct model *model, const struct model *old, int64_t at
 {
     model->entries = memory_resize(model->entries, model->count + length * old->count, sizeof *model->entries);
     for (; length > 0; length--, at += extent_of(old)) {
+        if (old->count)
+            model->padded_ub = model->count ? MAX(model->padded_ub, at + old->ub) : at + old->ub;
         for (int i = 0; i < old->count; i++)
             model->entries[model->count++] = (struct entry){at + old->entries[i].at, old->entries[i].basic};
         if (old->marked && model->marked)
@@ -101,7 +104,7 @@ static void model_measure(struct model *model)
     }
     if (!model->marked) {
         model->lb = model->true_lb;
-        model->ub = model->lb + (int64_t)round_up(model->true_ub - model->true_lb, alignment);
+        model->ub = model->lb + (int64_t)round_up(model->padded_ub - model->true_lb, alignment);
     }
 }
 
@@ -125,6 +128,7 @@ static struct model model_builtin(void)
         entries[model.count++] = (struct entry){id == TYPE_SHORT_INT ? 4 : 8, builtin(TYPE_INT)};
     }
     model.entries = memory_copy(entries, sizeof entries);
+    model.padded_ub = entries[model.count - 1].at + entries[model.count - 1].basic->size;
     datatype_retain(model.type);
     model_measure(&model);
     return model;
