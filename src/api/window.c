@@ -160,6 +160,9 @@ int api_win_shared_query(MPI_Win handle, int rank, MPI_Aint *size, MPI_Aint *uni
     struct peer *named;
 
     TRY(arg_peer(handle, rank, &window, &named));
+    /* Other ranks' own memory is out of reach, and this rank's must not pass for the lowest rank's. */
+    if (!named && window->flavor == FLAVOR_CREATE)
+        TRY(arg_peer(handle, 0, &window, &named));
     TRY(arg_pointer(size, "size"));
     TRY(arg_pointer(unit, "disp_unit"));
     TRY(arg_pointer(baseptr, "baseptr"));

@@ -47,7 +47,9 @@ static int arg_update(MPI_Op handle, struct access *access)
     if (type->size && buffer_bytes(access->origin) % (size_t)type->uniform->size)
         return FAIL(ERR_TYPE, "the origin's data is not made of %s. Use one basic type at both ends.",
                     datatype_name(type->uniform));
-    return access->op == OP_REPLACE || access->op == OP_NO_OP ? OK : op_check(op, type);
+    if (access->op == OP_REPLACE || access->op == OP_NO_OP || !buffer_bytes(access->target))
+        return OK;
+    return op_check(op, type);
 }
 
 static int arg_displacement(const struct window *window, const struct peer *target, int64_t displacement)

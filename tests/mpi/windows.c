@@ -77,10 +77,9 @@ static void test_attributes(enum flavor flavor)
 
 static void test_names_and_hints(void)
 {
-    char name[MPI_MAX_OBJECT_NAME], *memory;
+    char *memory;
     MPI_Info hints;
     MPI_Win window;
-    int length;
 
     MPI_Info_create(&hints);
     MPI_Info_set(hints, "no_locks", "true");
@@ -95,11 +94,21 @@ static void test_names_and_hints(void)
     CHECK(hint_is(window, "no_locks", "true") && hint_is(window, "accumulate_ordering", "none"));
     MPI_Info_free(&hints);
 
-    MPI_Win_get_name(window, name, &length);
-    CHECK_EQUAL(length, 0);
+    CHECK_NAME(MPI_Win_get_name, window, "");
     MPI_Win_set_name(window, "bay");
-    MPI_Win_get_name(window, name, &length);
-    CHECK(length == 3 && !strcmp(name, "bay"));
+    CHECK_NAME(MPI_Win_get_name, window, "bay");
+    MPI_Win_free(&window);
+}
+
+static void test_query_of_private_memory(void)
+{
+    MPI_Aint bytes;
+    MPI_Win window;
+    int own, unit, *first;
+
+    MPI_Win_create(&own, sizeof own, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_shared_query(window, MPI_PROC_NULL, &bytes, &unit, &first);
+    CHECK(rank ? bytes == 0 : bytes == sizeof own && first == &own);
     MPI_Win_free(&window);
 }
 
@@ -251,6 +260,7 @@ static void check_argument_errors(MPI_Win window)
     float real = 0;
 
     MPI_Win_lock_all(0, window);
+    CHECK_EQUAL(MPI_Accumulate(values, 0, MPI_BYTE, rank, 0, 0, MPI_BYTE, MPI_SUM, window), MPI_SUCCESS);
     CHECK_RAISED(MPI_Put(values, 1, MPI_INT, size, 0, 1, MPI_INT, window), MPI_ERR_RANK);
     CHECK_RAISED(MPI_Put(values, 1, MPI_INT, rank, -1, 1, MPI_INT, window), MPI_ERR_DISP);
     CHECK_RAISED(MPI_Put(values, -1, MPI_INT, rank, 0, -1, MPI_INT, window), MPI_ERR_COUNT);
@@ -331,6 +341,7 @@ int main(void)
         test_range(flavor);
     }
     test_names_and_hints();
+    test_query_of_private_memory();
     test_shared_layout();
     test_regions();
     test_errors();
