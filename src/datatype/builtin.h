@@ -4,7 +4,8 @@
 
 /* clang-format off */
 
-/* X(name, C type of the same size and alignment, family, bytes in external32). Fortran's are gfortran's. */
+/* X(name, C type of the same size and alignment, family, bytes in external32). Fortran's are gfortran's.
+ * FLOAT16 is no part of the standard: only programs built for other libraries name it, and each abi.h has its handle. */
 #define BUILTIN_BASICS(X) \
     X(BYTE, char, BITS, 1) \
     X(PACKED, char, OPAQUE, 1) \
@@ -31,6 +32,7 @@
     X(AINT, intptr_t, SIGNED, 8) \
     X(COUNT, int64_t, SIGNED, 8) \
     X(OFFSET, int64_t, SIGNED, 8) \
+    X(FLOAT16, int16_t, REAL, 2) \
     X(FLOAT, float, REAL, 4) \
     X(DOUBLE, double, REAL, 8) \
     X(LONG_DOUBLE, long double, LONG_REAL, 16) \

@@ -169,7 +169,7 @@ static bool is_defined(enum builtin_op op, const struct datatype *type)
     bool real = family == FAMILY_REAL || family == FAMILY_LONG_REAL;
 
 #ifndef __FLT16_MAX__
-    if (type->object.id == TYPE_REAL2 || type->object.id == TYPE_COMPLEX4)
+    if (type->object.id == TYPE_FLOAT16 || type->object.id == TYPE_REAL2 || type->object.id == TYPE_COMPLEX4)
         return false;
 #endif
     if (op == OP_SUM || op == OP_PROD)

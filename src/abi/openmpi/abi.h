@@ -50,6 +50,10 @@ INLINE void *abi_numbered_handle(const struct abi_numbering *numbering, int numb
 #define ABI_TO_INT(type, handle) abi_number_find(&abi_numbering_##type, handle)
 #define ABI_FROM_INT(type, number) abi_numbered_handle(&abi_numbering_##type, number)
 
+/* MPIX_C_FLOAT16. */
+extern __attribute__((visibility("default"))) char ompi_mpi_short_float[512];
+#define MPI_FLOAT16 ((MPI_Datatype)ompi_mpi_short_float)
+
 #define ABI_NAME "Open MPI"
 #define ABI_IS_OPENMPI
 
