@@ -6,7 +6,7 @@
 
 #define SUCCEEDS(call) CHECK_EQUAL(call, MPI_SUCCESS)
 
-enum { BACKLOG = 1 << 16 };
+enum { BACKLOG = 1 << 16, INFOS = 4 };
 
 static MPI_T_cvar_handle control(const char *name)
 {
@@ -225,7 +225,7 @@ static void test_event_descriptions(MPI_T_event_registration registration)
     MPI_T_enum elements;
     MPI_T_source_order order;
     MPI_Count ticks;
-    MPI_Info infos[4];
+    MPI_Info infos[INFOS];
     int index, count = 2;
 
     SUCCEEDS(MPI_T_event_get_index("unexpected_message", &index));
@@ -239,7 +239,7 @@ static void test_event_descriptions(MPI_T_event_registration registration)
     SUCCEEDS(MPI_T_event_handle_get_info(registration, &infos[2]));
     SUCCEEDS(MPI_T_event_callback_set_info(registration, MPI_T_CB_REQUIRE_THREAD_SAFE, infos[0]));
     SUCCEEDS(MPI_T_event_callback_get_info(registration, MPI_T_CB_REQUIRE_THREAD_SAFE, &infos[3]));
-    for (int i = 0; i < COUNT_OF(infos); i++)
+    for (int i = 0; i < INFOS; i++)
         MPI_Info_free(&infos[i]);
 }
 
