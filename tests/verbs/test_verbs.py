@@ -24,6 +24,13 @@ def test_program(name: str, rdma: str, matching: str) -> None:
     assert job.returncode == 0
 
 
+def test_a_short_queue_below_rxd_is_known() -> None:
+    env = os.environ | {"GODWIT_RDMA": "ud", "FI_VERBS_TX_SIZE": "300", "FI_VERBS_RX_SIZE": "200"}
+    assert "holds 300 sends and 200 receives" in subprocess.check_output(
+        [PREFIX / "bin/godwit-info"], env=env, text=True
+    )
+
+
 def queue_pairs_a_rank(rdma: str, ranks: int) -> float:
     """While every rank has talked to every other."""
     words = command(rdma, "library", ranks, PREFIX / "tests/fabrics", "hold")

@@ -20,7 +20,7 @@ enum {
     LOCKED_LEAST = 64 << 20,
     /* Room in rxm's completion queue for the processes that a small job may spawn. */
     UNIVERSE_LEAST = 64,
-    DEFAULTS_LIMIT = 8,
+    DEFAULTS_LIMIT = 16,
 };
 
 struct fabric fabric;
@@ -184,6 +184,9 @@ static int open_chosen(const struct devices *devices, int ranks)
     set_default("FI_OFI_RXD_MAX_PEERS", MAX(ranks, UNIVERSE_LEAST));
     /* In microseconds: how often rxm looks for new connections. */
     set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", 1000);
+    /* As long as rxd's own queues. rxm sets its own. */
+    set_default("FI_VERBS_TX_SIZE", 1024);
+    set_default("FI_VERBS_RX_SIZE", 1024);
     /* rxd's usual window overflows a UDP socket's buffer, and it then repeats the whole window again and again. */
     if (!needs_device())
         set_default("FI_OFI_RXD_MAX_UNACKED", 32);

@@ -165,10 +165,30 @@ static const char *open_queue(int *descriptor)
     return NULL;
 }
 
+/* rxd reports the lengths of its own queues, but keeps to those of the provider below it if they are shorter. */
+static void take_lower_queue_lengths(void)
+{
+    struct fi_info *hints = fi_allocinfo(), *below = NULL;
+
+    hints->mode = FI_CONTEXT | FI_MSG_PREFIX;
+    hints->ep_attr->type = FI_EP_DGRAM;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+    hints->domain_attr->name = strdup(info->domain_attr->name);
+    hints->fabric_attr->prov_name = strndup(info->fabric_attr->prov_name, strcspn(info->fabric_attr->prov_name, ";"));
+    if (fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &below) == 0) {
+        info->tx_attr->size = MIN(info->tx_attr->size, below->tx_attr->size);
+        info->rx_attr->size = MIN(info->rx_attr->size, below->rx_attr->size);
+    }
+    fi_freeinfo(below);
+    fi_freeinfo(hints);
+}
+
 static const char *open_endpoint(const struct provider_wish *wish, struct provider_facts *facts)
 {
     if (!(info = find_best(wish)))
         return "it offers no reliable tagged endpoint here";
+    if (is_layer("ofi_rxd"))
+        take_lower_queue_lengths();
     *facts = (struct provider_facts){
         .tag_bits = info->ep_attr->mem_tag_format ? 64 - __builtin_clzll(info->ep_attr->mem_tag_format) : 64,
         .data_bits = 8 * (int)info->domain_attr->cq_data_size,
