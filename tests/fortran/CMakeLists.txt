@@ -31,7 +31,7 @@ foreach(source IN LISTS sources)
     foreach(binding IN LISTS bindings)
         set(program ${name}_${binding})
         file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
-        add_custom_command(OUTPUT ${program} DEPENDS ${source} binding.h ${c_half} ${objects} mpifort godwit_standard_fortran
+        add_custom_command(OUTPUT ${program} DEPENDS ${source} binding.inc ${c_half} ${objects} mpifort godwit_standard_fortran
                            COMMAND ${CMAKE_COMMAND} -E env GODWIT_FC=${GODWIT_GFORTRAN} $<TARGET_FILE:mpifort> -O1
                                    ${flags_${binding}} -ffree-line-length-none -DBINDING_${binding} -J${program}.modules
                                    ${source} ${objects} -o ${program}
@@ -48,7 +48,7 @@ foreach(abi mpich openmpi)
     set(program foreign_${abi})
     set(library godwit_${abi}_fortran)
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
-    add_custom_command(OUTPUT ${program} DEPENDS foreign.F90 binding.h ${library} COMMAND_EXPAND_LISTS VERBATIM
+    add_custom_command(OUTPUT ${program} DEPENDS foreign.F90 binding.inc ${library} COMMAND_EXPAND_LISTS VERBATIM
                        COMMAND ${GODWIT_GFORTRAN} ${strict} -Wno-c-binding-type -DABI_${abi} -J${program}.modules
                                ${sanitize}
                                ${CMAKE_CURRENT_SOURCE_DIR}/foreign.F90 $<TARGET_FILE:${library}>

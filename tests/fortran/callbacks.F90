@@ -1,7 +1,7 @@
 ! A program's procedures, called by MPI.
 ! run: 2
 ! bindings: header module f08
-#include "binding.h"
+#include "binding.inc"
 
 module procedures
     use, intrinsic :: iso_c_binding

@@ -1,7 +1,7 @@
 ! Each kind of argument that is converted between Fortran and C.
 ! run: 3
 ! bindings: header module f08
-#include "binding.h"
+#include "binding.inc"
 
 program conversions
     use, intrinsic :: iso_c_binding

@@ -1,5 +1,5 @@
 ! Binds what a program built for MPICH or Open MPI does, with that MPI's constants. With an argument it calls mpi_f08.
-#include "binding.h"
+#include "binding.inc"
 
 #ifdef ABI_mpich
 #define SIZEOF_DOUBLES "__mpi_sizeofs_MOD_mpi_sizeof_r8v"

@@ -1,7 +1,7 @@
 ! Fortran beside C (mixed.c): attributes and statuses cross over, and profilers in both languages count calls.
 ! run: 1
 ! bindings: header module
-#include "binding.h"
+#include "binding.inc"
 
 module counted
     integer :: barriers = 0

@@ -1,7 +1,7 @@
 ! What only mpi_f08 has: keywords, an optional IERROR and large counts.
 ! run: 1
 ! bindings: f08
-#include "binding.h"
+#include "binding.inc"
 
 module counted
     integer :: barriers = 0

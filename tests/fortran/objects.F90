@@ -1,7 +1,7 @@
 ! Windows, files, sessions and partitioned messages, each with the conversions that only it has.
 ! run: 2
 ! bindings: header module f08
-#include "binding.h"
+#include "binding.inc"
 
 module procedures
     use, intrinsic :: iso_c_binding

@@ -1,7 +1,7 @@
 ! What both modules compute by themselves: MPI_Sizeof, and comparisons of handle types.
 ! run: 1
 ! bindings: module f08
-#include "binding.h"
+#include "binding.inc"
 
 program sizes
     USE_MPI

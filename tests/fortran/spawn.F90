@@ -1,7 +1,7 @@
 ! Lists of arguments, which a child sends back as one line.
 ! run: 2
 ! bindings: header f08
-#include "binding.h"
+#include "binding.inc"
 
 program spawn
     USE_MPI
