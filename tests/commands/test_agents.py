@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from jobs import BOOT_PROBE, MPIEXEC, PREFIX, Job, Word, process_state, run, start, wait_until
+from sanitizers import plain_only
 
 LOGIN = Path(__file__).with_name("login")
 HOSTS = [f"233.252.0.{number}" for number in (1, 2, 3)]
@@ -71,10 +72,11 @@ def test_this_machine_may_be_any_of_the_nodes() -> None:
     assert result.lines == sorted([f"rank {rank}/3 program 0 local 0/1 nodes 3: 0 1 2" for rank in range(3)] * 2)
 
 
+@plain_only
 def test_a_folder_and_an_abi_apply_on_every_host(tmp_path: Path) -> None:
     (tmp_path / "sub").mkdir()
     command = ("-wdir", "sub", "--abi", "standard", "printenv", "PWD", "LD_PRELOAD")
-    result = run(*CHAIN, *command, cwd=tmp_path, env={"ASAN_OPTIONS": "verify_asan_link_order=0"})
+    result = run(*CHAIN, *command, cwd=tmp_path)
     assert result.lines == sorted(
         [f"{tmp_path}/sub", f"{PREFIX}/lib/godwit/preload/godwit-standard-libmpi_abi.so.1"] * 3
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from jobs import PREFIX, SOURCE, run
+from sanitizers import SANITIZERS
 
 PROGRAM = """
 #include <mpi.h>
@@ -22,7 +23,6 @@ int main(void)
     return MPI_Finalize();
 }
 """
-SANITIZERS = [word for word in run(PREFIX / "bin/mpicc", "-show").output.split() if word.startswith("-fsanitize")]
 
 
 @pytest.fixture(scope="module")

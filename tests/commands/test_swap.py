@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 from jobs import PREFIX, Word, run
-
-SANITIZERS = [word for word in run(PREFIX / "bin/mpicc", "-show").output.split() if word.startswith("-fsanitize")]
-plain_only = pytest.mark.skipif(bool(SANITIZERS), reason="only a sanitized program can load a sanitized library")
+from sanitizers import SANITIZERS, plain_only
 
 LIBRARIES = {
     "libmpi_abi.so.1": "standard",
