@@ -31,6 +31,7 @@ def speed(prefix: Path, mpich: Path, folder: Path, rounds: int) -> None:
     provider = PROVIDERS["rc"]
     ours = {"GODWIT_TRANSPORT": "ofi", "GODWIT_OFI_PROVIDER": provider, "LD_PRELOAD": f"{mpich}/lib/libfabric.so.1"}
     theirs = {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": provider}
+    theirs["LD_LIBRARY_PATH"] = f"{mpich}/lib"
     output(mpich / "bin/mpicc", "-cc=cc", "-O2", SOURCE, "-o", folder / "mpich")
     contenders = {
         "Godwit, library matching": (prefix, "godwit", ours),

@@ -20,12 +20,13 @@ int prefix_path(const char *relative, char path[PATH_MAX])
     if (!realpath(library.dli_fname, path))
         return FAIL(ERR_OTHER, "%s: %s", library.dli_fname, strerror(errno));
     *strrchr(path, '/') = '\0';
+    /* Commands are in bin/, the native library is in lib/, and those of the other ABIs are in lib/godwit/ABI/. */
+    for (int depth = strcmp(basename(path), "lib") && strcmp(basename(path), "bin") ? 3 : 1; depth && *path; depth--)
+        *strrchr(path, '/') = '\0';
 
     size_t length = strlen(path);
 
-    /* Commands are in bin/, the native library is in lib/, and those of the other ABIs are in lib/godwit/ABI/. */
-    snprintf(path + length, PATH_MAX - length, "/%s/%s",
-             strcmp(basename(path), "lib") && strcmp(basename(path), "bin") ? "../../.." : "..", relative);
+    snprintf(path + length, PATH_MAX - length, "/%s", relative);
     return OK;
 }
 
