@@ -3,9 +3,9 @@
 
 #include "api/args.h"
 #include "api/entry.h"
+#include "base/thread.h"
 #include "comm/topology.h"
 
-#include <pthread.h>
 #include <time.h>
 
 /* The Fortran library points these at its common blocks as it loads. Without it they equal no status. */
@@ -69,7 +69,7 @@ void fortran_flush(void)
     pthread_t flusher;
     struct timespec limit;
 
-    if (!units_flush || pthread_create(&flusher, NULL, flusher_run, NULL))
+    if (!units_flush || thread_start(&flusher, flusher_run, ANY_CPU))
         return;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec++;

@@ -6,14 +6,13 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/stats.h"
+#include "base/thread.h"
 #include "boot/boot.h"
 #include "p2p/outbox.h"
 #include "p2p/progress.h"
 #include "p2p/spare_core.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 /* In the middle of a transfer the next piece is about to come, as is the next one-sided operation after one. Staying
@@ -107,28 +106,14 @@ static int offload_cpu(void)
     return cpu;
 }
 
-/* `cpu` is negative for a helper that runs wherever its rank does. */
 static int launch(int cpu)
 {
-    cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE] = {0};
-    pthread_attr_t attributes;
-    sigset_t all;
+    int failure = thread_start(&thread,
+                               cpu != ANY_CPU         ? help_by_polling
+                               : transports.networked ? helper_watch_network
+                                                      : help_when_rung,
+                               cpu);
 
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    if (cpu >= 0) {
-        CPU_SET_S((size_t)cpu, sizeof cpus, cpus);
-        pthread_attr_setaffinity_np(&attributes, sizeof cpus, cpus);
-    }
-
-    int failure = pthread_create(&thread, &attributes,
-                                 cpu >= 0               ? help_by_polling
-                                 : transports.networked ? helper_watch_network
-                                                        : help_when_rung,
-                                 NULL);
-
-    pthread_attr_destroy(&attributes);
     if (failure && cpu >= 0)
         return FAIL(ERR_OTHER,
                     "cannot start a thread on CPU %d: %s. Name one that the job may use in GODWIT_OFFLOAD_CPU.", cpu,
@@ -142,7 +127,7 @@ static int launch(int cpu)
 
 int helper_start(void)
 {
-    int cpu = settings.progress == PROGRESS_OFFLOAD ? offload_cpu() : -1;
+    int cpu = settings.progress == PROGRESS_OFFLOAD ? offload_cpu() : ANY_CPU;
 
     atomic_store(&stopping, false);
     progress.offloaded = cpu >= 0;

@@ -7,12 +7,11 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "base/stats.h"
+#include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/inquiry.h"
 #include "p2p/progress.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -46,19 +45,14 @@ static void *time_sample(void *unused)
 
 int tally_open(void)
 {
-    sigset_t all, before;
-
     if (tally.is_on || !getenv(INQUIRY_STATS_VARIABLE) || inquiry_socket() < 0)
         return OK;
     summary = (struct summary){PACKET_SUMMARY, .frames = tally.frames_sent, .packets = stats.packets_sent,
                                .cache_hits = stats.header_cache_hits};
     atomic_store(&is_closing, 0);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
 
-    int failure = pthread_create(&sampler, NULL, time_sample, NULL);
+    int failure = thread_start(&sampler, time_sample, ANY_CPU);
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure)
         return FAIL(ERR_OTHER, "cannot start a thread for --stats: %s. Raise ulimit -u.", strerror(failure));
     pairs = memory_zeroed((size_t)job.size, sizeof *pairs);
