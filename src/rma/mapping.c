@@ -1,5 +1,5 @@
-/* The ranks of a node keep an allocated window in one memfd, stations first. It has no name and its descriptor is
- * closed once mapped, so nothing outlives the job. The first rank hands it over in steps, with an agreement after each:
+/* The ranks of a node keep an allocated window in one piece of shared memory, stations first.
+ * The first rank hands it over in steps, with an agreement after each:
  * no system call then blocks, and a failure anywhere is known everywhere. Ranks that cannot share go on alone. */
 #include "rma/mapping.h"
 
@@ -86,19 +86,22 @@ static void neighbor_enter(struct window *window, int index, const struct share 
         peer->station->rank = peer->rank;
 }
 
-/* `file` is negative for memory that is not shared. It takes more address space than it needs, to align the start. */
-static int floor_map(struct window *window, const struct floor_plan *floor, int file)
+/* `memory` is NULL if it is not shared. It takes more address space than it needs, to align the start. */
+static int floor_map(struct window *window, const struct floor_plan *floor, const struct shared_memory *memory)
 {
     size_t reserved = floor->bytes + floor->alignment;
-    char *space = mmap(NULL, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *space = mmap(NULL, reserved, memory ? PROT_NONE : PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *start = (char *)round_up((uintptr_t)space, floor->alignment);
-    int flags = MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
 
-    if (space == MAP_FAILED || mmap(start, floor->bytes, PROT_READ | PROT_WRITE, flags, file, 0) == MAP_FAILED) {
-        error_explain("cannot map %zu bytes for the window: %s. Check ulimit -v.", floor->bytes, strerror(errno));
-        if (space != MAP_FAILED)
-            munmap(space, reserved);
-        return ERR_NO_MEM;
+    if (space == MAP_FAILED)
+        return FAIL(ERR_NO_MEM, "cannot map %zu bytes for the window: %s. Check ulimit -v.", floor->bytes,
+                    strerror(errno));
+
+    int error = memory ? shared_memory_map(memory, floor->bytes, &(void *){start}) : OK;
+
+    if (error) {
+        munmap(space, reserved);
+        return error;
     }
     if (start != space)
         munmap(space, (size_t)(start - space));
@@ -120,17 +123,8 @@ static void floor_enter(struct window *window, const struct floor_plan *floor)
     }
 }
 
-static int file_create(size_t bytes, int *file)
-{
-    *file = memfd_create("godwit-window", MFD_CLOEXEC);
-    if (*file < 0 || ftruncate(*file, (off_t)bytes) != 0)
-        return FAIL(ERR_NO_MEM, "cannot make %zu bytes of shared memory: %s. Check ulimit -n and ulimit -f.", bytes,
-                    strerror(errno));
-    return OK;
-}
-
-/* The caller closes `*end` and `*file`, if they were opened. */
-static int floor_share(struct team *node, bool wanted, struct floor_plan *floor, int *end, int *file)
+/* The caller closes `*end` and the memory, if they were opened. */
+static int floor_share(struct team *node, bool wanted, struct floor_plan *floor, int *end, struct shared_memory *memory)
 {
     bool first = node->rank == 0;
     int error = wanted ? handover_open(end) : ERR_RMA_SHARED, takers = floor->count - 1;
@@ -143,33 +137,34 @@ static int floor_share(struct team *node, bool wanted, struct floor_plan *floor,
     if (!error)
         error = floor_lay_out(floor);
     if (!error)
-        error = first ? file_create(floor->bytes, file) : handover_connect(*end, floor->shares[0].socket_name);
+        error =
+            first ? shared_memory_create(memory, floor->bytes) : handover_connect(*end, floor->shares[0].socket_name);
     TRY(agree(node, error));
-    TRY(agree(node, first ? handover_give(*end, takers, *file) : OK));
-    return agree(node, first ? OK : handover_take(*end, file));
+    TRY(agree(node, first ? handover_give(*end, takers, memory) : OK));
+    return agree(node, first ? OK : handover_take(*end, memory));
 }
 
 static int map_together(struct window *window, struct team *node, const struct share *own)
 {
     struct floor_plan floor = {memory_zeroed(node->local.size, sizeof *own), .count = node->local.size};
-    int end = -1, file = -1;
+    struct shared_memory memory = NO_SHARED_MEMORY;
+    int end = -1;
 
     memcpy(&floor.shares[node->rank], own, sizeof *own);
 
     /* Ranks of different jobs may have different settings, so even one that will not share takes part. */
     int error =
-        floor_share(node, window->flavor == FLAVOR_SHARED || setting_allows(TRANSPORT_SHM), &floor, &end, &file);
+        floor_share(node, window->flavor == FLAVOR_SHARED || setting_allows(TRANSPORT_SHM), &floor, &end, &memory);
 
     if (!error)
-        error = agree(node, floor_map(window, &floor, file));
+        error = agree(node, floor_map(window, &floor, &memory));
     if (error)
         mapping_close(window);
     else
         floor_enter(window, &floor);
     if (end >= 0)
         close(end);
-    if (file >= 0)
-        close(file);
+    shared_memory_close(&memory);
     free(floor.shares);
     return error;
 }
@@ -179,7 +174,7 @@ static int map_alone(struct window *window, struct share *own)
     struct floor_plan floor = {own, .count = 1};
 
     TRY(floor_lay_out(&floor));
-    TRY(floor_map(window, &floor, -1));
+    TRY(floor_map(window, &floor, NULL));
     floor_enter(window, &floor);
     return OK;
 }

@@ -1,11 +1,13 @@
-/* The file crosses a Unix socket in the abstract namespace, which leaves nothing behind but has no permissions:
+/* The memory crosses a Unix socket in the abstract namespace, which leaves nothing behind but has no permissions:
  * each end checks that the other is the same user. */
 #include "transport/handover.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "boot/boot.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -17,13 +19,13 @@ static int own_end = -1;
 struct parcel {
     struct msghdr message;
     struct iovec text;
-    char byte;
+    int id;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static void parcel_init(struct parcel *parcel)
 {
-    *parcel = (struct parcel){.text = {&parcel->byte, 1}};
+    *parcel = (struct parcel){.text = {&parcel->id, sizeof parcel->id}};
     parcel->message = (struct msghdr){.msg_iov = &parcel->text,
                                       .msg_iovlen = 1,
                                       .msg_control = parcel->control,
@@ -46,7 +48,7 @@ static int failed(const char *action)
                 action, strerror(errno));
 }
 
-static bool send_file(int connection, int file)
+static bool send_memory(int connection, const struct shared_memory *memory)
 {
     struct parcel parcel;
 
@@ -54,14 +56,23 @@ static bool send_file(int connection, int file)
 
     struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.message);
 
-    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &file, sizeof file);
-    return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == 1;
+    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &memory->file, sizeof(int));
+    parcel.id = memory->id;
+    if (memory->file < 0)
+        parcel.message.msg_controllen = 0;
+    return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == sizeof parcel.id;
+}
+
+/* The call that follows makes a descriptor, and so must not block. */
+static void await_input(int end)
+{
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = end, .events = POLLIN}, 1, -1));
 }
 
 int handover_open(int *end)
 {
-    *end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    *end = AVOIDING_STDIO(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     return *end < 0 ? failed("make a socket for") : OK;
 }
 
@@ -78,15 +89,17 @@ int handover_listen(int end, int takers, char name[HANDOVER_NAME_BYTES])
     return OK;
 }
 
-int handover_give(int listener, int takers, int file)
+int handover_give(int listener, int takers, const struct shared_memory *memory)
 {
     for (int served = 0; served < takers;) {
-        int connection = (int)TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+        await_input(listener);
+
+        int connection = AVOIDING_STDIO(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 
         if (connection < 0)
             return failed("offer");
 
-        bool wanted = same_user(connection), sent = wanted && send_file(connection, file);
+        bool wanted = same_user(connection), sent = wanted && send_memory(connection, memory);
         int error = wanted && !sent ? failed("pass on") : OK;
 
         close(connection);
@@ -109,15 +122,21 @@ int handover_connect(int end, const char *name)
     return same_user(end) ? OK : failed("reach");
 }
 
-int handover_take(int end, int *file)
+int handover_take(int end, struct shared_memory *memory)
 {
     struct parcel parcel;
 
     parcel_init(&parcel);
+    await_input(end);
     errno = EACCES;
-    if (TEMP_FAILURE_RETRY(recvmsg(end, &parcel.message, MSG_CMSG_CLOEXEC)) != 1 || !CMSG_FIRSTHDR(&parcel.message))
+    if (AVOIDING_STDIO(recvmsg(end, &parcel.message, MSG_CMSG_CLOEXEC)) != sizeof parcel.id)
         return failed("receive");
-    memcpy(file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof *file);
+    if (parcel.message.msg_flags & MSG_CTRUNC)
+        return FAIL(ERR_OTHER, "no descriptor is free for the node's shared memory. Raise ulimit -n.");
+    *memory = NO_SHARED_MEMORY;
+    memory->id = parcel.id;
+    if (CMSG_FIRSTHDR(&parcel.message))
+        memcpy(&memory->file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof(int));
     return OK;
 }
 
@@ -136,7 +155,7 @@ int handover_prepare(void)
     return boot_put(key, name);
 }
 
-static int take_from_first(int *file)
+static int take_from_first(struct shared_memory *memory)
 {
     char name[BOOT_VALUE_LIMIT];
     int giver = 0;
@@ -145,15 +164,15 @@ static int take_from_first(int *file)
         giver++;
     TRY(boot_get(giver, key, name));
     TRY(handover_connect(own_end, name));
-    return handover_take(own_end, file);
+    return handover_take(own_end, memory);
 }
 
-int handover_file(int *file)
+int handover_memory(struct shared_memory *memory)
 {
     if (job.local_size == 1)
         return OK;
 
-    int error = job.local_rank == 0 ? handover_give(own_end, job.local_size - 1, *file) : take_from_first(file);
+    int error = job.local_rank == 0 ? handover_give(own_end, job.local_size - 1, memory) : take_from_first(memory);
 
     close(own_end);
     return error;

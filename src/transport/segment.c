@@ -5,9 +5,7 @@
 #include "boot/boot.h"
 #include "transport/handover.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
@@ -22,22 +20,11 @@ static size_t segment_bytes(void)
     return sizeof *segment + (size_t)job.local_size * sizeof *own_mailbox;
 }
 
-static int create(int *file)
+static int map(const struct shared_memory *memory)
 {
-    *file = memfd_create("godwit", MFD_CLOEXEC);
-    if (*file < 0 || ftruncate(*file, (off_t)segment_bytes()) != 0)
-        return FAIL(ERR_OTHER, "cannot make %zu bytes of shared memory: %s. Check ulimit -n and ulimit -f.",
-                    segment_bytes(), strerror(errno));
-    return OK;
-}
+    void *base = NULL;
 
-static int map(int file)
-{
-    void *base = mmap(NULL, segment_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-
-    if (base == MAP_FAILED)
-        return FAIL(ERR_NO_MEM, "cannot map %zu bytes of shared memory: %s. Check ulimit -v.", segment_bytes(),
-                    strerror(errno));
+    TRY(shared_memory_map(memory, segment_bytes(), &base));
     /* A child must not keep the segment alive, and a core dump would fill in all its holes. */
     madvise(base, segment_bytes(), MADV_DONTFORK);
     madvise(base, segment_bytes(), MADV_DONTDUMP);
@@ -77,15 +64,15 @@ void segment_await_others(void)
 
 int segment_open(void)
 {
-    int file = -1;
+    struct shared_memory memory = NO_SHARED_MEMORY;
 
     if (job.local_rank == 0)
-        TRY(create(&file));
-    TRY(handover_file(&file));
+        TRY(shared_memory_create(&memory, segment_bytes()));
+    TRY(handover_memory(&memory));
 
-    int error = map(file);
+    int error = map(&memory);
 
-    close(file);
+    shared_memory_close(&memory);
     TRY(error);
     introduce_self();
     return OK;

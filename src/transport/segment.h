@@ -1,5 +1,4 @@
-/* The node's shared segment: a mailbox for each of its ranks. It is a memfd, so it has no name to leave behind and
- * takes no room in /dev/shm, and only the pages that are used take memory. */
+/* The node's shared segment: a mailbox for each of its ranks. Only the pages that are used take memory. */
 #pragma once
 
 #include "transport/bell.h"
