@@ -144,6 +144,7 @@ int api_finalize(void)
     comm_world->team.blocking_tag = TAG_FINALIZING;
     TRY(settle_with_all());
     comm_world->team.object.handles = comm_self->team.object.handles = 0;
+    job.has_finalized = true;
     lifetime_close();
     world_phase = API_CLOSED;
     return OK;

@@ -6,9 +6,11 @@
 #include "boot/boot.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "boot/farewell.h"
 #include "boot/jobs.h"
 #include "boot/launcher.h"
 #include "boot/module.h"
@@ -17,7 +19,6 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -27,7 +28,6 @@ struct job job = {.size = 1, .program = -1, .universe_size = -1, .node_count = 1
 
 static const struct launcher *launcher;
 static pid_t owner;
-static bool is_open, is_exiting;
 static struct store own_store;
 static int *nodes; /* by rank; NULL until `job` is filled */
 
@@ -95,20 +95,13 @@ static const char *unreachable_launcher_sign(void)
 static int pmix_load(void)
 {
     const char *remedy = "Build Godwit where PMIx's headers are installed (libpmix-dev), and have libpmix on each host";
-    sigset_t all, before;
     void *entry;
-
-    /* PMIx starts a thread, which inherits this mask and so never takes the application's signals. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
     int failure = module_load("pmix", &entry);
 
     if (!failure) {
         remedy = "Put the folder of the launcher's own libpmix in LD_LIBRARY_PATH";
-        failure = ((pmix_attach *)entry)(&launcher, &job, error_explain);
+        failure = AVOIDING_STDIO(((pmix_attach *)entry)(&launcher, &job, error_explain));
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!failure)
         return OK;
     return FAIL(ERR_OTHER,
@@ -140,12 +133,11 @@ static int launcher_choose(void)
     return OK;
 }
 
-/* A process that leaves with MPI open has failed, and the launcher learns that from the missing farewell. */
-static void launcher_leave(void)
+/* A destructor runs after the application's exit handlers, one of which may close MPI. */
+static __attribute__((destructor)) void launcher_leave(void)
 {
-    is_exiting = true;
-    if (!is_open && getpid() == owner)
-        launcher->finalize();
+    if (launcher && launcher->leave && getpid() == owner)
+        launcher->leave();
 }
 
 static int launcher_attach(void)
@@ -240,8 +232,6 @@ static int job_fill(void)
     local_ranks_count();
     if (job.node_count == 1)
         job.machine_size = job.size;
-    if (launcher->finalize)
-        atexit(launcher_leave);
     return OK;
 }
 
@@ -251,25 +241,31 @@ int boot_open(void)
         TRY(launcher_attach());
     if (!nodes)
         TRY(job_fill());
-    is_open = true;
-    return launcher->announce ? launcher->announce(true) : OK;
+    return launcher->announce ? AVOIDING_STDIO(launcher->announce(true)) : OK;
+}
+
+size_t boot_archive_bytes(void)
+{
+    return launcher && launcher->needs_archive ? archive_bytes() : 0;
+}
+
+int boot_settle(const char *key, void *archive)
+{
+    archive_open(archive, key);
+    return launcher->settle ? launcher->settle() : OK;
 }
 
 void boot_close(void)
 {
-    is_open = false;
     if (launcher->announce && getpid() == owner)
         launcher->announce(false);
-    /* The application closes MPI in an exit handler that is older than ours, and so runs later. */
-    if (is_exiting)
-        launcher_leave();
 }
 
 bool boot_drop_absent(void)
 {
     char value[BOOT_VALUE_LIMIT];
 
-    if (!job.by_session || !launcher->announce || boot_get(0, PMI_KEY_ANY_ABSENT, value))
+    if (!job.by_session || !launcher->excuses_absent || boot_get(0, PMI_KEY_ANY_ABSENT, value))
         return false;
     for (int rank = 0; rank < job.size; rank++)
         if (boot_get(rank, PMI_KEY_ABSENT, value) == OK) {

@@ -12,7 +12,8 @@ struct job {
     int program;       /* which of mpiexec's programs this is, for MPI_APPNUM; -1 if unknown */
     int universe_size; /* -1 if unknown */
     int node_count;
-    bool by_session; /* set before boot_open, if a session is opening MPI */
+    bool by_session;    /* set before boot_open, if a session is opening MPI */
+    bool has_finalized; /* set before boot_close, once MPI_Finalize has been called */
     int absent_count;
     int local_rank, local_size; /* among the ranks of this node, in rank order */
     int machine_size;           /* `size` if all the nodes are on this machine, else 0 */
@@ -20,11 +21,15 @@ struct job {
 
 extern struct job job;
 
-/* Fills `job` the first time. Each call tells Godwit's mpiexec that MPI is open, so an exit now is a failure. */
+/* Fills `job` the first time. Each call tells the launcher that MPI is open, so an exit now is a failure. */
 int boot_open(void);
 
-/* Tells Godwit's mpiexec that MPI is closed. PMI itself is finalized at exit, and only after this call.
- * Under PMIx on several nodes that waits for all ranks. */
+/* All ranks call this when they have met. From then on they get only values of `key`, if that is not NULL, and only
+ * those of ranks that are still there. `archive` is boot_archive_bytes() of zeroed memory that the node shares. */
+size_t boot_archive_bytes(void);
+int boot_settle(const char *key, void *archive);
+
+/* Tells the launcher that MPI is closed, so that the process may leave in any way. It waits for no other rank. */
 void boot_close(void);
 
 /* After the first fence. Ranks that open MPI by sessions may do without those that end and never open it; these are

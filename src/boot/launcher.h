@@ -7,15 +7,18 @@
  * Replacing a variable, unlike adding or removing one, does not disturb a getenv on another thread. */
 #define LAUNCHER_TAKEN "-2"
 
-/* Any of the first five may be NULL. Put, fence and get are as in boot.h. */
+/* All but the last three may be NULL. Those are as in boot.h. */
 struct launcher {
+    bool excuses_absent; /* it publishes the ranks that end without opening MPI */
+    bool needs_archive;  /* see farewell.h */
     /* Sets what is known of the job's program and universe, and gives ranks that share a node the same number.
      * A launcher that cannot tell sets nodes[0] to -1. */
     int (*describe)(int nodes[]);
     /* Failing that, a rank's host name; without this, the ranks exchange their own. */
     int (*host)(int rank, char name[BOOT_VALUE_LIMIT]);
     int (*announce)(bool is_open); /* whenever MPI opens or closes */
-    void (*finalize)(void);        /* once, at exit */
+    int (*settle)(void);           /* as boot_settle */
+    void (*leave)(void);           /* at exit */
     void (*abort)(int status);     /* the process exits when this returns */
     int (*put)(const char *key, const char *value);
     int (*fence)(void);

@@ -1,6 +1,8 @@
 /* The PMI-1 client. The launcher leaves a connected socket in PMI_FD, and every call is one line out and one back.
  * The socket serves one process at a time, so the process that takes it closes it on exec. */
+#include "base/clock.h"
 #include "base/error.h"
+#include "boot/farewell.h"
 #include "boot/launcher.h"
 #include "boot/pmi.h"
 
@@ -18,7 +20,7 @@
 #define INIT_REQUEST "cmd=init pmi_version=1 pmi_subversion=1"
 
 static int launcher_socket;
-static bool is_mpiexec;
+static bool is_mpiexec, is_closed, has_said_farewell;
 static char store_name[PMI_NAME_LIMIT + 1] = PMI_GODWIT_STORE;
 static char reply[PMI_LINE_LIMIT];
 
@@ -92,14 +94,22 @@ static int plain_describe(int nodes[])
     return OK;
 }
 
-static void plain_finalize(void)
+/* After the farewell, only a signal shows a failure. Hydra looks for that when the output closes, which a child delays
+ * until this process can be reaped. */
+static void failure_show(void)
 {
-    request("finalize_ack", "cmd=finalize");
+    if (!_Fork()) {
+        nanosleep(&(struct timespec){.tv_nsec = SECOND / 2}, NULL);
+        _exit(0);
+    }
+    raise(SIGKILL);
 }
 
 static void plain_abort(int status)
 {
     fflush(stdout);
+    if (has_said_farewell && !is_closed)
+        failure_show();
     request(NULL, "cmd=abort exitcode=%d", pmi_abort_status(status));
 }
 
@@ -115,8 +125,43 @@ static int plain_fence(void)
 
 static int plain_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
 {
+    if (has_said_farewell)
+        return archive_get(rank, key, value);
     TRY(request("get_result", "cmd=get kvsname=%s key=%s-%d", store_name, key, rank));
     return pmi_field(reply, "value", value, BOOT_VALUE_LIMIT) ? OK : FAIL(ERR_OTHER, LAUNCHER_NO_VALUE, rank, key);
+}
+
+static void farewell_say(void)
+{
+    deputy_instruct(launcher_socket, false);
+    request("finalize_ack", "cmd=finalize");
+    has_said_farewell = true;
+}
+
+static int plain_announce(bool is_open)
+{
+    is_closed = !is_open;
+    if (has_said_farewell)
+        return OK;
+    if (is_open) {
+        deputy_instruct(launcher_socket, false);
+    } else if (job.has_finalized || !deputy_instruct(launcher_socket, true)) {
+        archive_fill(plain_get);
+        farewell_say();
+    }
+    return OK;
+}
+
+/* A process that leaves with MPI open has failed, and the launcher learns that from the missing farewell. */
+static void plain_leave(void)
+{
+    if (is_closed && !has_said_farewell) {
+        farewell_say();
+    } else if (!is_closed && has_said_farewell) {
+        error_report("the process exits with a session open, which fails the job. Call MPI_Session_finalize first.");
+        fflush(NULL);
+        failure_show();
+    }
 }
 
 static int mpiexec_describe(int nodes[])
@@ -170,13 +215,16 @@ bool pmi_hand_over(int socket)
 
 int pmi_attach(const struct launcher **launcher)
 {
-    static const struct launcher plain = {.describe = plain_describe,
-                                          .finalize = plain_finalize,
+    static const struct launcher plain = {.needs_archive = true,
+                                          .describe = plain_describe,
+                                          .announce = plain_announce,
+                                          .leave = plain_leave,
                                           .abort = plain_abort,
                                           .put = plain_put,
                                           .fence = plain_fence,
                                           .get = plain_get};
-    static const struct launcher mpiexec = {.describe = mpiexec_describe,
+    static const struct launcher mpiexec = {.excuses_absent = true,
+                                            .describe = mpiexec_describe,
                                             .announce = mpiexec_announce,
                                             .abort = mpiexec_abort,
                                             .put = mpiexec_put,

@@ -3,6 +3,10 @@
 
 #include "transport/connection.h"
 
+/* Ranks publish their cards under these. */
+#define TCP_CARD_KEY "tcp"
+#define FABRIC_CARD_KEY "ofi"
+
 struct network {
     const char *name;
     size_t connection_bytes; /* of its own struct, which begins with a struct connection */

@@ -17,7 +17,7 @@ static uint64_t token;
 
 static size_t segment_bytes(void)
 {
-    return sizeof *segment + (size_t)job.local_size * sizeof *own_mailbox;
+    return sizeof *segment + (size_t)job.local_size * sizeof *own_mailbox + boot_archive_bytes();
 }
 
 static int map(const struct shared_memory *memory)

@@ -37,7 +37,7 @@ struct segment {
     atomic_flag offload_refusal_told;
     int cpu_quota;
     _Atomic uint64_t cpus[CPU_LIMIT / 64]; /* where any of the ranks may run */
-    struct mailbox mailboxes[];            /* in the order of their processes */
+    struct mailbox mailboxes[];            /* in the order of their processes; then boot_settle's archive */
 };
 
 extern struct segment *segment;

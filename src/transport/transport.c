@@ -64,7 +64,10 @@ int transport_open(const struct frame_sink *sink)
         TRY(network_start(sink));
     segment_await_others();
     shm_open_inlets();
-    return OK;
+
+    const char *key = network == &fabric_network ? FABRIC_CARD_KEY : TCP_CARD_KEY;
+
+    return boot_settle(transports.networked ? key : NULL, &segment->mailboxes[job.local_size]);
 }
 
 int transport_open_network(const struct frame_sink *sink)

@@ -14,6 +14,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 PREFIX = Path(os.environ.get("TEST_PREFIX", SOURCE / "build")).resolve()
 LAUNCHERS = Path(os.environ.get("TEST_LAUNCHERS", Path.home() / ".cache/mpi-peers"))
 PROGRAM = PREFIX / "tests/cluster/standard_launched"
+LEAVING = PREFIX / "tests/commands/leaving"
 
 # Each layout gives the ranks' hosts, by number.
 LAYOUTS = {"one-host": "000", "block": "00112233", "cyclic": "01230123", "uneven": "0000123"}
@@ -76,6 +77,17 @@ class TestLauncher:
     def test_finalize_may_be_an_exit_handler(self, launcher: Launcher) -> None:
         result = launcher.run("one-host", PROGRAM, "atexit")
         assert output_of(result) == hosts_of("one-host")
+
+    @pytest.mark.parametrize("steps", ["world _exit", "world exec", "session _exit", "world session session exec"])
+    def test_a_rank_may_leave_in_any_way(self, launcher: Launcher, steps: str) -> None:
+        assert output_of(launcher.run("block", LEAVING, *steps.split())) == "finished\n"
+
+    def test_closing_a_session_waits_for_nobody(self, launcher: Launcher) -> None:
+        assert output_of(launcher.run("block", LEAVING, "uneven")) == "finished\n"
+
+    @pytest.mark.parametrize("steps", ["session abort", "session exit", "world abort", "world exit"])
+    def test_a_failure_in_a_later_session_ends_the_job(self, launcher: Launcher, steps: str) -> None:
+        assert launcher.run("block", LEAVING, *steps.split()).returncode != 0
 
     def test_a_ranks_child_is_a_job_of_its_own(self, launcher: Launcher) -> None:
         result = launcher.run("one-host", PROGRAM, "child", PROGRAM)

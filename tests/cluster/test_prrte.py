@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster, needs_root
-from launchers import LAUNCHERS, PREFIX, PROGRAM, Launcher, TestLauncher, hosts_of, output_of  # noqa: F401
+from launchers import LAUNCHERS, LEAVING, PREFIX, PROGRAM, Launcher, TestLauncher, hosts_of, output_of  # noqa: F401
 
 pytestmark = needs_root
 PRTERUN = [str(LAUNCHERS / "openmpi/bin/prterun"), "--allow-run-as-root", "--bind-to", "none"]
@@ -29,6 +29,10 @@ def launcher() -> Iterator[Launcher]:
 def test_the_launchers_own_libpmix_serves_too(launcher: Launcher) -> None:
     result = launcher.run("block", "-x", f"LD_LIBRARY_PATH={LAUNCHERS}/openmpi/lib", PROGRAM)
     assert output_of(result) == hosts_of("block")
+    result = launcher.run(
+        "block", "-x", f"LD_LIBRARY_PATH={LAUNCHERS}/openmpi/lib", LEAVING, "world", "session", "_exit"
+    )
+    assert output_of(result) == "finished\n"
 
 
 def test_a_missing_module_is_named(launcher: Launcher, tmp_path: Path) -> None:

@@ -2,6 +2,8 @@
 
 add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE godwit_standard)
+add_executable(leaving leaving.c)
+target_link_libraries(leaving PRIVATE godwit_standard)
 add_executable(counted counted.c)
 target_link_libraries(counted PRIVATE godwit_standard)
 add_executable(collective collective.c)

@@ -43,6 +43,8 @@ static int meet(void)
     TRY(cards_exchange("later"));
     if (boot_get(0, "absent", value) == OK)
         return FAIL(ERR_OTHER, "a key that nobody put reads %s", value);
+    TRY(boot_settle(NULL, NULL));
+    job.has_finalized = true;
     boot_close();
     return OK;
 }

@@ -4,12 +4,15 @@
  * all its values so far, and only such lines are asked for.
  *
  * The first fence moves no lines. A get then fetches one rank's line from that rank's daemon, without troubling
- * the rank, so memory follows the peers that are used. */
+ * the rank, so memory follows the peers that are used.
+ *
+ * The client is finalized whenever MPI closes, and connects again for a later session. The daemons keep the lines. */
 #include "base/error.h"
 #include "boot/launcher.h"
 #include "boot/pmi.h"
 
 #include <pmix.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +24,7 @@ static void (*explain)(const char *format, ...);
 static pmix_proc_t self;
 static char *own_line;
 static int fences;
+static bool is_connected;
 
 static int outcome(const char *call, pmix_status_t status)
 {
@@ -103,18 +107,55 @@ static int client_host(int rank, char name[BOOT_VALUE_LIMIT])
     return OK;
 }
 
-/* A daemon may leave with its last rank, so no rank leaves while another might still fetch its values. */
-static void client_finalize(void)
+/* PMIx starts a thread, which inherits the mask and so never takes the application's signals. */
+static pmix_status_t server_connect(void)
 {
-    if (own_job->node_count > 1)
-        PMIx_Fence(NULL, 0, NULL, 0);
-    PMIx_Finalize(NULL, 0);
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    is_connected = status == PMIX_SUCCESS;
+    return status;
+}
+
+static int server_reconnect(void)
+{
+    char rank[sizeof "2147483647"];
+
+    if (is_connected)
+        return OK;
+    snprintf(rank, sizeof rank, "%d", own_job->rank);
+    setenv("PMIX_RANK", rank, true);
+
+    pmix_status_t status = server_connect();
+
+    setenv("PMIX_RANK", LAUNCHER_TAKEN, true);
+    return outcome("PMIx_Init", status);
+}
+
+static int client_announce(bool is_open)
+{
+    if (is_open)
+        return server_reconnect();
+    is_connected = false;
+    return outcome("PMIx_Finalize", PMIx_Finalize(NULL, 0));
+}
+
+/* A daemon may leave with its last rank, so no rank goes on while another still fetches what it needs to start. */
+static int client_settle(void)
+{
+    return own_job->node_count > 1 ? outcome("PMIx_Fence", PMIx_Fence(NULL, 0, NULL, 0)) : OK;
 }
 
 static void client_abort(int status)
 {
     fflush(stdout);
-    PMIx_Abort(pmi_abort_status(status), "the MPI program aborted", NULL, 0);
+    if (server_reconnect() == OK)
+        PMIx_Abort(pmi_abort_status(status), "the MPI program aborted", NULL, 0);
 }
 
 static int client_put(const char *key, const char *value)
@@ -164,7 +205,8 @@ int godwit_pmix(const struct launcher **launcher, struct job *filled, void (*exp
 {
     static const struct launcher client = {.describe = client_describe,
                                            .host = client_host,
-                                           .finalize = client_finalize,
+                                           .announce = client_announce,
+                                           .settle = client_settle,
                                            .abort = client_abort,
                                            .put = client_put,
                                            .fence = client_fence,
@@ -175,7 +217,7 @@ int godwit_pmix(const struct launcher **launcher, struct job *filled, void (*exp
     own_job = filled;
     explain = explainer;
     if (status == PMIX_SUCCESS)
-        status = PMIx_Init(&self, NULL, 0);
+        status = server_connect();
     if (status != PMIX_SUCCESS) {
         explain("PMIx_Init of %s failed with %s", PMIx_Get_version(), PMIx_Error_string(status));
         return ERR_OTHER;

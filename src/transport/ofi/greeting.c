@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/jobs.h"
+#include "transport/network.h"
 #include "transport/spelling.h"
 
 #include <limits.h>
@@ -31,7 +32,7 @@ struct card {
 _Static_assert(2 * (FABRIC_NAME_LIMIT + FABRIC_ADDRESS_LIMIT) + HOST_NAME_MAX + 3 <= BOOT_VALUE_LIMIT,
                "a card fits a value");
 
-static const char key[] = "ofi";
+static const char key[] = FABRIC_CARD_KEY;
 static char suspicion[128];
 static int64_t check_at;
 

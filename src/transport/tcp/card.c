@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "boot/boot.h"
+#include "transport/network.h"
 #include "transport/spelling.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ _Static_assert(2 * sizeof(struct credentials) + sizeof "tcp,,65535," + HOST_NAME
                    BOOT_VALUE_LIMIT,
                "a card fits a value");
 
-static const char key[] = "tcp";
+static const char key[] = TCP_CARD_KEY;
 
 void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT])
 {
