@@ -30,6 +30,7 @@ set(quick_over_network
     "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
     "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
     "^tcp/standard/(progress|threads)/2$"
+    "^mixed/standard/(window_fairness|files_nfs)/"
     "^rx[a-z-]*/standard/(traffic/3|p2p_truncation/2|finalize/2)$"
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 list(JOIN quick_over_network "|" quick_over_network)

@@ -291,7 +291,8 @@ static void answer_send(void)
     answer.frames_received = tally.frames_received;
     answer.is_stuck &= threads_heard == LOAD(progress.waiters) && (!others || threads_take_turns) &&
                        !tally.has_worker && !progress.chores && list_empty(&progress.application_tasks) &&
-                       !tally.misses_frames && !tally.takes_leave && process_table.count == job.size;
+                       list_empty(&reminders) && !tally.misses_frames && !tally.takes_leave &&
+                       process_table.count == job.size;
     send(inquiry_socket(), &answer, answer_bytes(&answer), MSG_DONTWAIT | MSG_NOSIGNAL);
     answer.round = 0;
 }

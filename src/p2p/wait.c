@@ -28,6 +28,27 @@ static bool watched;
 
 void (*wait_observer)(const struct wait *wait, int64_t now);
 
+struct list reminders = LIST_INIT(reminders);
+
+void reminder_set(struct reminder *reminder, void (*run)(struct reminder *), int64_t time)
+{
+    list_remove(&reminder->node);
+    *reminder = (struct reminder){.time = time, run};
+    list_append(&reminders, &reminder->node);
+}
+
+static void reminders_run(int64_t now)
+{
+    LIST_EACH (node, &reminders) {
+        struct reminder *reminder = CONTAINER_OF(node, struct reminder, node);
+
+        if (reminder->time <= now) {
+            list_detach(node);
+            reminder->run(reminder);
+        }
+    }
+}
+
 static int64_t prod_delay(void)
 {
     return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
@@ -43,6 +64,7 @@ static int64_t sleep_delay(const struct wait *wait)
 
 static void prod(const struct wait *wait, int64_t now)
 {
+    reminders_run(now);
     progress_publish();
     transfers_press_cancels();
     presence_ring_absent();

@@ -27,6 +27,17 @@ struct wait {
 /* Called now and then by a thread that is held up; with no `wait` by one that tests. */
 extern void (*wait_observer)(const struct wait *wait, int64_t now);
 
+/* Work for a thread that waits or tests, once its time has come. The node is an empty list unless it is set. */
+struct reminder {
+    struct list node;
+    int64_t time;
+    void (*run)(struct reminder *reminder);
+};
+
+extern struct list reminders;
+
+void reminder_set(struct reminder *reminder, void (*run)(struct reminder *), int64_t time);
+
 void wait_review(struct wait *wait);
 
 INLINE void waiter_arrive(void)

@@ -98,7 +98,8 @@ static void access_in_pieces(struct peer *target, void *base, const struct acces
     const struct datatype *basic = copies ? datatype_byte : access->target.type->uniform;
     size_t given = MIN(buffer_bytes(access->origin), total);
 
-    *order = (struct order){access->kind, .basic = basic->object.id, .displacement = access->displacement};
+    *order = (struct order){access->kind, .basic = basic->object.id, .mode = float_mode_get(),
+                            .displacement = access->displacement};
     for (size_t offset = 0; offset < total; offset += order->bytes) {
         /* What lies beyond the origin's data is only read. */
         order->op = offset < given ? access->op : OP_NO_OP;

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "rma/guard.h"
 #include "rma/origin.h"
+#include "rma/server.h"
 
 /* Names a wait in the hang report, where no receive would. */
 #define WINDOW_RANK(window, rank) (&(struct envelope){(window)->comm->team.context, rank, ANY})
@@ -166,13 +167,23 @@ int epoch_wait(struct window *window, int *done)
     return OK;
 }
 
+static OUT_OF_LINE void lock_await(struct peer *neighbor)
+{
+    struct window *window = neighbor->window;
+
+    if (neighbor->lock == LOCK_SHARED)
+        server_press_later(neighbor, guard_press(neighbor));
+    WAIT_UNTIL(guard_granted(neighbor, window->self->rank, &neighbor->held),
+               .probed = WINDOW_RANK(window, neighbor->rank));
+    list_detach(&neighbor->press.node);
+}
+
 static void lock_take(struct peer *neighbor, enum lock_kind kind)
 {
-    struct claim claim = guard_claim(neighbor->station, kind);
-
     neighbor->lock = kind;
-    WAIT_UNTIL(guard_granted(neighbor->window, neighbor->station, claim),
-               .probed = WINDOW_RANK(neighbor->window, neighbor->rank));
+    neighbor->held = guard_claim(neighbor, neighbor->window->self->rank, kind);
+    if (UNLIKELY(!neighbor->held.pass))
+        lock_await(neighbor);
 }
 
 /* If the lock was ordered, the caller awaits the answer. */
@@ -182,7 +193,7 @@ static void lock_drop(struct peer *target)
     if (target->lock && target->station) {
         if (!target->mapped)
             origin_flush(target);
-        guard_release(target->window, target->station, target->lock);
+        guard_release(target, target->held);
     } else if (target->lock_unsent) {
         target->lock_unsent = false;
     } else {

@@ -1,12 +1,17 @@
-/* The lock of MPI_Win_lock: one word in the target's station. Neighbours claim it themselves, and the target's server
- * claims it for everyone else. A claim is never withdrawn. */
+/* The lock of MPI_Win_lock, in the target's station. Neighbours claim it themselves, and the target's server claims it
+ * for everyone else. A claim is never withdrawn. Throughout, `target` is this rank or a neighbour. */
 #pragma once
 
 #include "rma/window.h"
 
-struct claim guard_claim(struct station *target, enum lock_kind kind);
+/* Claims it for `rank`. If it cannot be granted yet, the server of the rank that called is stirred when it is. */
+struct claim guard_claim(struct peer *target, int rank, enum lock_kind kind);
 
-/* If the claim is not granted yet, a release will stir this rank's server, and so end any sleep. */
-bool guard_granted(struct window *window, struct station *target, struct claim claim);
+/* Looks whether a claim that waited has been granted. */
+bool guard_granted(const struct peer *target, int rank, struct claim *claim);
 
-void guard_release(struct window *window, struct station *target, enum lock_kind kind);
+void guard_release(struct peer *target, struct claim claim);
+
+/* Whoever waits for a shared claim must call this, and again after the nanoseconds that it returns, unless they are 0.
+ * It lets readers pass a writer when the holders seem to wait for them. */
+int64_t guard_press(struct peer *target);

@@ -44,8 +44,14 @@ static int agree(struct team *team, int error)
     return FAIL(worst, "another rank could not get its part of the window. Ask for less memory, and check ulimit -n.");
 }
 
+/* The places in their lines follow them. */
+static size_t stations_bytes(const struct window *window, int count)
+{
+    return count * (sizeof(struct station) + window->size * sizeof(struct place));
+}
+
 /* The kernel would grant a memfd of any size, and end the process when it is used. */
-static int floor_lay_out(struct floor_plan *floor)
+static int floor_lay_out(const struct window *window, struct floor_plan *floor)
 {
     size_t page = (size_t)getpagesize();
     struct sysinfo machine;
@@ -60,7 +66,7 @@ static int floor_lay_out(struct floor_plan *floor)
         floor->alignment = MAX(floor->alignment, floor->shares[i].alignment);
         spaced &= floor->shares[i].spaced;
     }
-    floor->bytes = floor->count * sizeof(struct station);
+    floor->bytes = stations_bytes(window, floor->count);
     for (int i = 0; i < floor->count; i++) {
         struct share *share = &floor->shares[i];
 
@@ -82,6 +88,7 @@ static void neighbor_enter(struct window *window, int index, const struct share 
     peer->size = share->size;
     peer->unit = share->unit;
     peer->station = &window->stations[index];
+    peer->places = (struct place *)(window->stations + window->station_count) + (size_t)index * window->size;
     if (peer == window->self)
         peer->station->rank = peer->rank;
 }
@@ -124,7 +131,8 @@ static void floor_enter(struct window *window, const struct floor_plan *floor)
 }
 
 /* The caller closes `*end` and the memory, if they were opened. */
-static int floor_share(struct team *node, bool wanted, struct floor_plan *floor, int *end, struct shared_memory *memory)
+static int floor_share(const struct window *window, struct team *node, bool wanted, struct floor_plan *floor, int *end,
+                       struct shared_memory *memory)
 {
     bool first = node->rank == 0;
     int error = wanted ? handover_open(end) : ERR_RMA_SHARED, takers = floor->count - 1;
@@ -135,7 +143,7 @@ static int floor_share(struct team *node, bool wanted, struct floor_plan *floor,
                                            .in_place = true,
                                            .recv.data = buffer_of_bytes(floor->shares, sizeof *floor->shares)}));
     if (!error)
-        error = floor_lay_out(floor);
+        error = floor_lay_out(window, floor);
     if (!error)
         error =
             first ? shared_memory_create(memory, floor->bytes) : handover_connect(*end, floor->shares[0].socket_name);
@@ -153,8 +161,8 @@ static int map_together(struct window *window, struct team *node, const struct s
     memcpy(&floor.shares[node->rank], own, sizeof *own);
 
     /* Ranks of different jobs may have different settings, so even one that will not share takes part. */
-    int error =
-        floor_share(node, window->flavor == FLAVOR_SHARED || setting_allows(TRANSPORT_SHM), &floor, &end, &memory);
+    int error = floor_share(window, node, window->flavor == FLAVOR_SHARED || setting_allows(TRANSPORT_SHM), &floor,
+                            &end, &memory);
 
     if (!error)
         error = agree(node, floor_map(window, &floor, &memory));
@@ -173,7 +181,7 @@ static int map_alone(struct window *window, struct share *own)
 {
     struct floor_plan floor = {own, .count = 1};
 
-    TRY(floor_lay_out(&floor));
+    TRY(floor_lay_out(window, &floor));
     TRY(floor_map(window, &floor, NULL));
     floor_enter(window, &floor);
     return OK;
@@ -220,7 +228,7 @@ int mapping_open(struct window *window, const struct window_plan *plan)
 
     if (plan->flavor == FLAVOR_ALLOCATE || plan->flavor == FLAVOR_SHARED)
         return map_allocated(window, &own);
-    if (posix_memalign((void **)&window->stations, _Alignof(struct station), sizeof(struct station)))
+    if (posix_memalign((void **)&window->stations, _Alignof(struct station), stations_bytes(window, 1)))
         error_fatal("out of memory for a window. Give the job more memory, or free windows that are no longer used.");
     memset(window->stations, 0, sizeof(struct station));
     window->station_count = 1;

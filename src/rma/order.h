@@ -6,6 +6,7 @@
  * accumulates stay ordered and no message needs a number. */
 #pragma once
 
+#include "base/float_mode.h"
 #include "p2p/p2p.h"
 #include "rma/update.h"
 
@@ -16,7 +17,17 @@ enum window_tag {
     TAG_POST,                     /* from MPI_Win_post */
 };
 
-enum order_kind { ORDER_NOTHING, ORDER_PUT, ORDER_PUT_LONG, ORDER_GET, ORDER_ACCUMULATE, ORDER_FETCH };
+enum order_kind {
+    ORDER_NOTHING,
+    ORDER_PUT,
+    ORDER_PUT_LONG,
+    ORDER_GET,
+    ORDER_ACCUMULATE,
+    ORDER_FETCH,
+    /* These two stand for guard_press and its result. They are never parked, and have no reply. */
+    ORDER_PRESS,
+    ORDER_PRESS_LATER, /* to the origin, with the nanoseconds in `bytes` */
+};
 
 /* These ride on ORDER_NOTHING, and wait until all the origin's earlier orders are complete. */
 enum order_ending {
@@ -26,17 +37,21 @@ enum order_ending {
 };
 
 struct order {
-    uint8_t kind;
-    uint8_t lock; /* to be granted first */
-    uint8_t endings;
-    uint8_t op, basic; /* a put or a get is of bytes */
-    uint16_t stride_count;
+    uint32_t kind : 3;
+    uint32_t lock : 2; /* to be granted first */
+    uint32_t endings : 3;
+    uint32_t op : 5, basic : 8; /* a put or a get is of bytes */
+    uint32_t stride_count : 11;
+    float_mode mode;             /* of the origin's call */
     int64_t displacement, shift; /* in the target's units, and in bytes */
     uint64_t bytes;
     struct stride strides[];
 };
 
 enum { ORDER_LIMIT = UPDATE_LIMIT };
+
+_Static_assert(OP_SWAP < 1 << 5 && BUILTIN_TYPE_END <= 1 << 8 && ORDER_LIMIT / sizeof(struct stride) < 1 << 11,
+               "an order's fields are wide enough");
 
 static inline char *order_data(const struct order *order)
 {

@@ -4,6 +4,7 @@
  * bounds how many those are. */
 #include "rma/server.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "rma/guard.h"
 #include "rma/order.h"
@@ -23,13 +24,20 @@ static void copy_sent(struct request *send)
     request_free(send);
 }
 
+static void origin_rouse(struct peer *origin)
+{
+    if (list_empty(&origin->roused))
+        list_append(&origin->window->roused, &origin->roused);
+    server_stir(origin->window, origin->window->self->rank);
+}
+
 static void data_moved(struct request *request)
 {
     struct peer *origin = request->owner;
 
     origin->window->serving--;
     if (!--origin->moving && !list_empty(&origin->parked))
-        server_stir(origin->window, origin->window->self->rank);
+        origin_rouse(origin);
     request_free(request);
 }
 
@@ -59,6 +67,23 @@ void server_stir(struct window *window, int rank)
         task_queue(&window->task);
     window->busy = true;
     progress_publish();
+}
+
+/* A target that is away keeps no time, so the origin does, while it waits. */
+static void press(struct reminder *reminder)
+{
+    struct peer *target = CONTAINER_OF(reminder, struct peer, press);
+
+    if (target->station)
+        server_press_later(target, guard_press(target));
+    else if (target->lock || !list_empty(&target->errands))
+        send_copy(target, TAG_ORDER, &(struct order){.kind = ORDER_PRESS}, sizeof(struct order));
+}
+
+void server_press_later(struct peer *target, int64_t delay)
+{
+    if (delay)
+        reminder_set(&target->press, press, clock_now() + delay);
 }
 
 static void reply_in_place(struct peer *origin, struct buffer data)
@@ -92,7 +117,7 @@ static void order_end(struct peer *origin, unsigned endings)
     struct window *window = origin->window;
 
     if (endings & ENDING_UNLOCK)
-        guard_release(window, window->self->station, origin->claim.kind);
+        guard_release(window->self, origin->claim);
     if (endings & ENDING_COMPLETE) {
         window->completions_due--;
         news_announce();
@@ -124,43 +149,75 @@ static void order_perform(struct peer *origin, const struct order *order)
         send_copy(origin, TAG_REPLY, old, place.bytes);
     } else {
         bool fetches = order->kind == ORDER_FETCH;
+        float_mode own = float_mode_enter(float_mode_without_traps(order->mode));
 
         update_apply(
             window->self, place,
             (struct update){order->op, &datatype_builtins[order->basic], order_data(order), fetches ? old : NULL});
+        float_mode_enter(own);
         if (fetches)
             send_copy(origin, TAG_REPLY, old, place.bytes);
+    }
+}
+
+static void claim_press(struct peer *origin)
+{
+    origin->pressing = true;
+    origin_rouse(origin);
+}
+
+static void claim_await(struct peer *origin)
+{
+    struct window *window = origin->window;
+    bool reads = origin->claim.kind == LOCK_SHARED;
+
+    list_append(reads ? &window->readers : &window->writers, &origin->claiming);
+    /* A neighbour may release the lock and leave MPI, while the only rank that waits is on another node and cannot
+     * ring this one. A collective has the same need, and keeps the helper looking. */
+    progress_note_collective();
+    if (reads)
+        claim_press(origin);
+}
+
+/* Claims of one kind are granted in order. */
+static void claims_review(struct window *window, struct list *waiting)
+{
+    LIST_EACH (node, waiting) {
+        struct peer *origin = CONTAINER_OF(node, struct peer, claiming);
+
+        if (!guard_granted(window->self, origin->rank, &origin->claim))
+            return;
+        list_detach(node);
+        STORE(progress.collectives, LOAD(progress.collectives) - 1);
+        origin_rouse(origin);
     }
 }
 
 /* False if the order must wait. It is asked again until it need not. */
 static bool order_admit(struct peer *origin, struct order *order)
 {
-    struct station *station = origin->window->self->station;
-
     if (order->lock) {
-        origin->claim = guard_claim(station, order->lock);
+        origin->claim = guard_claim(origin->window->self, origin->rank, order->lock);
         order->lock = LOCK_NONE;
-        origin->claim_waits = !guard_granted(origin->window, station, origin->claim);
-        /* A neighbour may release the lock and leave MPI, while the only rank that waits is on another node and cannot
-         * ring this one. A collective has the same need, and keeps the helper looking. */
-        if (origin->claim_waits)
-            progress_note_collective();
-    } else if (origin->claim_waits && guard_granted(origin->window, station, origin->claim)) {
-        origin->claim_waits = false;
-        STORE(progress.collectives, LOAD(progress.collectives) - 1);
+        if (!origin->claim.pass)
+            claim_await(origin);
     }
-    return !origin->claim_waits && !(order->endings && origin->moving);
+    return list_empty(&origin->claiming) && !(order->endings && origin->moving);
 }
 
 static void order_take(struct peer *origin, struct order *order, size_t bytes)
 {
-    if (list_empty(&origin->parked)) {
-        if (order_admit(origin, order)) {
-            order_perform(origin, order);
-            return;
-        }
-        list_append(&origin->window->stalled, &origin->stalled);
+    if (UNLIKELY(order->kind == ORDER_PRESS)) {
+        claim_press(origin);
+        return;
+    }
+    if (UNLIKELY(order->kind == ORDER_PRESS_LATER)) {
+        server_press_later(origin, (int64_t)order->bytes);
+        return;
+    }
+    if (list_empty(&origin->parked) && order_admit(origin, order)) {
+        order_perform(origin, order);
+        return;
     }
 
     struct parked *parked = memory_resize(NULL, 1, sizeof *parked + bytes);
@@ -171,6 +228,11 @@ static void order_take(struct peer *origin, struct order *order, size_t bytes)
 
 static void orders_resume(struct peer *origin)
 {
+    int64_t delay = origin->pressing && !list_empty(&origin->claiming) ? guard_press(origin->window->self) : 0;
+
+    origin->pressing = false;
+    if (delay)
+        send_copy(origin, TAG_ORDER, &(struct order){ORDER_PRESS_LATER, .bytes = delay}, sizeof(struct order));
     LIST_EACH (node, &origin->parked) {
         struct parked *parked = CONTAINER_OF(node, struct parked, node);
         struct order *order = (struct order *)parked->order;
@@ -181,7 +243,6 @@ static void orders_resume(struct peer *origin)
         list_remove(node);
         free(parked);
     }
-    list_detach(&origin->stalled);
 }
 
 /* Serves or parks the order in the inbox, and listens for the next, which may have arrived when this returns. */
@@ -230,8 +291,14 @@ static void server_run(struct task *task)
             continue;
         }
         window->stirred = false;
-        LIST_EACH (node, &window->stalled)
-            orders_resume(CONTAINER_OF(node, struct peer, stalled));
+        claims_review(window, &window->readers);
+        claims_review(window, &window->writers);
+        while (!list_empty(&window->roused)) {
+            struct peer *origin = CONTAINER_OF(window->roused.next, struct peer, roused);
+
+            list_detach(&origin->roused);
+            orders_resume(origin);
+        }
     }
     window->busy = false;
 }

@@ -2,8 +2,8 @@
 
 #include "datatype/basic.h"
 #include "datatype/kernel.h"
+#include "rma/latch.h"
 
-#include <sched.h>
 #include <string.h>
 
 static op_kernel *update_kernel(struct update update)
@@ -53,16 +53,11 @@ DEFINE_ATOMIC(uint16_t)
 DEFINE_ATOMIC(uint32_t)
 DEFINE_ATOMIC(uint64_t)
 
-/* Whoever is in the way only computes, for a bounded time, but may have lost its core. */
-static OUT_OF_LINE void await_change(atomic_uint *word, unsigned value)
+static OUT_OF_LINE void step_aside(struct peer *target, atomic_uint *touching)
 {
-    enum { SPINS = 256 };
-
-    for (int spins = progress.crowded ? SPINS : 0; atomic_load(word) == value; spins += spins < SPINS)
-        if (spins < SPINS)
-            cpu_relax();
-        else
-            sched_yield();
+    RELEASE(*touching, 0);
+    await_change(&target->station->gate, true);
+    atomic_store(touching, target->rank + 1U);
 }
 
 bool update_atomically(struct peer *target, char *place, struct update update)
@@ -74,11 +69,8 @@ bool update_atomically(struct peer *target, char *place, struct update update)
         return false;
     atomic_store(touching, target->rank + 1U);
     /* To queue for the gate instead would shut it on the next atomic in turn, and so on for as long as they come. */
-    while (UNLIKELY(atomic_load(&target->station->gate))) {
-        RELEASE(*touching, 0);
-        await_change(&target->station->gate, true);
-        atomic_store(touching, target->rank + 1U);
-    }
+    while (UNLIKELY(atomic_load(&target->station->gate)))
+        step_aside(target, touching);
     if (size == sizeof(uint64_t))
         update_uint64_t((void *)place, update);
     else if (size == sizeof(uint32_t))
@@ -95,8 +87,7 @@ static void gate_shut(struct peer *target)
 {
     struct window *window = target->window;
 
-    while (atomic_exchange(&target->station->gate, true))
-        await_change(&target->station->gate, true);
+    latch_take(&target->station->gate);
     for (int i = 0; i < window->station_count; i++)
         await_change(&window->stations[i].touching, target->rank + 1U);
 }

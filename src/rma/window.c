@@ -25,15 +25,20 @@ struct peer *peer_new(struct window *window, int rank)
     list_init(&peer->unflushed);
     list_init(&peer->locked);
     list_init(&peer->parked);
-    list_init(&peer->stalled);
+    list_init(&peer->roused);
+    list_init(&peer->claiming);
+    list_init(&peer->press.node);
     return peer;
 }
 
 static void window_destroy(struct window *window)
 {
     mapping_close(window);
-    for (int rank = 0; rank < window->size; rank++)
+    for (int rank = 0; rank < window->size; rank++) {
+        if (window->peers[rank])
+            list_remove(&window->peers[rank]->press.node);
         free(window->peers[rank]);
+    }
     comm_free(window->comm);
     free(window->peers);
     regions_free(window->regions);
@@ -60,7 +65,9 @@ int window_create(struct comm *parent, const struct window_plan *plan, struct wi
     list_init(&window->locked);
     list_init(&window->errands);
     list_init(&window->unflushed);
-    list_init(&window->stalled);
+    list_init(&window->readers);
+    list_init(&window->writers);
+    list_init(&window->roused);
 
     int error = mapping_open(window, plan);
 

@@ -13,22 +13,45 @@ enum flavor { FLAVOR_CREATE, FLAVOR_ALLOCATE, FLAVOR_SHARED, FLAVOR_DYNAMIC };
 enum lock_kind { LOCK_NONE, LOCK_SHARED, LOCK_EXCLUSIVE };
 enum access_epoch { ACCESS_NONE, ACCESS_FENCE, ACCESS_START, ACCESS_LOCKS, ACCESS_LOCK_ALL };
 
+/* How a lock was granted. */
+enum pass { PASS_NONE, PASS_IN_ORDER, PASS_EVEN_GUEST, PASS_ODD_GUEST };
+
+struct claim {
+    enum lock_kind kind;
+    enum pass pass;
+};
+
+/* Each lock has one for each rank of the window. Only those of ranks that have had to wait are ever touched. */
+struct place {
+    int next;
+    uint8_t kind;
+    _Atomic uint8_t pass;
+};
+
+struct chain {
+    int first, last;
+};
+
+/* Those who wait for a lock; see guard.c. */
+struct line {
+    atomic_uint latch;
+    struct chain waiting;
+    unsigned writers; /* that wait */
+    unsigned guests, round;
+    bool is_open;
+    int64_t round_began, opened; /* times */
+    int64_t stood_open;          /* the last time, in nanoseconds */
+};
+
 /* One for each rank that shares the window's mapping, at its start. All zeros at first. */
 struct station {
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t lock;
-    atomic_uint watched; /* some rank wants to hear when the lock is released */
+    struct line line;
     _Alignas(SHARING_DISTANCE) atomic_uint gate;
 
     /* About the rank as an origin. */
     _Alignas(SHARING_DISTANCE) atomic_uint touching; /* 1 + the rank on whose memory it is doing an atomic, or 0 */
-    atomic_uint watching;                            /* it waits for some lock */
     int rank;
-};
-
-/* A place in the line for a lock. */
-struct claim {
-    enum lock_kind kind;
-    uint32_t ticket;
 };
 
 /* What this rank knows of one other, or of itself. One that is not a neighbour is made on first use. */
@@ -36,9 +59,10 @@ struct peer {
     bool mapped;
     bool open; /* MPI_Win_lock or MPI_Win_start has named it */
     int rank;
-    char *base; /* this and the next three are set for a neighbour only */
+    char *base; /* this and the next four are set for a neighbour only */
     int64_t size, unit;
     struct station *station;
+    struct place *places;
     struct window *window;
 
     /* As a target. */
@@ -50,14 +74,17 @@ struct peer {
     struct list unflushed;   /* on the window's list of those with orders that no answer will cover */
     struct list locked;      /* on the window's list */
     void *locker;            /* the thread that ordered the lock */
+    struct claim held;       /* on a neighbour's lock */
+    struct reminder press;   /* for a shared claim that waits behind a writer */
 
     /* As an origin. */
     struct claim claim;
-    bool claim_waits;
-    int moving;          /* its puts and gets whose data is on its way into or out of the window */
-    int fault;           /* for its next answer */
-    struct list parked;  /* its orders that must wait, oldest first */
-    struct list stalled; /* on the window's list of those with any */
+    struct list claiming; /* on the window's list, while that claim waits */
+    bool pressing;        /* for it */
+    int moving;           /* its puts and gets whose data is on its way into or out of the window */
+    int fault;            /* for its next answer */
+    struct list parked;   /* its orders that must wait, oldest first */
+    struct list roused;   /* on the window's list of those whose orders may be able to go on */
 };
 
 struct window {
@@ -101,9 +128,10 @@ struct window {
     struct order *inbox;
     struct task task;
     bool arrived, stirred;
-    bool busy;   /* it is serving, or its task is queued: it will see those two */
-    int serving; /* the server's sends and receives under way, other than the standing one */
-    struct list stalled;
+    bool busy;                    /* it is serving, or its task is queued: it will see those two */
+    int serving;                  /* the server's sends and receives under way, other than the standing one */
+    struct list readers, writers; /* origins whose claims wait, oldest first */
+    struct list roused;
 };
 
 extern struct table window_table;
