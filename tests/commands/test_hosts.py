@@ -153,7 +153,7 @@ def test_max_slots_is_never_passed(tmp_path: Path) -> None:
         ("--map-by ppr:2", "cannot map by"),
         ("--map-by node:nolocal", "cannot map by"),
         ("--host a,b -n 3 --map-by :NOOVERSUBSCRIBE", "Ask for fewer"),
-        ("--launcher rsh", "ssh, slurm, fork"),
+        ("--launcher telnet", "ssh|rsh|fork|slurm"),
         ("--launcher-exec=", "names no program"),
         ("--host a,b --mca btl ^tcp", "no way between the ranks on a and on b"),
         ("--host a,b --mca btl self,vader", "no way between the ranks on a and on b"),

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* Raise AGENT_PROTOCOL with any change to these, or to the plan. */
-#define AGENT_PROTOCOL "3"
+#define AGENT_PROTOCOL "4"
 enum message_kind {
     MESSAGE_BEAT,
     MESSAGE_PUT, /* to every host; the bytes are a key, its terminator and a value */

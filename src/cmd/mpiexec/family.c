@@ -115,7 +115,7 @@ void family_bequeath(void)
         placement.universe_size = options.universe_size ? options.universe_size : universe_size;
     placement.universe_size = (int)MIN(MAX(placement.universe_size, slots_taken + placement.ranks), INT_MAX);
     environment_add(text_format(FAMILY_ESTATE "=%d %lld %s %s", placement.universe_size,
-                                (long long)slots_taken + placement.ranks, launcher_names[options.launcher],
+                                (long long)slots_taken + placement.ranks, launchers[options.launcher].name,
                                 hosts.length ? hosts.bytes : ""));
     environment_add(
         text_format(FAMILY_LAUNCHER_PROGRAM "=%s", options.launcher_program ? options.launcher_program : ""));

@@ -20,7 +20,7 @@ const char *launch_name(void)
 {
     if (options.launcher == LAUNCHER_FORK)
         return "the agent";
-    return options.launcher_program ? options.launcher_program : options.launcher == LAUNCHER_SLURM ? "srun" : "ssh";
+    return options.launcher_program ? options.launcher_program : launchers[options.launcher].program;
 }
 
 /* srun needs a moment to cancel its step. */
@@ -53,13 +53,13 @@ static void command_make(const char *host)
         words_add_each(&command, "--nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --cpu-bind=none "
                                  "--mpi=none --unbuffered --quiet --export=ALL");
         words_add(&command, "--nodelist=%s", host);
-    } else if (options.launcher == LAUNCHER_SSH) {
+    } else if (options.launcher != LAUNCHER_FORK) {
         if (!options.launcher_program)
-            words_add_each(&command, "-x -T");
+            words_add_each(&command, launchers[options.launcher].options);
         words_add(&command, "%s", host);
     }
     words_add(&command, "%s",
-              options.launcher == LAUNCHER_SSH ? shell_quote(prefix_find_command()) : prefix_find_command());
+              launchers[options.launcher].uses_shell ? shell_quote(prefix_find_command()) : prefix_find_command());
     words_add(&command, AGENT_OPTION);
 }
 

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { USUAL_FAN_OUT = 8, TIMEOUT_LIMIT = 1000 * 1000 * 1000 };
+enum { TIMEOUT_LIMIT = 1000 * 1000 * 1000 };
 
 enum option_kind {
     OPTION_RANKS,
@@ -52,7 +52,7 @@ static const struct {
     [OPTION_HOSTFILE] = {{"-hostfile", "-machinefile", "-f"}, "FILE", "Run on the hosts in FILE, one a line."},
     [OPTION_PER_NODE] = {{"-ppn", "-N", "-npernode"}, "N", "Give every host N slots."},
     [OPTION_MAP_BY] = {{"--map-by"}, "HOW", "slot (default), node, seq or ppr:N:node."},
-    [OPTION_LAUNCHER] = {{"--launcher"}, "ssh|slurm|fork", "How to reach hosts; fork pretends that they are all here."},
+    [OPTION_LAUNCHER] = {{"--launcher"}, "NAME", "How to reach hosts: " LAUNCHER_NAMES "."},
     [OPTION_LAUNCHER_EXEC] = {{"--launcher-exec"}, "PROGRAM", "Use PROGRAM in place of ssh."},
     [OPTION_FAN_OUT] = {{"--fan-out"}, "N", "Let each host start at most N others. Default: 8."},
     [OPTION_MCA] = {{"--mca", "--gmca", "--prtemca"}, "NAME VALUE", "Map an Open MPI parameter to Godwit's settings."},
@@ -79,10 +79,7 @@ static const struct {
     [OPTION_VERSION] = {{"-V", "--version"}, NULL, "Print the version."},
 };
 
-const char *const launcher_names[] = {
-    [LAUNCHER_SSH] = "ssh", [LAUNCHER_SLURM] = "slurm", [LAUNCHER_FORK] = "fork", NULL};
-
-struct options options = {.launcher = LAUNCHER_UNSET, .fan_out = USUAL_FAN_OUT};
+struct options options = {.launcher = LAUNCHER_UNSET};
 
 static void help_print(void)
 {
@@ -184,16 +181,6 @@ static int mapping_parse(const char *text)
                           "cannot map by \"%s\". Give --map-by slot, node, seq, an object such as core or package, "
                           "ppr:N:node or ppr:N:OBJECT, and then perhaps :PE=N, :OVERSUBSCRIBE or :NOOVERSUBSCRIBE.",
                           text);
-}
-
-static int launcher_parse(const char *text)
-{
-    int found = word_find(text, launcher_names);
-
-    if (found < 0)
-        return FAIL(ERR_ARG, "there is no launcher \"%s\". Give --launcher one of: ssh, slurm, fork.", text);
-    options.launcher = found;
-    return OK;
 }
 
 static int timeout_parse(const char *text)
@@ -331,7 +318,6 @@ int options_parse(char **arguments)
     }
     if (options.launcher_program && !options.launcher_program[strspn(options.launcher_program, " \t")])
         return FAIL(ERR_ARG, "--launcher-exec names no program. Give it one that works like ssh.");
-    if (options.launcher == LAUNCHER_UNSET)
-        options.launcher = getenv("SLURM_JOB_ID") && !options.launcher_program ? LAUNCHER_SLURM : LAUNCHER_SSH;
+    launcher_choose();
     return OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/mpiexec/hostfile.h"
+#include "cmd/mpiexec/launchers.h"
 #include "cmd/swap.h"
 
 enum { STATUS_USAGE = 2, STATUS_TIMEOUT = 124, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
@@ -37,14 +38,13 @@ struct options {
     int cores_each;         /* 0 if not given */
     bool keeps_to_slots;
 
-    enum { LAUNCHER_SSH, LAUNCHER_SLURM, LAUNCHER_FORK, LAUNCHER_UNSET } launcher;
+    enum launcher_kind launcher;
     const char *launcher_program; /* NULL for the usual one */
     int fan_out;
     int universe_size; /* 0 if not given */
 };
 
 extern struct options options;
-extern const char *const launcher_names[];
 
 /* Fills `options`, which keeps pointers into `arguments`. It exits after --help and --version. */
 int options_parse(char **arguments);

@@ -76,6 +76,8 @@ static void job_pass(struct pass *pass)
 
 static void programs_pass(struct pass *pass)
 {
+    number_pass(pass, (int *)&options.launcher);
+    number_pass(pass, &options.fan_out);
     for (struct program *program = options.programs; program < options.programs + options.program_count; program++) {
         number_pass(pass, &program->ranks);
         if (program->folder)
