@@ -217,9 +217,7 @@ int api_file_set_atomicity(MPI_File fh, int flag)
     struct file *file;
 
     TRY(arg_file(fh, &file));
-    TRY(file_agree(file, OK, flag != 0));
-    file->atomic = flag;
-    return OK;
+    return file_set_atomic(file, flag);
 }
 
 int api_file_get_atomicity(MPI_File fh, int *flag)

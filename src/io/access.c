@@ -1,7 +1,9 @@
 #include "io/access.h"
 
 #include "base/memory.h"
+#include "io/cache.h"
 #include "io/pointer.h"
+#include "io/token.h"
 #include "io/worker.h"
 #include "p2p/p2p.h"
 
@@ -59,6 +61,15 @@ static void answer_arrived(struct request *answer)
 
     request_free(answer);
     access_queue(access);
+}
+
+/* The access's next stage is queued when the answer is there. */
+static void answer_await(struct access *access, struct request *answer)
+{
+    answer->owner = access;
+    answer->finished = answer_arrived;
+    if (answer->state != REQUEST_ACTIVE)
+        answer_arrived(answer);
 }
 
 static void resume(struct task *task)
@@ -123,9 +134,11 @@ void access_finish(struct access *access)
 
     if (access->stored_type) {
         if (call->way == READING) {
+            float_mode own = float_mode_enter(access->mode);
             int error = datarep_convert(file->view.rep, READING, call->data, access->stored_type,
                                         access->stretch.data.base, access->moved);
 
+            float_mode_enter(own);
             access_note(access, error);
             access->moved = error ? 0 : access->moved;
         }
@@ -141,36 +154,60 @@ void access_finish(struct access *access)
 }
 
 /* Whole tiles are locked where offsets do not rise. */
-static int lock_stretch(struct disk *disk, const struct stretch *stretch)
+static int stretch_enter(struct disk *disk, const struct stretch *stretch, bool excludes)
 {
     const struct view *view = stretch->view;
     int64_t first = stretch->position, last = first + stretch->bytes - 1, size = view->tile->size;
 
     if (view_rises(view, first, stretch->bytes))
-        return disk_lock(disk, stretch->way, view_offset(view, first), view_offset(view, last) + 1);
-    return disk_lock(disk, stretch->way, view_offset(view, first - first % size),
-                     view_offset(view, last - last % size) + view->tile->true_extent);
+        return range_enter(disk, stretch->way, view_offset(view, first), view_offset(view, last) + 1, excludes);
+    return range_enter(disk, stretch->way, view_offset(view, first - first % size),
+                       view_offset(view, last - last % size) + view->tile->true_extent, excludes);
+}
+
+static void stretch_move(struct access *access, bool excludes)
+{
+    struct file *file = access->file;
+    bool enters = file->cached || excludes;
+    struct outcome done = {0};
+
+    worker_unlock();
+    done.failure = enters ? stretch_enter(&file->disk, &access->stretch, excludes) : 0;
+    if (!done.failure) {
+        done = disk_move(&file->disk, &access->stretch);
+        if (enters)
+            range_leave(&file->disk);
+    }
+    worker_relock();
+    access->moved = done.bytes;
+    access_note_failure(access, done.failure);
+}
+
+static void move_with_token(struct access *access)
+{
+    access->next = access_finish;
+    stretch_move(access, false);
+    token_return(access->file);
 }
 
 void access_move_alone(struct access *access)
 {
     struct file *file = access->file;
-    bool locking = file->cached || (access->atomic && file->mode & FILE_WRITE);
-    struct outcome done = {0};
+    bool excludes = access->atomic && file->mode & FILE_WRITE;
 
     access->next = access_finish;
     if (!access->stretch.bytes)
         return;
-    worker_unlock();
-    done.failure = locking ? lock_stretch(&file->disk, &access->stretch) : 0;
-    if (!done.failure) {
-        done = disk_move(&file->disk, &access->stretch);
-        if (locking)
-            disk_unlock(&file->disk);
+    if (!excludes || !file->by_token) {
+        stretch_move(access, excludes);
+        return;
     }
-    worker_relock();
-    access->moved = done.bytes;
-    access_note_failure(access, done.failure);
+    access->next = move_with_token;
+    access->talking = access->request != NULL;
+    if (access->request)
+        answer_await(access, token_ask(file));
+    else
+        p2p_complete(token_ask(file), NULL);
 }
 
 static void place_stretch(struct access *access)
@@ -237,7 +274,7 @@ static int stretch_measure(struct access *access)
 /* Pointers move by what is asked for, as the standard's formula has it, even if a read will fall short. */
 static void access_init(struct access *access, struct file *file, const struct access_call *call)
 {
-    *access = (struct access){file, *call, file->hints, file->atomic, .task.run = resume};
+    *access = (struct access){file, *call, file->hints, file->atomic, float_mode_get(), .task.run = resume};
     if (call->error)
         access->call.data = buffer_of_bytes(NULL, 0);
     access->stretch = (struct stretch){call->way, access->call.data, .view = &file->view};
@@ -256,6 +293,7 @@ static void access_init(struct access *access, struct file *file, const struct a
     if (access->call.collective)
         list_append(&file->collectives, &access->turn);
     file->accesses++;
+    file->is_dirty |= call->way == WRITING;
     if (call->place == AT_SHARED && step)
         access->answer = pointer_ask(file, step, &access->call.offset);
     if (access->answer) {
@@ -332,10 +370,7 @@ int access_start(struct file *file, const struct access_call *call, struct reque
     else
         *request = access->request;
     if (access->answer) {
-        access->answer->owner = access;
-        access->answer->finished = answer_arrived;
-        if (access->answer->state != REQUEST_ACTIVE)
-            answer_arrived(access->answer);
+        answer_await(access, access->answer);
     } else if (has_turn(access) && (access->brief || access->call.collective)) {
         /* A collective begins by sending its claim. */
         resume(&access->task);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "io/file.h"
 #include "p2p/progress.h"
 #include "p2p/request.h"
@@ -33,8 +34,9 @@ typedef void access_stage(struct access *access);
 struct access {
     struct file *file;
     struct access_call call;
-    struct file_hints hints; /* as they were at the call, like the next */
+    struct file_hints hints; /* as they were at the call, like the next two */
     bool atomic;
+    float_mode mode;
     bool brief;                   /* it takes no lock, and hardly longer than starting a thread */
     struct stretch stretch;       /* its data is the user's, or else a converted copy */
     struct datatype *stored_type; /* of that copy */
@@ -43,7 +45,7 @@ struct access {
     char *explanation;
 
     access_stage *next;
-    bool talking;            /* a schedule is under way, which will queue the next stage */
+    bool talking;            /* messages are under way, which will queue the next stage */
     struct request *answer;  /* of the shared pointer, which the first stage needs */
     struct request *request; /* NULL in a blocking call */
     struct list turn;        /* in the file's collectives */

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -36,6 +36,9 @@ int disk_fail(int failure, const char *verb, const char *name)
         {{ESPIPE}, ERR_BAD_FILE, "Use a file that can be entered at any offset"},
         {{EBUSY, ETXTBSY}, ERR_FILE_IN_USE, "Wait until it is no longer in use"},
         {{ENOLCK, ENOSYS}, ERR_UNSUPPORTED_OPERATION, "Mount the file system with support for locks"},
+        {{EFAULT},
+         ERR_BUFFER,
+         "The buffer is not all memory that the call can use: check its address, count and datatype"},
         {{ENOMEM}, ERR_NO_MEM, "Give the job more memory"},
     };
     const char *remedy = "Check the file system and this process's limits";
@@ -50,16 +53,32 @@ int disk_fail(int failure, const char *verb, const char *name)
     return FAIL(class, "cannot %s \"%s\": %s. %s.", verb, name, strerror(failure), remedy);
 }
 
+int64_t disk_limit(const struct disk *disk)
+{
+    struct rlimit size;
+
+    return disk->is_regular && getrlimit(RLIMIT_FSIZE, &size) == 0 ? (int64_t)MIN(size.rlim_cur, INT64_MAX) : INT64_MAX;
+}
+
+/* A client of a server on its own host may pass the bypass on to a file system that wants it aligned. */
+static bool bypass_abandon(const struct disk *disk)
+{
+    return disk->is_direct && fcntl(disk->descriptor, F_GETFL) & O_DIRECT && fcntl(disk->descriptor, F_SETFL, 0) == 0;
+}
+
 /* The kernel may move less than it is asked to, and never more than 2 GiB. */
 static struct outcome move_vector(const struct disk *disk, enum direction way, struct iovec *parts, int count,
-                                  int64_t offset)
+                                  int64_t offset, int64_t limit)
 {
     struct outcome done = {0};
 
     while (count) {
+        if (way == WRITING && offset + done.bytes >= limit)
+            return (struct outcome){done.bytes, EFBIG};
+
         ssize_t moved = (way == WRITING ? pwritev : preadv)(disk->descriptor, parts, count, offset + done.bytes);
 
-        if (moved < 0 && errno == EINTR)
+        if (moved < 0 && (errno == EINTR || (errno == EINVAL && bypass_abandon(disk))))
             continue;
         if (moved <= 0)
             return (struct outcome){done.bytes, moved ? errno : way == WRITING ? ENOSPC : 0};
@@ -72,14 +91,16 @@ static struct outcome move_vector(const struct disk *disk, enum direction way, s
     return done;
 }
 
-struct outcome disk_move_run(const struct disk *disk, enum direction way, void *memory, int64_t offset, int64_t bytes)
+struct outcome disk_move_run(const struct disk *disk, enum direction way, void *memory, int64_t offset, int64_t bytes,
+                             int64_t limit)
 {
-    return move_vector(disk, way, &(struct iovec){memory, bytes}, 1, offset);
+    return move_vector(disk, way, &(struct iovec){memory, bytes}, 1, offset, limit);
 }
 
 struct mover {
     const struct disk *disk;
     struct stretch stretch;
+    int64_t limit;
     struct outcome done;
     bool long_in_memory;
     struct strips in_file, in_memory;
@@ -103,7 +124,7 @@ static struct outcome move_gathered(struct mover *mover, int64_t offset)
             parts[count++] =
                 (struct iovec){address_add(mover->stretch.data.base, strip.offset + run * strip.stride), strip.bytes};
     }
-    return move_vector(mover->disk, mover->stretch.way, parts, count, offset);
+    return move_vector(mover->disk, mover->stretch.way, parts, count, offset, mover->limit);
 }
 
 /* The buffer's next bytes, which are one run in the file. */
@@ -114,7 +135,7 @@ static struct outcome move_next(struct mover *mover, int64_t offset, int64_t byt
     int64_t first = mover->done.bytes;
 
     if (data.type->dense)
-        return disk_move_run(mover->disk, way, address_add(buffer_start(data), first), offset, bytes);
+        return disk_move_run(mover->disk, way, address_add(buffer_start(data), first), offset, bytes, mover->limit);
     if (mover->long_in_memory) {
         strips_list(&mover->in_memory, data.type, 0, first, bytes);
         if (mover->in_memory.runs <= IOV_MAX)
@@ -123,7 +144,7 @@ static struct outcome move_next(struct mover *mover, int64_t offset, int64_t byt
     if (way == WRITING)
         buffer_pack(data, first, mover_scratch(mover), bytes);
 
-    struct outcome moved = disk_move_run(mover->disk, way, mover_scratch(mover), offset, bytes);
+    struct outcome moved = disk_move_run(mover->disk, way, mover_scratch(mover), offset, bytes, mover->limit);
 
     if (way == READING)
         buffer_unpack(data, first, mover->scratch, moved.bytes);
@@ -148,7 +169,7 @@ static void move_runs(struct mover *mover)
 static void sieve(struct mover *mover, int64_t position, int64_t bytes, int64_t offset, int64_t span)
 {
     const struct view *view = mover->stretch.view;
-    struct outcome read = disk_move_run(mover->disk, READING, mover_scratch(mover), offset, span);
+    struct outcome read = disk_move_run(mover->disk, READING, mover_scratch(mover), offset, span, 0);
 
     if (read.bytes < span) {
         bytes = view_reach(view, position, position + bytes, offset + read.bytes) - position;
@@ -184,7 +205,7 @@ static bool move_batch(struct mover *mover, bool may_sieve)
 struct outcome disk_move(const struct disk *disk, const struct stretch *stretch)
 {
     const struct datatype *type = stretch->data.type;
-    struct mover mover = {disk, .stretch = *stretch};
+    struct mover mover = {disk, .stretch = *stretch, stretch->way == WRITING ? disk_limit(disk) : 0};
     bool may_sieve = stretch->way == READING && !stretch->view->tile->dense &&
                      view_rises(stretch->view, stretch->position, stretch->bytes);
 
@@ -195,35 +216,4 @@ struct outcome disk_move(const struct disk *disk, const struct stretch *stretch)
     free(mover.in_memory.items);
     free(mover.scratch);
     return mover.done;
-}
-
-int disk_lock(struct disk *disk, enum direction way, int64_t offset, int64_t end)
-{
-    struct flock range = {.l_type = way == WRITING ? F_WRLCK : F_RDLCK, .l_start = offset, .l_len = end - offset};
-
-    pthread_mutex_lock(&disk->turn);
-
-    int failure = TEMP_FAILURE_RETRY(fcntl(disk->descriptor, F_OFD_SETLKW, &range)) < 0 ? errno : 0;
-
-    if (failure)
-        pthread_mutex_unlock(&disk->turn);
-    return failure;
-}
-
-void disk_unlock(struct disk *disk)
-{
-    fcntl(disk->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    pthread_mutex_unlock(&disk->turn);
-}
-
-/* A network file system would otherwise answer from what it remembers. */
-int64_t disk_size(const struct disk *disk, int64_t endless)
-{
-    struct statx facts;
-
-    if (statx(disk->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_TYPE | STATX_SIZE, &facts) < 0)
-        return -1;
-    if (S_ISBLK(facts.stx_mode))
-        return lseek(disk->descriptor, 0, SEEK_END);
-    return S_ISREG(facts.stx_mode) ? (int64_t)facts.stx_size : endless;
 }

@@ -6,10 +6,19 @@
 
 #include <pthread.h>
 
+enum caching {
+    CACHING_COHERENT, /* every process sees a write once it has returned */
+    CACHING_LOOSE,    /* a node may go on reading what it has read before */
+    CACHING_NFS,      /* see cache.c */
+};
+
 struct disk {
     int descriptor;
-    /* Byte-range locks belong to the descriptor, so threads that share it take turns to hold one. */
+    bool is_regular;
+    enum caching caching;
+    /* Byte-range locks belong to the descriptor, so threads that share it take turns to hold one, and these. */
     pthread_mutex_t turn;
+    bool has_no_locks, is_direct;
 };
 
 /* A stretch of a view, and the buffer whose packed form it holds. */
@@ -29,14 +38,11 @@ struct outcome {
 /* Explains an errno that came of trying to `verb` the file, and returns its class. */
 COLD int disk_fail(int failure, const char *verb, const char *name);
 
-/* One run of the file. */
-struct outcome disk_move_run(const struct disk *disk, enum direction way, void *memory, int64_t offset, int64_t bytes);
+/* The offset at which ulimit -f ends the file. The kernel answers a write from there with SIGXFSZ, so none is made. */
+int64_t disk_limit(const struct disk *disk);
+
+/* One run of the file. A write stops at `limit`, which is disk_limit's. */
+struct outcome disk_move_run(const struct disk *disk, enum direction way, void *memory, int64_t offset, int64_t bytes,
+                             int64_t limit);
 
 struct outcome disk_move(const struct disk *disk, const struct stretch *stretch);
-
-/* Keeps others who lock away from those bytes, until disk_unlock unless it returns an errno. */
-int disk_lock(struct disk *disk, enum direction way, int64_t offset, int64_t end);
-void disk_unlock(struct disk *disk);
-
-/* The file's length, or -1 with errno set. A device that has none gives `endless`. */
-int64_t disk_size(const struct disk *disk, int64_t endless);

@@ -12,6 +12,8 @@
  * exchange would gain nothing, and each rank goes to the file alone. */
 #include "base/memory.h"
 #include "io/access.h"
+#include "io/cache.h"
+#include "io/length.h"
 #include "io/worker.h"
 
 #include <errno.h>
@@ -19,6 +21,7 @@
 
 enum {
     LONG_PIECE = 128 << 10, /* a system call for each costs less than copying it between ranks */
+    LONG_ACCESS = 1 << 20,  /* listing or packing this much would hold up progress */
     SPARSE_GAP = 16 << 10,  /* between pieces, on average, beyond which few of them would join */
 };
 
@@ -53,7 +56,7 @@ struct exchange {
     int own;                     /* this rank's number as an aggregator, or -1 */
     int64_t start;               /* the first offset that any rank has left */
     int64_t listed;              /* bytes of this rank's data in the rounds so far */
-    int64_t stop, failure;
+    int64_t stop, failure, limit;
     char *window, *covered; /* from `low` to `high`, and a byte for each unit of that */
     char *inbox;
     int64_t window_room, covered_room, inbox_room, low, high;
@@ -81,6 +84,19 @@ static char *reserve(char **block, int64_t *room, int64_t bytes)
         *block = memory_resize(NULL, 1, *room = bytes);
     }
     return *block;
+}
+
+/* These go around work on this rank's own data. */
+static void unlock_if_long(const struct access *access)
+{
+    if (access->stretch.bytes > LONG_ACCESS)
+        worker_unlock();
+}
+
+static void relock_if_long(const struct access *access)
+{
+    if (access->stretch.bytes > LONG_ACCESS)
+        worker_relock();
 }
 
 static void exchange_end(struct access *access, access_stage *then)
@@ -151,7 +167,7 @@ static bool window_move(struct access *access, int64_t offset, int64_t bytes)
 {
     struct exchange *exchange = access->exchange;
     struct outcome done = disk_move_run(&access->file->disk, access->call.way,
-                                        exchange->window + (offset - exchange->low), offset, bytes);
+                                        exchange->window + (offset - exchange->low), offset, bytes, exchange->limit);
 
     if (done.bytes == bytes)
         return true;
@@ -186,6 +202,7 @@ static void window_write(struct access *access, int shift)
             cover(covered, exchange->low, shift, strips->items[i]);
     }
     window_copy(access);
+    exchange->limit = disk_limit(&access->file->disk);
     for (char *run = covered, *end; run; run = memchr(end, true, covered + units - end)) {
         end = rawmemchr(run, false);
         if (!window_move(access, exchange->low + ((run - covered) << shift), (end - run) << shift))
@@ -212,7 +229,8 @@ static void window_serve(struct access *access)
     if (exchange->low == NOWHERE)
         return;
     reserve(&exchange->window, &exchange->window_room, exchange->high - exchange->low);
-    if (file->cached && (exchange->failure = disk_lock(&file->disk, access->call.way, exchange->low, exchange->high))) {
+    if (file->cached &&
+        (exchange->failure = range_enter(&file->disk, access->call.way, exchange->low, exchange->high, false))) {
         exchange->stop = exchange->low;
         return;
     }
@@ -221,7 +239,7 @@ static void window_serve(struct access *access)
     else
         window_read(access);
     if (file->cached)
-        disk_unlock(&file->disk);
+        range_leave(&file->disk);
 }
 
 /* ---- rounds ---- */
@@ -250,8 +268,11 @@ static void data_build(struct access *access, struct sched *s)
         char *packed = data.type->dense ? address_add(buffer_start(data), share->first)
                                         : reserve(&share->packed, &share->room, bytes);
 
-        if (writing && !data.type->dense)
+        if (writing && !data.type->dense) {
+            unlock_if_long(access);
             buffer_pack(data, share->first, packed, bytes);
+            relock_if_long(access);
+        }
         (writing ? sched_send : sched_recv)(s, buffer_of_bytes(packed, bytes), rank);
     }
 }
@@ -260,10 +281,12 @@ static void round_unpack(struct access *access)
 {
     struct exchange *exchange = access->exchange;
 
+    unlock_if_long(access);
     for (int64_t i = 0; i < access->hints.aggregators && !access->stretch.data.type->dense; i++)
         if (i != exchange->own)
             buffer_unpack(access->stretch.data, exchange->mine[i].first, exchange->mine[i].packed,
                           exchange->told[aggregator_rank(access, i)].bytes);
+    relock_if_long(access);
     access->next = round_begin;
 }
 
@@ -372,6 +395,7 @@ static void round_begin(struct access *access)
     int64_t aggregators = access->hints.aggregators, first = exchange->start / access->hints.window;
     struct sched s;
 
+    unlock_if_long(access);
     for (int64_t window = first; exchange->start != NOWHERE && window < first + aggregators; window++) {
         struct share *share = &exchange->mine[window % aggregators];
         int64_t bytes = view_reach(view, position, end, (window + 1) * access->hints.window) - position;
@@ -382,6 +406,7 @@ static void round_begin(struct access *access)
             (struct notice){share->strips.count, .bytes = bytes};
         position += bytes;
     }
+    relock_if_long(access);
     exchange->listed = position - stretch->position;
 
     int64_t onward = position < end ? view_offset(view, position) : NOWHERE;
@@ -436,7 +461,7 @@ static void cut_to_file(struct access *access)
 
     worker_unlock();
 
-    int64_t size = disk_size(&access->file->disk, NOWHERE);
+    int64_t size = length_get(&access->file->disk, NOWHERE);
 
     worker_relock();
     access_note_failure(access, size < 0 ? errno : 0);

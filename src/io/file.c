@@ -1,23 +1,25 @@
 /* A file's life, and the collective calls that move no data. */
 #include "io/file.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "comm/create.h"
 #include "comm/errhandler.h"
 #include "comm/join.h"
+#include "io/cache.h"
+#include "io/length.h"
 #include "io/pointer.h"
+#include "io/token.h"
 #include "io/worker.h"
 #include "p2p/p2p.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* On one node a window should stay in the cache. Across nodes the file system is remote, and likes long accesses. */
@@ -77,6 +79,8 @@ void file_set_hints(struct file *file, const struct info *info)
 
     if (info_truth(info, "collective_buffering"))
         hints->exchange = info_is_true(info, "collective_buffering");
+    if (info_truth(info, "sync_on_close"))
+        hints->sync_on_close = info_is_true(info, "sync_on_close");
     hints->window = MAX(MIN(window, MOST_WINDOW), LEAST_WINDOW);
     hints->aggregators = MIN(aggregators, file->comm->team.local.size);
     coll_broadcast(&file->comm->team, 0, BYTES_OF(*hints));
@@ -87,6 +91,7 @@ void file_describe(const struct file *file, struct info *info)
     char number[24];
 
     info_set(info, "collective_buffering", file->hints.exchange ? "true" : "false");
+    info_set(info, "sync_on_close", file->hints.sync_on_close ? "true" : "false");
     snprintf(number, sizeof number, "%" PRId64, file->hints.window);
     info_set(info, "cb_buffer_size", number);
     snprintf(number, sizeof number, "%" PRId64, file->hints.aggregators);
@@ -105,25 +110,31 @@ static const char *path_of(const char *name)
     return name;
 }
 
+static int open_patiently(const char *path, int flags, mode_t permissions)
+{
+    return (int)TEMP_FAILURE_RETRY(AVOIDING_STDIO(open(path, flags | O_CLOEXEC, permissions)));
+}
+
 /* Returns an errno. Opening a pipe would wait for its other end, and opening a folder for reading would succeed. */
 static int open_descriptor(struct file *file, bool first, mode_t permissions)
 {
     unsigned mode = file->mode;
-    int flags = O_CLOEXEC | (!(mode & FILE_WRITE) ? O_RDONLY : mode & FILE_READ ? O_RDWR : O_WRONLY);
-    struct statfs system;
+    int flags = !(mode & FILE_WRITE) ? O_RDONLY : mode & FILE_READ ? O_RDWR : O_WRONLY;
     struct stat facts;
 
     if (mode & FILE_CREATE)
         flags |= O_CREAT | (first && mode & FILE_EXCLUSIVE ? O_EXCL : 0);
-    if (stat(file->path, &facts) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
+    cache_forget_names(file->path);
+    if (TEMP_FAILURE_RETRY(stat(file->path, &facts)) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
         return S_ISDIR(facts.st_mode) ? EISDIR : ESPIPE;
-    if (first && mode & FILE_DELETE_ON_CLOSE && (file->folder = open(".", O_PATH | O_CLOEXEC)) < 0 &&
+    if (first && mode & FILE_DELETE_ON_CLOSE && (file->folder = open_patiently(".", O_PATH, 0)) < 0 &&
         *file->path != '/')
         return errno;
-    file->disk.descriptor = (int)TEMP_FAILURE_RETRY(open(file->path, flags, permissions));
-    if (file->disk.descriptor < 0)
+    file->disk.descriptor = open_patiently(file->path, flags, permissions);
+    if (file->disk.descriptor < 0 || TEMP_FAILURE_RETRY(fstat(file->disk.descriptor, &facts)) < 0)
         return errno;
-    file->cached = fstatfs(file->disk.descriptor, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+    file->disk.is_regular = S_ISREG(facts.st_mode);
+    file->disk.caching = caching_of(file->disk.descriptor);
     return 0;
 }
 
@@ -138,8 +149,9 @@ static int open_here(struct file *file, const struct info *info)
     worker_relock();
     if (failure)
         return disk_fail(failure, "open", file->name);
-    /* Within one node there is one cache. */
-    file->cached &= team_placement(&file->comm->team) != NULL;
+    /* Within one node there is one cache, but only the program can say that nobody else has the file open. */
+    file->cached =
+        file->disk.caching == CACHING_NFS && (team_placement(&file->comm->team) || !(file->mode & FILE_UNIQUE));
     return file->mode & FILE_APPEND ? file_size(file, &file->pointer) : OK;
 }
 
@@ -171,8 +183,8 @@ int file_open(struct comm *comm, int error, const char *name, unsigned mode, con
         .name = memory_string(error ? "" : name),
         .folder = -1,
         .mode = mode,
-        .disk = {-1, PTHREAD_MUTEX_INITIALIZER},
-        .hints = {true, placement ? CLUSTER_WINDOW : NODE_WINDOW,
+        .disk = {-1, .turn = PTHREAD_MUTEX_INITIALIZER},
+        .hints = {true, true, placement ? CLUSTER_WINDOW : NODE_WINDOW,
                   (int64_t)AGGREGATORS_ON_A_NODE * (placement ? placement->node_count : 1)},
         .collectives = LIST_INIT(file->collectives),
     };
@@ -211,8 +223,9 @@ void file_release(struct file *file)
 static int delete_in(int folder, const char *name)
 {
     worker_unlock();
+    cache_forget_names(path_of(name));
 
-    int failure = unlinkat(folder, path_of(name), 0) < 0 ? errno : 0;
+    int failure = TEMP_FAILURE_RETRY(unlinkat(folder, path_of(name), 0)) < 0 ? errno : 0;
 
     worker_relock();
     return failure ? disk_fail(failure, "delete", name) : OK;
@@ -223,21 +236,39 @@ int file_delete(const char *name)
     return delete_in(AT_FDCWD, name);
 }
 
-/* A network file system may report a failed write only now. */
+/* Returns an errno. EINVAL comes from a device that has nothing to flush. */
+static int flush(int descriptor)
+{
+    return TEMP_FAILURE_RETRY(fdatasync(descriptor)) < 0 && errno != EINVAL ? errno : 0;
+}
+
+static bool is_deleted(int descriptor)
+{
+    struct stat facts;
+
+    return fstat(descriptor, &facts) == 0 && !facts.st_nlink;
+}
+
+/* A write that failed on its way to the disk is reported only by a flush, or on some file systems by closing. */
 int file_close(struct file *file)
 {
-    int descriptor = file->disk.descriptor;
-
     WAIT_UNTIL(!file->accesses);
+
+    int descriptor = file->disk.descriptor;
+    bool flushes = file->is_dirty && file->hints.sync_on_close && !(file->mode & FILE_DELETE_ON_CLOSE);
+
     file->disk.descriptor = -1;
     worker_unlock();
 
-    int failure = close(descriptor) < 0 && errno != EINTR ? errno : 0;
+    int failure = flushes && !is_deleted(descriptor) ? flush(descriptor) : 0;
 
+    if (close(descriptor) < 0 && errno != EINTR && !failure)
+        failure = errno;
     worker_relock();
 
-    int error = file_agree(file, failure ? disk_fail(failure, "close", file->name) : OK, 0);
+    int error = file_agree(file, failure ? disk_fail(failure, "finish writing", file->name) : OK, 0);
 
+    token_close(file);
     pointer_close(file);
     if (file->split)
         request_abandon(file->split);
@@ -256,7 +287,7 @@ int file_size(struct file *file, int64_t *size)
 {
     worker_unlock();
 
-    int64_t found = disk_size(&file->disk, 0);
+    int64_t found = length_get(&file->disk, 0);
 
     worker_relock();
     if (found < 0)
@@ -272,11 +303,9 @@ int file_resize(struct file *file, int error, int64_t size, bool reserve)
     TRY(file_agree(file, error, size));
     if (file->comm->team.rank == 0) {
         worker_unlock();
-        if (!reserve)
-            failure = TEMP_FAILURE_RETRY(ftruncate(file->disk.descriptor, size)) < 0 ? errno : 0;
-        while (reserve && size && (failure = posix_fallocate(file->disk.descriptor, 0, size)) == EINTR)
-            ;
+        failure = reserve ? length_reserve(&file->disk, size) : length_set(&file->disk, size);
         worker_relock();
+        file->is_dirty = true;
     }
     return file_agree(file, failure ? disk_fail(failure, "set the size of", file->name) : OK, 0);
 }
@@ -285,13 +314,28 @@ int file_resize(struct file *file, int error, int64_t size, bool reserve)
 int file_sync(struct file *file)
 {
     WAIT_UNTIL(!file->accesses);
+    file->is_dirty = false;
     worker_unlock();
 
-    /* EINVAL comes from a device that has nothing to flush. */
-    int failure = file->mode & FILE_WRITE && fdatasync(file->disk.descriptor) < 0 && errno != EINVAL ? errno : 0;
+    int failure = file->mode & FILE_WRITE ? flush(file->disk.descriptor) : 0;
 
     worker_relock();
-    return file_agree(file, failure ? disk_fail(failure, "flush", file->name) : OK, 0);
+    TRY(file_agree(file, failure ? disk_fail(failure, "flush", file->name) : OK, 0));
+    if (file->disk.caching == CACHING_LOOSE) {
+        worker_unlock();
+        cache_forget_data(&file->disk);
+        worker_relock();
+    }
+    return OK;
+}
+
+int file_set_atomic(struct file *file, bool atomic)
+{
+    TRY(file_agree(file, OK, atomic));
+    file->atomic = atomic;
+    if (atomic && file->mode & FILE_WRITE)
+        token_open_if_needed(file);
+    return OK;
 }
 
 int file_set_view(struct file *file, int error, struct view *view)

@@ -21,9 +21,10 @@ enum file_mode {
 
 /* The same on every rank. */
 struct file_hints {
-    int64_t exchange;    /* collective calls may exchange data: 0 or 1 */
-    int64_t window;      /* the bytes that an aggregator moves in one round */
-    int64_t aggregators; /* from 1 to the number of ranks */
+    int64_t sync_on_close; /* 0 or 1 */
+    int64_t exchange;      /* collective calls may exchange data: 0 or 1 */
+    int64_t window;        /* the bytes that an aggregator moves in one round */
+    int64_t aggregators;   /* from 1 to the number of ranks */
 };
 
 struct file {
@@ -35,7 +36,10 @@ struct file {
     int folder;       /* the working one at the opening, on the rank that will delete the file; else -1 */
     unsigned mode;
     bool atomic;
-    bool cached; /* on NFS, where only a lock makes one node's cache agree with another's */
+    bool cached;   /* on NFS, and other nodes may use it: every access goes through range_enter */
+    bool is_dirty; /* this rank may have changed it since the last sync */
+    bool locks_tried, by_token;
+    struct keeper *token; /* on the last rank, if there is one */
     struct disk disk;
     struct file_hints hints;
     struct view view;
@@ -65,6 +69,7 @@ int file_resize(struct file *file, int error, int64_t size, bool reserve);
 
 /* Collective. */
 int file_sync(struct file *file);
+int file_set_atomic(struct file *file, bool atomic);
 
 /* Takes the view over, unless `error` says that there is none. A negative displacement is the shared pointer's. */
 int file_set_view(struct file *file, int error, struct view *view);

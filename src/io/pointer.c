@@ -1,26 +1,7 @@
-/* The last rank keeps the pointer in memory, so no job leaves a lock file. It answers the others from a standing
- * receive, on whichever thread turns its engine. It is the last rank because a scan gives that one the total. */
 #include "io/pointer.h"
 
-#include "base/memory.h"
+#include "io/keeper.h"
 #include "p2p/p2p.h"
-
-/* The file's communicator makes no others, so this channel is free; and its messages rouse an absent rank's helper. */
-#define CHANNEL CHANNEL_CREATION
-enum { TAG_QUESTION = 1, TAG_ANSWER };
-
-struct keeper {
-    struct team *team;
-    int64_t value, step;
-    struct request *question; /* NULL from its arrival until it is answered */
-    int asker;
-    struct task answer;
-};
-
-static int keeper_rank(const struct file *file)
-{
-    return file->comm->team.local.size - 1;
-}
 
 /* An access past the limit is refused, so the pointer may stop there. */
 static int64_t keeper_advance(struct keeper *keeper, int64_t step)
@@ -31,89 +12,35 @@ static int64_t keeper_advance(struct keeper *keeper, int64_t step)
     return before;
 }
 
-static void question_arrived(struct request *question)
-{
-    struct keeper *keeper = question->owner;
-
-    keeper->asker = question->status.source;
-    keeper->question = NULL;
-    request_free(question);
-    task_queue(&keeper->answer);
-}
-
-static void keeper_listen(struct keeper *keeper)
-{
-    keeper->question = receive_new(keeper->team, envelope_wanted(keeper->team, CHANNEL, ANY, TAG_QUESTION),
-                                   (struct buffer){&keeper->step, 1, datatype_int64});
-    keeper->question->owner = keeper;
-    keeper->question->finished = question_arrived;
-    receive_start(keeper->question);
-}
-
-static void number_sent(struct request *send)
-{
-    free(send->data.base);
-    request_free(send);
-}
-
-static void number_send(struct team *team, int64_t number, int rank, int tag)
-{
-    struct address to = address_in(team, CHANNEL, rank, tag);
-    struct request *send =
-        send_new(team, to, (struct buffer){memory_copy(&number, sizeof number), 1, datatype_int64}, SEND_STANDARD);
-
-    send->finished = number_sent;
-    send_start(send);
-    route_urge(&link_to(to.process)->route);
-}
-
 static void keeper_answer(struct task *task)
 {
     struct keeper *keeper = CONTAINER_OF(task, struct keeper, answer);
 
-    number_send(keeper->team, keeper_advance(keeper, keeper->step), keeper->asker, TAG_ANSWER);
-    keeper_listen(keeper);
+    number_send(keeper->team, keeper_advance(keeper, keeper->asked), keeper->asker, TAG_POINTER_TOLD);
+    keeper_listen(keeper, ANY, TAG_POINTER_ASKED);
 }
 
 void pointer_open(struct file *file)
 {
-    if (file->comm->team.rank != keeper_rank(file))
-        return;
-    file->keeper = NEW(struct keeper);
-    *file->keeper = (struct keeper){&file->comm->team, file->pointer, .answer.run = keeper_answer};
-    if (keeper_rank(file))
-        keeper_listen(file->keeper);
+    struct team *team = &file->comm->team;
+
+    file->keeper = keeper_new(team, file->pointer, keeper_answer);
+    if (file->keeper && team->local.size > 1)
+        keeper_listen(file->keeper, ANY, TAG_POINTER_ASKED);
 }
 
 void pointer_close(struct file *file)
 {
-    struct request *question = file->keeper ? file->keeper->question : NULL;
-
-    if (question) {
-        question->finished = NULL;
-        question->kind->cancel(question);
-        request_abandon(question);
-        progress_publish();
-    }
-    free(file->keeper);
+    keeper_free(file->keeper);
     file->keeper = NULL;
 }
 
-/* Questions are answered in order, so several may be outstanding. */
 struct request *pointer_ask(struct file *file, int64_t step, int64_t *before)
 {
-    struct team *team = &file->comm->team;
-
-    if (file->keeper) {
-        *before = keeper_advance(file->keeper, step);
-        return NULL;
-    }
-
-    struct request *answer = receive_begin(team, envelope_wanted(team, CHANNEL, keeper_rank(file), TAG_ANSWER),
-                                           (struct buffer){before, 1, datatype_int64});
-
-    number_send(team, step, keeper_rank(file), TAG_QUESTION);
-    return answer;
+    if (!file->keeper)
+        return keeper_ask(&file->comm->team, TAG_POINTER_ASKED, step, TAG_POINTER_TOLD, before);
+    *before = keeper_advance(file->keeper, step);
+    return NULL;
 }
 
 int64_t pointer_get(struct file *file)
@@ -137,7 +64,7 @@ int64_t pointer_restart(struct file *file)
 
     if (file->keeper)
         file->keeper->value = 0;
-    coll_broadcast(&file->comm->team, keeper_rank(file), BYTES_OF(value));
+    coll_broadcast(&file->comm->team, keeper_rank(&file->comm->team), BYTES_OF(value));
     return value;
 }
 
@@ -152,6 +79,6 @@ int64_t pointer_advance_in_order(struct file *file, int64_t step)
                                                     .recv.data = {&sum, 1, datatype_int64}});
     if (file->keeper)
         before = keeper_advance(file->keeper, sum);
-    coll_broadcast(&file->comm->team, keeper_rank(file), BYTES_OF(before));
+    coll_broadcast(&file->comm->team, keeper_rank(&file->comm->team), BYTES_OF(before));
     return MIN(before, OFFSET_LIMIT) + (sum - step);
 }

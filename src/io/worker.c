@@ -4,12 +4,11 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "p2p/tally.h"
 #include "p2p/wait.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 
 static struct list brief_tasks = LIST_INIT(brief_tasks), long_tasks = LIST_INIT(long_tasks);
 static _Thread_local bool is_worker;
@@ -77,16 +76,11 @@ static void *work(void *unused)
 
 static bool launch(void)
 {
-    pthread_attr_t attributes;
     pthread_t thread;
-    sigset_t all;
 
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    tally.has_worker = pthread_create(&thread, &attributes, work, NULL) == 0;
-    pthread_attr_destroy(&attributes);
+    tally.has_worker = thread_start(&thread, work, ANY_CPU) == 0;
+    if (tally.has_worker)
+        pthread_detach(thread);
     return tally.has_worker;
 }
 

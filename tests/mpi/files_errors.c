@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -176,12 +177,25 @@ static void test_no_room(void)
     MPI_File_close(&file);
 
     file = file_opened("limited", SCRATCH);
-    signal(SIGXFSZ, SIG_IGN);
     CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1141 * sizeof(int), usual.rlim_max}) == 0);
     writes_fall_short(file, 1141, MPI_ERR_QUOTA);
     REFUSED(file, MPI_File_preallocate(file, 1 << 20), MPI_ERR_QUOTA);
+    REFUSED(file, MPI_File_set_size(file, 1 << 20), MPI_ERR_QUOTA);
+    CHECK_CLASS(MPI_File_set_size(file, 1141 * sizeof(int)), MPI_SUCCESS);
+    CHECK(signal(SIGXFSZ, SIG_DFL) == SIG_DFL);
     CHECK(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+    MPI_File_close(&file);
+}
+
+static void test_bad_buffer(void)
+{
+    MPI_File file = file_opened("faulty", SCRATCH);
+    void *page = mmap(NULL, sizeof ints, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    MPI_File_write(file, page, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    REFUSED(file, MPI_File_read_at(file, 0, page, COUNT, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_BUFFER);
+    munmap(page, sizeof ints);
     MPI_File_close(&file);
 }
 
@@ -199,6 +213,7 @@ int main(void)
     test_opening();
     test_arguments();
     test_no_room();
+    test_bad_buffer();
     folder_leave();
     MPI_Finalize();
 }

@@ -1,0 +1,36 @@
+/* What the ranks of a file share, its last rank keeps in memory, so no job leaves a lock file. That rank answers the
+ * others from a standing receive, on whichever thread turns its engine. */
+#pragma once
+
+#include "io/file.h"
+#include "p2p/progress.h"
+
+enum keeper_tag { TAG_POINTER_ASKED = 1, TAG_POINTER_TOLD, TAG_TOKEN_ASKED, TAG_TOKEN_LENT, TAG_TOKEN_RETURNED };
+
+struct keeper {
+    struct team *team;
+    int64_t value;
+    struct request *question; /* NULL from its arrival until it is answered */
+    int64_t asked;            /* the number in it */
+    int asker;
+    struct task answer;
+};
+
+/* It is the last because a scan gives that one the total. */
+static inline int keeper_rank(const struct team *team)
+{
+    return team->local.size - 1;
+}
+
+/* NULL on any other rank. `answer` runs for each question, and listens for the next. */
+struct keeper *keeper_new(struct team *team, int64_t value, void (*answer)(struct task *));
+void keeper_listen(struct keeper *keeper, int source, enum keeper_tag tag);
+
+/* No question is left to come. */
+void keeper_free(struct keeper *keeper);
+
+void number_send(struct team *team, int64_t number, int rank, enum keeper_tag tag);
+
+/* The request gives the keeper's answer. Questions are answered in order, so several may be outstanding. */
+struct request *keeper_ask(struct team *team, enum keeper_tag asked, int64_t number, enum keeper_tag told,
+                           int64_t *answer);
