@@ -8,7 +8,7 @@ LAUNCHERS ?= $(HOME)/.cache/mpi-peers
 
 PACKAGES = build-essential gfortran cmake pkg-config python3 libhwloc-dev libpmix-dev libfabric-dev libcmocka-dev python3-pytest spin iproute2
 PACKAGES += help2man python3-matplotlib
-TEST_PACKAGES = autoconf autoconf-archive automake chromium environment-modules meson
+TEST_PACKAGES = autoconf autoconf-archive automake chromium environment-modules meson valgrind
 CLUSTER_PACKAGES = openssh-server openssh-client nftables tcpdump
 SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 

@@ -1,6 +1,6 @@
 #include "api/args.h"
 
-#include "base/preload.h"
+#include "base/audit.h"
 
 #include "api/entry.h"
 
@@ -8,7 +8,7 @@ void arg_explain_handle(const char *kind, const char *null_name, bool is_null)
 {
     if (is_null)
         error_explain("the %s is %s. Pass a valid one.", kind, null_name);
-    else if (!preload_check_alone()) /* which explains a handle of another MPI */
+    else if (!audit_check_alone()) /* which explains a handle of another MPI */
         error_explain("the handle names no %s. Check that it was set, has not been freed, and comes from this MPI's "
                       "mpi.h.%s",
                       kind,

@@ -2,7 +2,7 @@
 
 #include "api/dynamic.h"
 #include "api/entry.h"
-#include "base/preload.h"
+#include "base/audit.h"
 #include "boot/children.h"
 #include "boot/names.h"
 #include "coll/coll.h"
@@ -30,8 +30,8 @@ static void turn_take(void)
 
 static int all_open(void)
 {
-    TRY(preload_check_alone());
-    preload_withdraw();
+    TRY(audit_check_alone());
+    audit_withdraw();
     datatype_open();
     TRY(engine_open());
     TRY(coll_open());

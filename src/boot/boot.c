@@ -115,9 +115,12 @@ static int launcher_choose(void)
     bool pmi_is_taken = variable_is("PMI_FD", LAUNCHER_TAKEN), pmix_is_taken = variable_is("PMIX_RANK", LAUNCHER_TAKEN);
 
     if (!variable_is("PMI_FD", "-1")) {
-        if (getenv("PMI_FD") && !pmi_is_taken)
+        bool has_pmix = getenv("PMIX_RANK") && !pmix_is_taken;
+
+        /* A PMIx launcher that a rank started has closed the descriptor, and passed its variable on. */
+        if (getenv("PMI_FD") && !pmi_is_taken && (!has_pmix || pmi_socket_is_open()))
             return pmi_attach(&launcher);
-        if (getenv("PMIX_RANK") && !pmix_is_taken)
+        if (has_pmix)
             return pmix_load();
 
         const char *sign = pmi_is_taken || pmix_is_taken ? NULL : unreachable_launcher_sign();

@@ -30,6 +30,9 @@ struct launcher {
 /* These set the job's rank and size. */
 int pmi_attach(const struct launcher **launcher);
 
+/* Whether PMI_FD still names a socket. */
+bool pmi_socket_is_open(void);
+
 /* Gives Godwit's mpiexec a copy of the socket of inquiry.h. False under any other launcher. */
 bool pmi_hand_over(int socket);
 

@@ -5,6 +5,7 @@
 #include "boot/farewell.h"
 #include "boot/launcher.h"
 #include "boot/pmi.h"
+#include "boot/rejoin.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -213,6 +214,13 @@ bool pmi_hand_over(int socket)
     return is_mpiexec && TEMP_FAILURE_RETRY(sendmsg(launcher_socket, &message, MSG_NOSIGNAL)) > 0;
 }
 
+bool pmi_socket_is_open(void)
+{
+    struct stat status;
+
+    return !fstat(variable_number("PMI_FD"), &status) && S_ISSOCK(status.st_mode);
+}
+
 int pmi_attach(const struct launcher **launcher)
 {
     static const struct launcher plain = {.needs_archive = true,
@@ -234,7 +242,11 @@ int pmi_attach(const struct launcher **launcher)
     struct stat status;
 
     int fd = variable_number("PMI_FD"), rank = variable_number("PMI_RANK"), size = variable_number("PMI_SIZE");
-    if (fstat(fd, &status) || !S_ISSOCK(status.st_mode))
+    bool was_closed = !pmi_socket_is_open();
+
+    if (was_closed)
+        fd = rejoin_connect(rank);
+    if (fstat(fd, &status))
         return FAIL(ERR_OTHER,
                     "PMI_FD=%s is not an open socket, so the launcher cannot be reached. Make the script that starts "
                     "this program keep that descriptor open; to run one rank alone, set PMI_FD=-1.",
@@ -243,7 +255,7 @@ int pmi_attach(const struct launcher **launcher)
         return FAIL(ERR_OTHER,
                     "PMI_RANK and PMI_SIZE do not name a rank of a job. Leave them as the launcher set them.");
 
-    is_mpiexec = hints && strtoull(hints, NULL, 10) == status.st_ino;
+    is_mpiexec = was_closed || (hints && strtoull(hints, NULL, 10) == status.st_ino);
     job.rank = rank;
     job.size = size;
     launcher_socket = fd;

@@ -1,7 +1,7 @@
 /* godwit-info: the version, the prefix, every setting and the network that they lead to. With --markdown, the table of
  * docs/settings.md. */
+#include "base/audit.h"
 #include "base/error.h"
-#include "base/preload.h"
 #include "base/settings.h"
 #include "cmd/prefix.h"
 #include "cmd/swap.h"
@@ -82,24 +82,23 @@ static void export_print(const char *name)
     puts("'");
 }
 
-/* What mpiexec would give the ranks, as commands for a shell. `subject` is an ABI or a program. */
+/* What mpiexec would give the ranks, as commands for a shell. `subject` is an ABI, a program or NULL. */
 static int swap_print(const char *subject)
 {
-    struct swap swap = {.abi = swap_abi_named(subject)};
+    struct swap swap = {.abi = subject ? swap_abi_named(subject) : NULL};
 
-    preload_withdraw();
-    if (!swap.abi)
+    audit_withdraw();
+    if (subject && !swap.abi)
         TRY(swap_examine(subject, NULL, &swap));
-    if (!swap.abi)
+    if (subject && !swap.abi)
         return FAIL(ERR_ARG,
-                    "%s is not a program that is linked with an MPI. Give --env such a program, or one of: mpich, "
-                    "openmpi, standard.",
+                    "%s is not a program that is linked with an MPI. Give --env nothing, such a program, or one of: "
+                    "mpich, openmpi, standard.",
                     subject);
-    TRY(swap_enter(&swap));
-    export_print("LD_PRELOAD");
-    export_print("LD_LIBRARY_PATH");
-    export_print("ASAN_OPTIONS");
-    export_print(SWAP_ABI_VARIABLE);
+    TRY(swap_enter(swap.abi, true));
+    export_print("LD_AUDIT");
+    export_print("VALGRIND_OPTS");
+    export_print(AUDIT_ABI_VARIABLE);
     return OK;
 }
 
@@ -109,7 +108,7 @@ int main(int count, char **arguments)
         markdown_print();
         return 0;
     }
-    if (count == 3 && !strcmp(arguments[1], "--env")) {
+    if ((count == 2 || count == 3) && !strcmp(arguments[1], "--env")) {
         if (swap_print(arguments[2]))
             error_fatal("%s", error_explanation());
         return 0;
@@ -117,7 +116,7 @@ int main(int count, char **arguments)
     if (count > 1) {
         bool asked = !strcmp(arguments[1], "--help") || !strcmp(arguments[1], "-h");
 
-        fputs("Usage: godwit-info [--markdown | --env PROGRAM | --env ABI]\nLists Godwit's settings with their current "
+        fputs("Usage: godwit-info [--markdown | --env [PROGRAM | ABI]]\nLists Godwit's settings with their current "
               "values, and the network that they choose; or the settings as a table.\n"
               "With --env, prints shell commands that swap Godwit into programs built for another MPI, as for srun.\n",
               asked ? stdout : stderr);

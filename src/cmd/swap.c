@@ -1,20 +1,16 @@
-/* Many programs carry the path of their MPI as DT_RPATH, which beats LD_LIBRARY_PATH. But the loader does not search
- * for a library if one with that soname is loaded already. So for each name that the ABI's libraries go by, a
- * *stand-in* with that soname is preloaded.
- *
- * A stand-in defines no MPI function: it only depends on Godwit's library. That puts Godwit behind the program's own
- * libraries in the search for symbols, where a profiler among them expects its MPI to be.
+/* The audit module needs no word of what a job will run. A program is examined beforehand only to refuse it once, not
+ * on every rank, and to spare the module to one that was built for this Godwit.
  *
  * To learn which libraries a program needs, the loader is asked to list them, as by ldd. That runs none of its code. */
 #include "cmd/swap.h"
 
+#include "abi/audit/libraries.h"
+#include "base/audit.h"
 #include "base/error.h"
-#include "base/preload.h"
 #include "base/text.h"
 #include "cmd/prefix.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -25,13 +21,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *const abis[] = {"standard", "mpich", "openmpi"};
-
 const char *swap_abi_named(const char *abi)
 {
-    for (size_t i = 0; i < COUNT_OF(abis); i++)
-        if (!strcmp(abi, abis[i]))
-            return abis[i];
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (!strcmp(abi, libraries[i].abi))
+            return libraries[i].abi;
     return NULL;
 }
 
@@ -124,29 +118,23 @@ static char *line_cut(char *line, char **path)
 
 /* Examining */
 
-static const char *abi_of_library(const char *name)
+static const struct library *library_named(const char *soname)
 {
-    const char *abi = strcmp(name, "libmpi_abi.so.1") ? NULL : abis[0];
-
-    for (size_t i = 1; i < COUNT_OF(abis) && !abi && text_begins_with(name, "libmpi"); i++) {
-        char *path = text_format("%s" PRELOAD_FOLDER "/" PRELOAD_MARK "%s-%s", prefix_find(), abis[i], name);
-
-        abi = access(path, F_OK) ? NULL : abis[i];
-        free(path);
-    }
-    return abi;
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (!strcmp(soname, libraries[i].soname) && libraries[i].role != LIBRARY_INNER)
+            return &libraries[i];
+    return NULL;
 }
 
-static bool library_is_own(const char *path, const char *abi)
+static bool library_is_own(const struct library *library, const char *path)
 {
-    char *folder = text_format(strcmp(abi, "standard") ? "%s/lib/godwit/%s" : "%s/lib", prefix_find(), abi);
-    char real[PATH_MAX], real_folder[PATH_MAX];
-    bool found = realpath(path, real) && realpath(folder, real_folder);
+    char *own_path = text_format("%s%s", prefix_find(), library->file);
+    struct stat found, own;
+    bool is_own =
+        !stat(path, &found) && !stat(own_path, &own) && found.st_dev == own.st_dev && found.st_ino == own.st_ino;
 
-    free(folder);
-    if (found)
-        *strrchr(real, '/') = '\0';
-    return found && !strcmp(real, real_folder);
+    free(own_path);
+    return is_own;
 }
 
 int swap_examine(const char *command, const char *folder, struct swap *swap)
@@ -156,17 +144,15 @@ int swap_examine(const char *command, const char *folder, struct swap *swap)
 
     *swap = (struct swap){0};
     for (char *rest = listing, *line; !failure && (line = strsep(&rest, "\n"));) {
-        const char *name = line_cut(line, &path), *abi = name ? abi_of_library(name) : NULL;
+        const char *name = line_cut(line, &path);
+        const struct library *library = name ? library_named(name) : NULL;
 
-        if (abi && !swap->abi) {
-            swap->abi = abi;
-            swap->is_own = true;
-            snprintf(swap->library, sizeof swap->library, "%s", name);
-        }
+        if (library && !swap->abi)
+            *swap = (struct swap){library->abi, library->soname, .is_own = true};
         /* A library of another ABI may be needed only by one that is replaced. If not, the process will report it. */
-        if (abi && abi == swap->abi)
-            swap->is_own &= library_is_own(path, abi);
-        else if (!abi && name && preload_is_mpi(name) && !text_begins_with(name, "libgodwit"))
+        if (library)
+            swap->is_own &= !strcmp(library->abi, "standard") && library_is_own(library, path);
+        else if (name && audit_is_mpi(name))
             failure = FAIL(ERR_OTHER, "%s needs %s, whose ABI Godwit does not have. Rebuild it with Godwit's wrappers.",
                            command, name);
     }
@@ -176,60 +162,48 @@ int swap_examine(const char *command, const char *folder, struct swap *swap)
 
 /* Swapping */
 
-static void list_append(const char *variable, const char *item)
+/* Another path to the prefix, which any list can hold. It is good for as long as this process lives. */
+static const char *prefix_by_descriptor(void)
+{
+    static char *path;
+
+    if (!path)
+        path = text_format("/proc/%d/fd/%d", getpid(), open(prefix_find(), O_PATH | O_CLOEXEC));
+    return path;
+}
+
+static void list_prepend(const char *variable, const char *separator, char *item)
 {
     const char *old = getenv(variable);
-    char *joined = old && *old ? text_format("%s:%s", old, item) : NULL;
+    char *joined = text_format("%s%s%s", item, old ? separator : "", old ? old : "");
 
-    setenv(variable, joined ? joined : item, true);
+    setenv(variable, joined, true);
     free(joined);
+    free(item);
 }
 
-static int stand_ins_preload(const char *folder, const char *abi)
+int swap_enter(const char *named_abi, bool must_outlast)
 {
-    char *start = text_format(PRELOAD_MARK "%s-", abi);
-    struct dirent **files = NULL;
-    int count = scandir(folder, &files, NULL, alphasort), found = 0;
-    /* LD_PRELOAD splits at spaces. Bare names are the second choice, as a script may overwrite LD_LIBRARY_PATH. */
-    bool bare = strchr(folder, ' ');
+    const char *prefix = prefix_find();
+    char module[PATH_MAX];
+    bool suits_loader =
+        snprintf(module, sizeof module, "%s" AUDIT_MODULE, prefix) < AUDIT_PATH_LIMIT && !strchr(prefix, ':');
+    bool suits_valgrind = !strpbrk(prefix, " \t\n\r\f");
 
-    for (int i = 0; i < count; i++) {
-        char *path = text_format("%s/%s", folder, files[i]->d_name);
-
-        if (text_begins_with(files[i]->d_name, start)) {
-            list_append("LD_PRELOAD", bare ? files[i]->d_name : path);
-            found++;
-        }
-        free(path);
-        free(files[i]);
-    }
-    free(files);
-    free(start);
-    if (bare)
-        list_append("LD_LIBRARY_PATH", folder);
-    return found ? OK
-                 : FAIL(ERR_ARG, "%s has no libraries for the ABI %s. Build or install all of Godwit.", folder, abi);
-}
-
-int swap_enter(const struct swap *swap)
-{
-    char *folder = text_format("%s" PRELOAD_FOLDER, prefix_find());
-    int failure =
-        strpbrk(folder, ":;")
-            ? FAIL(ERR_ARG, "the loader's variables cannot hold %s. Move Godwit to a path without : or ;.", folder)
-            : stand_ins_preload(folder, swap->abi);
-
-    free(folder);
-    setenv(SWAP_ABI_VARIABLE, swap->abi, true);
-    list_append("ASAN_OPTIONS", PRELOAD_ASAN_OPTION);
-    return failure;
-}
-
-const char *swap_inherited_abi(void)
-{
-    const char *abi = getenv(SWAP_ABI_VARIABLE);
-
-    return abi ? swap_abi_named(abi) : NULL;
+    if (access(module, R_OK))
+        return FAIL(ERR_ARG, "cannot read %s. Build or install all of Godwit.", module);
+    if (!suits_loader && must_outlast)
+        return FAIL(ERR_ARG, "LD_AUDIT cannot hold %s. Use mpiexec, or move Godwit to a shorter path without a colon.",
+                    module);
+    /* Ours comes first, so that the user's own auditors see the library that is really loaded. */
+    list_prepend("LD_AUDIT", ":", text_format("%s" AUDIT_MODULE, suits_loader ? prefix : prefix_by_descriptor()));
+    if (suits_valgrind || !must_outlast)
+        list_prepend(
+            "VALGRIND_OPTS", " ",
+            text_format("--suppressions=%s" AUDIT_SUPPRESSIONS, suits_valgrind ? prefix : prefix_by_descriptor()));
+    if (named_abi)
+        setenv(AUDIT_ABI_VARIABLE, named_abi, true);
+    return OK;
 }
 
 /* Explaining */
@@ -271,10 +245,7 @@ char *swap_explain_refusal(const char *command, const char *folder, const struct
     for (char *rest = listing, *line; !explanation && (line = strsep(&rest, "\n"));) {
         const char *name = line_cut(line, &path);
 
-        if (name && abi_of_library(name))
-            explanation = text_format(" %s needs two MPI libraries, %s and %s. Build all of its parts with one MPI.",
-                                      command, swap->library, name);
-        else if (name && !strcmp(path, "not found"))
+        if (name && !strcmp(path, "not found"))
             explanation = text_format(
                 " It needs %s, which is no part of MPI. Install that, or add its folder to LD_LIBRARY_PATH.", name);
         else if (!name && sscanf(line, "undefined symbol: %255s (%4095[^\n]", symbol, user) == 2) {

@@ -63,7 +63,8 @@ def test_agents_form_a_tree_and_their_command_lines_hold_nothing_of_the_job(tmp_
 
 
 def test_mpiexec_may_have_any_path(tmp_path: Path) -> None:
-    (folder := tmp_path / "it's $a\n(b) c").mkdir()
+    (folder := tmp_path / "it's $a\n(b) c/bin").mkdir(parents=True)
+    folder.with_name("lib").symlink_to(PREFIX / "lib")
     assert run(shutil.copy(MPIEXEC, folder), *CHAIN[1:], "echo", "here") == (0, "here\n" * 3, "")
 
 
@@ -75,11 +76,9 @@ def test_this_machine_may_be_any_of_the_nodes() -> None:
 @plain_only
 def test_a_folder_and_an_abi_apply_on_every_host(tmp_path: Path) -> None:
     (tmp_path / "sub").mkdir()
-    command = ("-wdir", "sub", "--abi", "standard", "printenv", "PWD", "LD_PRELOAD")
+    command = ("-wdir", "sub", "--abi", "standard", "printenv", "PWD", "LD_AUDIT")
     result = run(*CHAIN, *command, cwd=tmp_path)
-    assert result.lines == sorted(
-        [f"{tmp_path}/sub", f"{PREFIX}/lib/godwit/preload/godwit-standard-libmpi_abi.so.1"] * 3
-    )
+    assert result.lines == sorted([f"{tmp_path}/sub", f"{PREFIX}/lib/godwit/audit.so"] * 3)
 
 
 def test_input_reaches_rank_0(tmp_path: Path) -> None:

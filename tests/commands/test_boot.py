@@ -117,7 +117,7 @@ def test_a_rank_that_skips_the_second_program_ends_the_job() -> None:
 
 def test_the_server_states_its_limits() -> None:
     requests = ["cmd=init pmi_version=2 pmi_subversion=0", "cmd=get_maxes", "cmd=finalize"]
-    assert run(MPIEXEC, "-n", 1, sys.executable, "-c", CLIENT, *requests).output.splitlines() == [
+    assert run(MPIEXEC, "--abi", "none", "-n", 1, sys.executable, "-c", CLIENT, *requests).output.splitlines() == [
         "cmd=response_to_init rc=-1 pmi_version=1 pmi_subversion=1",
         "cmd=maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024",
         "cmd=finalize_ack rc=0",

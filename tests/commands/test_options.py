@@ -49,7 +49,15 @@ def test_only_the_documented_variables_are_added() -> None:
 
     added = names(MPIEXEC, "-n", 1, "--bind-to", "core") - names()
     others = {name for name in added if not name.startswith("PMI_GODWIT")}
-    assert others == {"PMI_FD", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}
+    assert others == {
+        "LD_AUDIT",
+        "VALGRIND_OPTS",
+        "PMI_FD",
+        "PMI_RANK",
+        "PMI_SIZE",
+        "MPI_LOCALRANKID",
+        "MPI_LOCALNRANKS",
+    }
 
 
 def test_a_bare_name_is_found_on_the_ranks_path_or_in_its_folder(tmp_path: Path) -> None:

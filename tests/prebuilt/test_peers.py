@@ -141,10 +141,15 @@ def test_handles_have_their_numbers_in_fortran(peer: Peer) -> None:
     assert {name: (numbers[name], ours[name]) for name in shared} == {}
 
 
-def test_each_library_has_a_stand_in(peer: Peer) -> None:
+def test_godwit_answers_for_each_library(peer: Peer) -> None:
     family = {"standard": "libmpi_abi.so", "mpich": r"libmpi(ch)?(cxx|fort)?\.so", "openmpi": r"libmpi(\.so|_[cmu])"}
     files = [path for path in peer.library.parent.iterdir() if re.match(family[peer.abi], path.name) and path.exists()]
     sonames = {re.findall(r"soname: \[(.*)\]", output("readelf", "--dynamic", path))[0] for path in files}
     sonames -= {"libmpi.so.40"} if peer.abi == "mpich" else set()  # Debian's two share a folder
     assert peer.library.name in sonames
-    assert {name for name in sonames if not (PREFIX / f"lib/godwit/preload/godwit-{peer.abi}-{name}").exists()} == set()
+    folder = PREFIX / ("lib" if peer.abi == "standard" else f"lib/godwit/{peer.abi}")
+    for name in sonames:
+        listing = output(
+            PREFIX / "bin/mpiexec", "-n", "1", "env", f"LD_PRELOAD={name}", "LD_TRACE_LOADED_OBJECTS=1", "true"
+        )
+        assert f"{folder}/libmpi" in listing, name

@@ -11,12 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct process {
-    pid_t pid, parent;
-    bool is_keeper;
-    char state;
-};
-
 /* The file reads "PID (NAME) STATE PARENT ...", and NAME may hold any character. */
 static bool process_read(const char *name, struct process *process)
 {
@@ -67,8 +61,7 @@ static size_t processes_list(struct process **processes)
     return count;
 }
 
-/* Parents come before their children. The caller frees the list. */
-static size_t descendants_list(struct process **list)
+size_t descendants_list(struct process **list)
 {
     size_t count = processes_list(list), found = 0;
     struct process *all = *list;

@@ -8,6 +8,15 @@
 
 #define KEEPER_NAME "godwit-keeper"
 
+struct process {
+    pid_t pid, parent;
+    bool is_keeper;
+    char state;
+};
+
+/* Parents come before their children. The caller frees the list. */
+size_t descendants_list(struct process **list);
+
 /* Its letter in /proc, or 0. */
 char process_state(pid_t pid);
 

@@ -1,8 +1,8 @@
 #include "cmd/mpiexec/environment.h"
 
+#include "base/audit.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/preload.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -55,15 +55,24 @@ static void user_variables_enter(const struct program *program)
     variables_put(&program->variables);
     if (program->folder)
         setenv("PWD", program->folder, true);
-    preload_withdraw();
+    audit_withdraw();
 }
 
-/* The program's libraries decide. Where they are silent, --abi does, or else the job that started this one. */
-static int abi_choose(struct program *program)
+bool environment_swaps(void)
+{
+    return !options.abi || strcmp(options.abi, "none") != 0;
+}
+
+static int swap_enter_for(const struct program *program)
+{
+    return environment_swaps() && (options.abi || !program->swap.is_own) ? swap_enter(options.abi, false) : OK;
+}
+
+static int abi_check(struct program *program)
 {
     struct swap *swap = &program->swap;
 
-    if (options.abi && !strcmp(options.abi, "none"))
+    if (!environment_swaps())
         return OK;
     if (options.abi && !swap_abi_named(options.abi))
         return FAIL(ERR_ARG, "there is no ABI \"%s\". Give --abi one of: mpich, openmpi, standard, none.", options.abi);
@@ -72,10 +81,8 @@ static int abi_choose(struct program *program)
         return FAIL(ERR_ARG, "%s needs %s, whose ABI is %s and not %s. Leave out --abi.", program->arguments[0],
                     swap->library, swap->abi, options.abi);
     if (!swap->abi)
-        swap->abi = options.abi ? options.abi : swap_inherited_abi();
-    else if (swap->is_own && !options.abi)
-        swap->abi = NULL;
-    return swap->abi ? swap_enter(swap) : OK;
+        swap->abi = options.abi;
+    return swap_enter_for(program);
 }
 
 int environment_prepare(void)
@@ -88,7 +95,7 @@ int environment_prepare(void)
     for (int i = 0; i < options.program_count; i++) {
         user_variables_enter(&options.programs[i]);
         TRY(settings_load());
-        TRY(abi_choose(&options.programs[i]));
+        TRY(abi_check(&options.programs[i]));
     }
     return OK;
 }
@@ -96,15 +103,14 @@ int environment_prepare(void)
 void environment_enter(const struct program *program)
 {
     user_variables_enter(program);
-    if (program->swap.abi)
-        swap_enter(&program->swap);
+    swap_enter_for(program);
 }
 
 const char *environment_explain_exit(const struct program *program, int status)
 {
     static char *explanation;
 
-    if (status != STATUS_NOT_FOUND || !program->swap.abi)
+    if (status != STATUS_NOT_FOUND || !program->swap.abi || program->swap.is_own)
         return "";
     if (!explanation) {
         environment_enter(program);

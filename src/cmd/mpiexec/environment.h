@@ -12,6 +12,9 @@ int environment_prepare(void);
 /* Has every host's ranks inherit that NAME=VALUE too, and keeps the pointer. */
 void environment_add(char *variable);
 
+/* Whether the job's programs are to run on Godwit, whichever MPI they were built for. */
+bool environment_swaps(void);
+
 /* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
 void environment_enter(const struct program *program);
 

@@ -68,7 +68,7 @@ static const struct {
     [OPTION_TIMEOUT] = {{"--timeout"}, "SECONDS", "After that time, say what each rank waits for and exit with 124."},
     [OPTION_ABORT_ON_DEADLOCK] = {{"--abort-on-deadlock"}, NULL, "Once no rank can go on, say why and exit with 1."},
     [OPTION_STATS] = {{"--stats"}, NULL, "End with a summary of time in MPI and of messages."},
-    [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "The MPI that a script or an interpreter will load."},
+    [OPTION_ABI] = {{"--abi"}, "mpich|openmpi|standard|none", "What libmpi.so means; none leaves programs their MPI."},
     [OPTION_UNIVERSE] = {{"-usize"}, "N", "MPI_UNIVERSE_SIZE. Default: the number of slots, or of CPUs."},
     [OPTION_WORDS] = {{"--words"}, "N", "The program and its arguments are N words, even if some are \":\"."},
     [OPTION_NEEDLESS] = {{"--oversubscribe", "--allow-run-as-root"}, NULL, "Accepted; both are always allowed."},

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "boot/store.h"
+#include "cmd/mpiexec/foreign.h"
 #include "cmd/mpiexec/inquiry.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
@@ -147,6 +148,8 @@ static void request_handle(struct client *client, const char *line, pid_t sender
             descriptor_close(&client->socket);
             return;
         }
+        if (answers)
+            foreign_check_client((int)(client - clients), sender);
         client_open(client, sender, pmi_number(line, "session", 0));
         if (answers)
             client_reply(client, "cmd=response_to_init rc=%d pmi_version=1 pmi_subversion=1\n",

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "boot/family.h"
 #include "boot/inquiry.h"
+#include "boot/rejoin.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/rejoining.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -99,6 +101,8 @@ static void variables_set(int rank, int pmi_socket)
         environment_enter(entered = program);
     fstat(pmi_socket, &status);
     variable_set("PMI_FD", "%d", pmi_socket);
+    setenv(REJOIN_VARIABLE, rejoining_name(), true);
+    unsetenv("PMIX_RANK"); /* so that the library can tell a PMIx launcher that the rank starts */
     variable_set(FAMILY_KEEPER, "%d", getpid());
     variable_set("PMI_RANK", "%d", rank);
     variable_set("PMI_SIZE", "%d", placement.ranks);

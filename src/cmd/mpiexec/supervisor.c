@@ -14,11 +14,13 @@
 #include "boot/names.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/family.h"
+#include "cmd/mpiexec/foreign.h"
 #include "cmd/mpiexec/inquiry.h"
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/rejoining.h"
 #include "cmd/mpiexec/server.h"
 #include "cmd/mpiexec/summary.h"
 #include "cmd/mpiexec/tree.h"
@@ -193,6 +195,17 @@ static bool any_has_opened(void)
         if (clients[rank].state != CLIENT_NEW)
             return true;
     return false;
+}
+
+static void foreigners_judge(void)
+{
+    struct foreign found = job_is_ending() ? (struct foreign){0} : foreign_find();
+
+    if (found.file)
+        job_fail(1, found.rank,
+                 "runs another MPI, in %s. Godwit cannot replace one that is static or has an unknown name, nor in a "
+                 "program that is set-user-ID, is in a container or has lost LD_AUDIT. To let it be, give --abi none.",
+                 found.file);
 }
 
 /* Looks for ranks that others would wait for in vain. */
@@ -404,6 +417,7 @@ static int processes_start(void)
     /* An inherited SIG_IGN would make the kernel discard exit statuses. */
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    rejoining_open();
     if (placement.own_count)
         TRY(keeper_start(&keeper_fd, !tree_is_root() && placement.own_node == 0 ? &input : NULL));
     input_close();
@@ -427,8 +441,10 @@ int supervisor_run(void)
         tree_advance();
         loop_watch(signal_fd, POLLIN, signals_read, NULL);
         loop_watch(keeper_fd, POLLIN, events_read, NULL);
+        rejoining_watch();
         server_watch();
         inquiry_watch();
+        foreigners_judge();
         ranks_judge();
         deadlines_check();
         if (!output_check() && keeper_fd < 0 && tree_is_empty() && tree_leave())
