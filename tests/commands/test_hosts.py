@@ -151,7 +151,7 @@ def test_max_slots_is_never_passed(tmp_path: Path) -> None:
         ("-ppn 0", "is no number of ranks"),
         ("--map-by chair", "cannot map by"),
         ("--map-by ppr:2", "cannot map by"),
-        ("--map-by node:nolocal", "cannot map by"),
+        ("--map-by node:nowhere", "cannot map by"),
         ("--host a,b -n 3 --map-by :NOOVERSUBSCRIBE", "Ask for fewer"),
         ("--launcher telnet", "ssh|rsh|fork|slurm"),
         ("--launcher-exec=", "names no program"),
@@ -200,7 +200,7 @@ def test_mca_parameters_become_settings(words: str, setting: str) -> None:
 
 
 def test_other_mca_parameters_draw_one_note() -> None:
-    ignored = ["--mca mpi_use_pinned 1", "--mca pml ucx", "--mca mtl portals4", "--mca btl uct,tcp"]
+    ignored = ["--mca mpi_use_pinned 1", "--mca btl uct,tcp", "--mca pml yalla", "--mca mtl portals4"]
     result = run(*FORK, "--host", "a,b,c", *" ".join(ignored).split(), "true")
     assert (result.status, result.errors.count("\n")) == (0, 1)
     assert ", ".join(ignored) in result.errors

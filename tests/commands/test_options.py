@@ -8,6 +8,19 @@ from pathlib import Path
 import pytest
 from jobs import MPIEXEC, PREFIX, Word, run, script
 
+PLACE_VARIABLES = {
+    "PMI_RANK": "rank",
+    "PMI_SIZE": "size",
+    "MPI_LOCALRANKID": "local",
+    "MPI_LOCALNRANKS": "locals",
+    "OMPI_COMM_WORLD_NODE_RANK": "local",
+    "MVP_COMM_WORLD_LOCAL_RANK": "local",
+} | {
+    f"{mpi}_COMM_WORLD_{name}": kind
+    for mpi in ("OMPI", "MV2")
+    for name, kind in {"RANK": "rank", "SIZE": "size", "LOCAL_RANK": "local", "LOCAL_SIZE": "locals"}.items()
+}
+
 
 @pytest.mark.parametrize(
     "count",
@@ -49,15 +62,14 @@ def test_only_the_documented_variables_are_added() -> None:
 
     added = names(MPIEXEC, "-n", 1, "--bind-to", "core") - names()
     others = {name for name in added if not name.startswith("PMI_GODWIT")}
-    assert others == {
-        "LD_AUDIT",
-        "VALGRIND_OPTS",
-        "PMI_FD",
-        "PMI_RANK",
-        "PMI_SIZE",
-        "MPI_LOCALRANKID",
-        "MPI_LOCALNRANKS",
-    }
+    assert others == {"LD_AUDIT", "VALGRIND_OPTS", "PMI_FD", *PLACE_VARIABLES}
+
+
+def test_scripts_learn_their_place_under_every_mpis_names() -> None:
+    show = "echo " + " ".join(f"${name}" for name in PLACE_VARIABLES)
+    result = run(MPIEXEC, "--launcher", "fork", "--host", "a,b:2", "sh", "-c", show)
+    places = [{"rank": r, "size": 3, "local": i, "locals": n} for r, i, n in [(0, 0, 1), (1, 0, 2), (2, 1, 2)]]
+    assert result.lines == [" ".join(str(place[kind]) for kind in PLACE_VARIABLES.values()) for place in places]
 
 
 def test_a_bare_name_is_found_on_the_ranks_path_or_in_its_folder(tmp_path: Path) -> None:

@@ -17,4 +17,5 @@ foreach(source IN LISTS sources)
         add_test(NAME fuzz/${name} COMMAND fuzz_${name})
     endif()
 endforeach()
-target_sources(fuzz_hostfile PRIVATE ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/hostfile.c)
+target_sources(fuzz_hostfile PRIVATE ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/hostfile.c
+               ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/textfile.c)

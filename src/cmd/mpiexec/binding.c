@@ -1,4 +1,5 @@
-/* Binding, always inside the affinity that this process inherited.
+/* Binding, always inside the affinity that this process inherited. A rankfile or a list decides first, then Hydra's
+ * flags (pinning), then Open MPI's (mapping), and then variables (domains).
  *
  * By default the cores are divided into one share a rank, along the lines of the topology. Shares are disjoint, so
  * ranks never compete. They cover all cores, so a rank's threads can use them, and the kernel can keep two small jobs
@@ -9,56 +10,32 @@
 #include "cmd/mpiexec/binding.h"
 
 #include "base/error.h"
-#include "base/memory.h"
-#include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/domains.h"
+#include "cmd/mpiexec/mapping.h"
+#include "cmd/mpiexec/pinning.h"
+#include "cmd/mpiexec/rankfile.h"
 
 #include <errno.h>
-#include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
-
-enum { BIND_SHARE = -1, BIND_NONE = -2, BIND_CORES = -3 };
-
-static const struct {
-    const char *name;
-    int level; /* an hwloc type, or one of BIND_* */
-} levels[] = {
-    {"share", BIND_SHARE},          {"none", BIND_NONE},
-    {"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},
-    {"l1cache", HWLOC_OBJ_L1CACHE}, {"l2cache", HWLOC_OBJ_L2CACHE},
-    {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
-    {"package", HWLOC_OBJ_PACKAGE}, {"socket", HWLOC_OBJ_PACKAGE},
-};
 
 static cpu_set_t usable[CPU_LIMIT / CPU_SETSIZE];
-static hwloc_topology_t topology;
 
-/* Forked nodes share a machine, so there every agent divides it among all the ranks, and all come to the same result.
- */
-static int sharer_count(void)
-{
-    return options.launcher == LAUNCHER_FORK ? placement.ranks : placement.own_count;
-}
+/* The ranks that divide this machine, in rank order, and the CPUs of each. An empty set is no binding. */
+static struct place **sharers;
+static hwloc_cpuset_t *sets;
+static int sharer_count;
 
-static struct place *sharer_place(int sharer)
+/* Forked nodes are one machine, so there every agent may divide it among all the ranks. All come to the same result. */
+static void sharers_list(bool has_all_forks)
 {
-    return &placement.places[options.launcher == LAUNCHER_FORK ? sharer : placement.own_ranks[sharer]];
-}
+    bool takes_all = has_all_forks && options.launcher == LAUNCHER_FORK && !options.only_maps;
 
-static int level_parse(const char *name, int *level)
-{
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (!strcasecmp(name, levels[i].name)) {
-            *level = levels[i].level;
-            return OK;
-        }
-    return FAIL(ERR_ARG,
-                "cannot bind to \"%s\". Give --bind-to one of: share, none, hwthread, core, l1cache, l2cache, l3cache, "
-                "numa, package, socket.",
-                name);
+    sharer_count = takes_all ? placement.ranks : placement.own_count;
+    sharers = memory_resize(sharers, (size_t)sharer_count, sizeof(struct place *));
+    for (int i = 0; i < sharer_count; i++)
+        sharers[i] = &placement.places[takes_all ? i : placement.own_ranks[i]];
 }
 
 static bool file_says(const char *path, const char *expected)
@@ -88,129 +65,113 @@ static void place_allocate(struct place *place, int last_cpu)
 
 static void cpus_deal(void)
 {
-    for (int cpu = 0, sharer = 0; sharer < sharer_count(); cpu++)
+    for (int cpu = 0, sharer = 0; sharer < sharer_count; cpu++)
         if (CPU_ISSET_S(cpu, sizeof usable, usable)) {
-            struct place *place = sharer_place(sharer++);
+            struct place *place = sharers[sharer++];
 
             place_allocate(place, cpu);
             CPU_SET_S(cpu, place->cpus_bytes, place->cpus);
         }
 }
 
-static int topology_load(void)
-{
-    if (topology)
-        return OK;
-    /* Plug-ins serve devices and load slowly, and the x86 back end would visit every CPU to run CPUID. */
-    setenv("HWLOC_PLUGINS_PATH", "", true);
-    if (hwloc_topology_init(&topology))
-        return FAIL(ERR_OTHER, "hwloc cannot start: %s. Use -n and --bind-to none.", strerror(errno));
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-
-    hwloc_cpuset_t inherited = hwloc_bitmap_alloc();
-    bool failed = hwloc_topology_load(topology) || hwloc_get_cpubind(topology, inherited, HWLOC_CPUBIND_THREAD) ||
-                  hwloc_topology_restrict(topology, inherited, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
-    hwloc_bitmap_free(inherited);
-    if (failed)
-        return FAIL(ERR_OTHER, "hwloc cannot read this machine's topology: %s. Use -n and --bind-to none.",
-                    strerror(errno));
-    return OK;
-}
-
-static int core_depth(void)
-{
-    return hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-}
-
-static int core_count(void)
-{
-    return (int)hwloc_get_nbobjs_by_depth(topology, core_depth());
-}
-
 /* hwloc_distrib weighs by hardware threads, so it would give two ranks to one core where cores differ in those.
  * It therefore works on a copy with one thread a core, and each share then grows to whole cores. */
-static int shares_divide(hwloc_cpuset_t sets[])
+static int shares_divide(void)
 {
-    hwloc_cpuset_t firsts = hwloc_bitmap_alloc();
+    const struct objects *cores = topology_objects(LEVEL_CORE);
     hwloc_topology_t thinned;
-    hwloc_obj_t core = NULL;
 
-    while ((core = hwloc_get_next_obj_by_depth(topology, core_depth(), core)))
-        hwloc_bitmap_set(firsts, (unsigned)hwloc_bitmap_first(core->cpuset));
+    if (sharer_count > cores->count)
+        return OK;
+
+    hwloc_cpuset_t firsts = hwloc_bitmap_alloc();
+    for (int i = 0; i < cores->count; i++)
+        hwloc_bitmap_set(firsts, (unsigned)hwloc_bitmap_first(cores->sets[i]));
     bool failed = hwloc_topology_dup(&thinned, topology) || hwloc_topology_restrict(thinned, firsts, 0);
     hwloc_bitmap_free(firsts);
     if (failed)
         return FAIL(ERR_OTHER, "hwloc cannot divide the cores: %s. Use --bind-to none.", strerror(errno));
 
     hwloc_obj_t root = hwloc_get_root_obj(thinned);
-    hwloc_distrib(thinned, &root, 1, sets, (unsigned)sharer_count(), INT_MAX, 0);
+    hwloc_cpuset_t *shares = memory_zeroed((size_t)sharer_count, sizeof(hwloc_cpuset_t));
+    hwloc_distrib(thinned, &root, 1, shares, (unsigned)sharer_count, INT_MAX, 0);
     hwloc_topology_destroy(thinned);
-    for (int sharer = 0; sharer < sharer_count(); sharer++)
-        while ((core = hwloc_get_next_obj_covering_cpuset_by_depth(topology, sets[sharer], core_depth(), core)))
-            hwloc_bitmap_or(sets[sharer], sets[sharer], core->cpuset);
+    for (int sharer = 0; sharer < sharer_count; sharer++) {
+        for (int i = 0; i < cores->count; i++)
+            if (hwloc_bitmap_intersects(cores->sets[i], shares[sharer]))
+                hwloc_bitmap_or(sets[sharer], sets[sharer], cores->sets[i]);
+        hwloc_bitmap_free(shares[sharer]);
+    }
+    free(shares);
     return OK;
 }
 
-/* One rank an object, in order. When objects are too few, neighbouring ranks share one. */
-static int objects_assign(hwloc_obj_type_t type, hwloc_cpuset_t sets[])
+static bool binds_each_alone(void)
 {
-    int64_t count = hwloc_get_nbobjs_by_type(topology, type);
+    return (policy.rankfile && policy.bind_level != LEVEL_NONE) || policy.is_ordered || pinning_by_flags();
+}
 
-    if (count < 1)
-        return FAIL(ERR_ARG, "hwloc finds no %s on this machine. Choose another --bind-to.", options.bind_to);
-    for (int sharer = 0; sharer < sharer_count(); sharer++) {
-        unsigned index = (unsigned)(sharer * MIN(count, sharer_count()) / sharer_count());
+static bool binds_shares(void)
+{
+    return !binds_each_alone() && !mapping_binds() &&
+           (policy.bind_level == LEVEL_SHARE || (!policy.bind_level && !policy.cpu_list));
+}
 
-        sets[sharer] = hwloc_bitmap_dup(hwloc_get_obj_by_type(topology, type, index)->cpuset);
-    }
+static int sets_choose(bool by_variables)
+{
+    if (by_variables)
+        TRY(domains_exclude());
+    if (binds_shares())
+        TRY(shares_divide());
+    if (by_variables)
+        return domains_bind(sharers, sharer_count, sets);
+    if (!binds_each_alone())
+        return mapping_binds() ? mapping_bind(sharers, sharer_count, sets) : OK;
+    for (int i = 0; i < sharer_count; i++)
+        if (policy.rankfile)
+            TRY(rankfile_bind(placement.own_ranks[i], sets[i]));
+        else if (policy.is_ordered)
+            hwloc_bitmap_copy(sets[i], topology_cpus()->sets[ranges_at(policy.cpu_list, i)]);
+        else
+            TRY(pinning_bind(i, sets[i]));
     return OK;
 }
 
-/* For PE=N: that many cores each, in order, and round again when they run out. */
-static void cores_assign(hwloc_cpuset_t sets[])
+static void place_bind(struct place *place, hwloc_const_cpuset_t set)
 {
-    for (int sharer = 0, next = 0; sharer < sharer_count(); sharer++) {
-        sets[sharer] = hwloc_bitmap_alloc();
-        for (int i = 0; i < MIN(options.cores_each, core_count()); i++, next = (next + 1) % core_count())
-            hwloc_bitmap_or(sets[sharer], sets[sharer],
-                            hwloc_get_obj_by_depth(topology, core_depth(), (unsigned)next)->cpuset);
-    }
-}
-
-static void binding_report(int rank, hwloc_const_cpuset_t set)
-{
-    bool names_host = placement.node_count > 1;
+    bool is_bound = !hwloc_bitmap_iszero(set) || topology_is_narrowed();
+    bool names_host = placement.node_count > 1 || options.shows_map;
     char *list;
 
-    if (hwloc_bitmap_list_asprintf(&list, set ? set : hwloc_topology_get_topology_cpuset(topology)) < 0)
+    if (hwloc_bitmap_iszero(set))
+        set = hwloc_topology_get_topology_cpuset(topology);
+    /* A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE may describe another machine. */
+    if (is_bound && hwloc_topology_is_thissystem(topology)) {
+        place_allocate(place, hwloc_bitmap_last(set));
+        hwloc_cpuset_to_glibc_sched_affinity(topology, set, place->cpus, place->cpus_bytes);
+    }
+    if (!options.report_bindings || hwloc_bitmap_list_asprintf(&list, set) < 0)
         return;
-    error_report("rank %d is %s CPUs %s%s%s", rank, set ? "bound to" : "not bound, and may use", list,
-                 names_host ? " of " : "", names_host ? placement.own_name : "");
+    error_report("rank %d is %s CPUs %s%s%s", (int)(place - placement.places),
+                 is_bound ? "bound to" : "not bound, and may use", list, names_host ? " of " : "",
+                 names_host ? placement.own_name : "");
     free(list);
 }
 
-static int ranks_bind(int level)
+static int ranks_bind(bool by_variables)
 {
-    hwloc_cpuset_t *sets = memory_zeroed((size_t)sharer_count(), sizeof(hwloc_cpuset_t));
-    int failure = OK;
+    TRY(topology_load());
+    /* Lists speak of each node's own CPUs, and so does a mapping for a machine that hwloc has made up. */
+    sharers_list(!by_variables && !binds_each_alone() && (binds_shares() || hwloc_topology_is_thissystem(topology)));
+    sets = memory_zeroed((size_t)sharer_count, sizeof(hwloc_cpuset_t));
+    for (int i = 0; i < sharer_count; i++)
+        sets[i] = hwloc_bitmap_alloc();
 
-    if (level >= 0)
-        failure = objects_assign((hwloc_obj_type_t)level, sets);
-    else if (level == BIND_CORES)
-        cores_assign(sets);
-    else if (level == BIND_SHARE && sharer_count() <= core_count())
-        failure = shares_divide(sets);
-    for (int sharer = 0; !failure && sharer < sharer_count(); sharer++) {
-        struct place *place = sharer_place(sharer);
-
-        if (options.report_bindings && place->node == placement.own_node)
-            binding_report((int)(place - placement.places), sets[sharer]);
-        /* A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE may describe another machine. */
-        if (sets[sharer] && hwloc_topology_is_thissystem(topology)) {
-            place_allocate(place, hwloc_bitmap_last(sets[sharer]));
-            hwloc_cpuset_to_glibc_sched_affinity(topology, sets[sharer], place->cpus, place->cpus_bytes);
-        }
-        hwloc_bitmap_free(sets[sharer]);
+    int failure = sets_choose(by_variables);
+    for (int i = 0; i < sharer_count; i++) {
+        if (!failure && sharers[i]->node == placement.own_node)
+            place_bind(sharers[i], sets[i]);
+        hwloc_bitmap_free(sets[i]);
     }
     free(sets);
     return failure;
@@ -221,32 +182,21 @@ int binding_cpu_count(void)
     return sched_getaffinity(0, sizeof usable, usable) ? 1 : CPU_COUNT_S(sizeof usable, usable);
 }
 
-int binding_count(const char *kind, int *count)
-{
-    int level;
-
-    TRY(level_parse(kind, &level));
-    TRY(topology_load());
-    *count = level == HWLOC_OBJ_CORE ? core_count() : hwloc_get_nbobjs_by_type(topology, (hwloc_obj_type_t)level);
-    return *count > 0 ? OK : FAIL(ERR_ARG, "hwloc finds no %s on this machine. Choose another --map-by.", kind);
-}
-
 int binding_make(void)
 {
-    int level = BIND_SHARE, cpus = binding_cpu_count(), ranks = sharer_count();
-
-    if (options.bind_to)
-        TRY(level_parse(options.bind_to, &level));
-    if (options.cores_each && level != BIND_NONE)
-        level = BIND_CORES;
-
-    bool binds = level == BIND_SHARE ? ranks > 1 && ranks <= cpus : level != BIND_NONE;
-    if (!ranks || (!binds && !options.report_bindings))
+    if (!placement.own_count)
         return OK;
-    if (level == BIND_SHARE && ranks == cpus && !options.report_bindings && machine_is_flat()) {
-        cpus_deal();
+
+    bool by_variables = domains_are_asked_for();
+    if (by_variables || options.report_bindings || policy.cpu_list || binds_each_alone() || mapping_binds())
+        return ranks_bind(by_variables);
+
+    int cpus = binding_cpu_count();
+    sharers_list(true);
+    if (!binds_shares() || sharer_count == 1 || sharer_count > cpus)
         return OK;
-    }
-    TRY(topology_load());
-    return ranks_bind(level);
+    if (sharer_count < cpus || !machine_is_flat())
+        return ranks_bind(false);
+    cpus_deal();
+    return OK;
 }

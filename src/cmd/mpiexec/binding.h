@@ -4,8 +4,5 @@
 /* How many CPUs this process may use. */
 int binding_cpu_count(void);
 
-/* How many objects of a kind, named as for --bind-to, it may use. */
-int binding_count(const char *kind, int *count);
-
 /* Fills the `cpus` of this node's places, and prints them if asked to. */
 int binding_make(void);

@@ -16,6 +16,29 @@ void environment_replace(char **variables)
 {
     login = environ;
     environ = variables;
+    /* A topology that a site has saved describes one host. */
+    for (char **variable = login; *variable; variable++)
+        if (text_begins_with(*variable, "HWLOC_XMLFILE=") || text_begins_with(*variable, "HWLOC_SYNTHETIC="))
+            putenv(*variable);
+}
+
+static const char *variable_find(char *const variables[], int count, const char *name)
+{
+    while (count--)
+        if (text_begins_with(variables[count], name) && variables[count][strlen(name)] == '=')
+            return variables[count] + strlen(name) + 1;
+    return NULL;
+}
+
+const char *environment_value(const struct program *program, const char *name)
+{
+    const char *value = program ? variable_find(program->variables.items, program->variables.count, name) : NULL;
+
+    if (!value)
+        value = variable_find(options.variables.items, options.variables.count, name);
+    if (!value)
+        value = inherited.items ? variable_find(inherited.items, inherited.count, name) : getenv(name);
+    return value && *value ? value : NULL;
 }
 
 /* What Slurm has set for this node in particular must not be overwritten by the first node's. */
@@ -47,10 +70,30 @@ static void variables_put(const struct variables *variables)
         putenv(variables->items[i]);
 }
 
-static void user_variables_enter(const struct program *program)
+static bool list_names(const char *list, const char *variable)
+{
+    for (size_t length; list && *list; list += length + !!list[length])
+        if ((length = strcspn(list, ",")) && !strncmp(list, variable, length) && variable[length] == '=')
+            return true;
+    return false;
+}
+
+static bool variable_is_passed(const struct program *program, const char *variable)
+{
+    /* Without the basic ones, a rank would lack what any login has. */
+    return !list_names(options.withheld, variable) &&
+           (!program->passed || *program->passed == '*' || list_names(program->passed, variable) ||
+            list_names("PATH,LD_LIBRARY_PATH,HOME,USER,LOGNAME,SHELL,TMPDIR", variable) ||
+            text_begins_with(variable, "GODWIT_") || text_begins_with(variable, "PMI_GODWIT"));
+}
+
+/* mpiexec itself goes on reading its variables until the ranks start, so only they get fewer. */
+static void user_variables_enter(const struct program *program, bool is_for_rank)
 {
     clearenv();
-    variables_put(&inherited);
+    for (int i = 0; i < inherited.count; i++)
+        if (!is_for_rank || variable_is_passed(program, inherited.items[i]))
+            putenv(inherited.items[i]);
     variables_put(&options.variables);
     variables_put(&program->variables);
     if (program->folder)
@@ -93,7 +136,7 @@ int environment_prepare(void)
         inherited.count++;
     inherited.items = memory_copy(environ, ((size_t)inherited.count + 1) * sizeof *environ);
     for (int i = 0; i < options.program_count; i++) {
-        user_variables_enter(&options.programs[i]);
+        user_variables_enter(&options.programs[i], false);
         TRY(settings_load());
         TRY(abi_check(&options.programs[i]));
     }
@@ -102,7 +145,7 @@ int environment_prepare(void)
 
 void environment_enter(const struct program *program)
 {
-    user_variables_enter(program);
+    user_variables_enter(program, true);
     swap_enter_for(program);
 }
 

@@ -15,6 +15,10 @@ void environment_add(char *variable);
 /* Whether the job's programs are to run on Godwit, whichever MPI they were built for. */
 bool environment_swaps(void);
 
+/* The value that a program's flags, the job's or else mpiexec's environment give a variable, or NULL if it is empty.
+ * `program` may be NULL. */
+const char *environment_value(const struct program *program, const char *name);
+
 /* Gives this process a program's environment. Whatever it has set since environment_prepare is gone. */
 void environment_enter(const struct program *program);
 

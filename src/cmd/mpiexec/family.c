@@ -46,9 +46,11 @@ char **family_inherit(char **arguments)
     cpus_inherit();
     while (arguments[count])
         count++;
-    longer = memory_zeroed(count + 4, sizeof *longer);
+    longer = memory_zeroed(count + 5, sizeof *longer);
     /* Which CPUs the family's other ranks are bound to is not known. */
     longer[added++] = "--bind-to=none";
+    /* They speak of the first job. */
+    longer[added++] = "--no-variables";
     /* A program that was started without mpiexec takes one slot. */
     slots_taken = MAX(variable_number(FAMILY_SIBLINGS), 0) + !estate;
     if (estate) {

@@ -6,11 +6,10 @@
 #include "cmd/mpiexec/hostfile.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "cmd/mpiexec/textfile.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -102,13 +101,15 @@ static int key_parse(char *word, struct host *host, const char **user, struct ho
                 "there is no key \"%s\". Use slots, max_slots or user; ssh's own settings go in ~/.ssh/config.", word);
 }
 
-/* Copies a line without the blanks around '=' and around a ':' that is not an address's. */
-static int line_tidy(const char *text, size_t length, char line[HOST_LINE_LIMIT + 1])
+int host_line_tidy(const char *text, size_t length, char line[HOST_LINE_LIMIT + 1])
 {
+    const char *comment = memchr(text, '#', length);
     size_t kept = 0;
 
+    if (comment)
+        length = (size_t)(comment - text);
     if (length > HOST_LINE_LIMIT)
-        return FAIL(ERR_ARG, "it is longer than %d bytes. Write one host a line.", HOST_LINE_LIMIT);
+        return FAIL(ERR_ARG, "it is longer than %d bytes. Write one entry a line.", HOST_LINE_LIMIT);
     for (size_t i = 0; i < length; i++) {
         bool is_blank = text[i] == ' ' || text[i] == '\t';
 
@@ -126,13 +127,13 @@ static int line_tidy(const char *text, size_t length, char line[HOST_LINE_LIMIT 
     return OK;
 }
 
-static int line_parse(const char *text, size_t length, struct host_list *list)
+int host_line_parse(const char *text, size_t length, struct host_list *list)
 {
     char line[HOST_LINE_LIMIT + 1], *rest, *slots = NULL;
     struct host host = {0};
     const char *user = NULL;
 
-    TRY(line_tidy(text, length, line));
+    TRY(host_line_tidy(text, length, line));
     char *name = strtok_r(line, BLANKS, &rest);
     if (!name)
         return OK;
@@ -157,44 +158,22 @@ static int line_parse(const char *text, size_t length, struct host_list *list)
 
 int hostfile_parse(const char *text, size_t length, const char *path, struct host_list *list)
 {
-    static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
-    const char *end = text + length;
+    struct lines lines = {text, text + length, 0};
     int before = list->count;
 
-    for (int number = 1; text < end; number++) {
-        /* Files that were joined have a mark in the middle. */
-        if (end - text >= (ptrdiff_t)sizeof byte_order_mark && !memcmp(text, byte_order_mark, sizeof byte_order_mark))
-            text += sizeof byte_order_mark;
-
-        const char *stop = text;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
-        const char *comment = memchr(text, '#', (size_t)(stop - text));
-        if (line_parse(text, (size_t)((comment ? comment : stop) - text), list))
-            return FAIL(ERR_ARG, "%s, line %d: %s", path, number, error_explanation());
-        text = stop + (stop < end) + (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
-    }
+    while (lines_next(&lines, &text, &length))
+        if (host_line_parse(text, length, list))
+            return FAIL(ERR_ARG, "%s, line %d: %s", path, lines.number, error_explanation());
     return list->count > before ? OK : FAIL(ERR_ARG, "%s names no host. Write one a line.", path);
 }
 
 int hostfile_read(const char *path, struct host_list *list)
 {
-    FILE *file = fopen(path, "re");
     struct text text = {0};
-    char block[BUFSIZ];
-    int failure;
+    int failure = textfile_read(path, "hostfile", &text);
 
-    text_append(&text, "", 0);
-    for (size_t count; file && text.length <= HOSTFILE_LIMIT && (count = fread(block, 1, sizeof block, file));)
-        text_append(&text, block, count);
-    if (!file || ferror(file))
-        failure = FAIL(ERR_ARG, "cannot read the hostfile %s: %s.", path, strerror(errno));
-    else if (text.length > HOSTFILE_LIMIT)
-        failure = FAIL(ERR_ARG, "%s is larger than a hostfile may be, %d MiB.", path, HOSTFILE_LIMIT >> 20);
-    else
+    if (!failure)
         failure = hostfile_parse(text.bytes, text.length, path, list);
-    if (file)
-        fclose(file);
     free(text.bytes);
     return failure;
 }
@@ -204,7 +183,7 @@ int host_option_parse(const char *text, struct host_list *list)
     int before = list->count;
 
     for (size_t length; *text; text += length + !!text[length])
-        if (line_parse(text, length = strcspn(text, ","), list))
+        if (host_line_parse(text, length = strcspn(text, ","), list))
             return FAIL(ERR_ARG, "--host: %s", error_explanation());
     return list->count > before ? OK : FAIL(ERR_ARG, "--host names no host. Write --host a,b or --host a:4,b:4.");
 }

@@ -60,3 +60,10 @@ void input_close(void)
     close(STDIN_FILENO);
     open("/dev/null", O_RDONLY);
 }
+
+bool input_is_barred(int fd)
+{
+    pid_t foreground = tcgetpgrp(fd);
+
+    return foreground > 0 && foreground != getpgrp();
+}

@@ -21,3 +21,7 @@ void descriptor_close(int *fd);
 
 /* Lets go of standard input, and keeps its number taken. */
 void input_close(void);
+
+/* Whether it is a terminal that this process is in the background of. Reading it would stop mpiexec, though the ranks
+ * may never want input. */
+bool input_is_barred(int fd);

@@ -10,12 +10,14 @@
 #include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/hosts.h"
 #include "cmd/mpiexec/launch.h"
+#include "cmd/mpiexec/logs.h"
 #include "cmd/mpiexec/mca.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/plan.h"
 #include "cmd/mpiexec/spawn.h"
 #include "cmd/mpiexec/supervisor.h"
+#include "cmd/mpiexec/survey.h"
 #include "cmd/mpiexec/tree.h"
 
 #include <fcntl.h>
@@ -30,7 +32,9 @@ static int job_prepare(char **arguments)
     TRY(placement_fill());
     family_bequeath();
     TRY(options_resolve_folders());
+    options_report_ignored();
     TRY(mca_check());
+    TRY(logs_redirect());
     output_style_find();
     if (tree_child_count())
         tree_set_plan(plan_write(arguments));
@@ -59,9 +63,11 @@ int main(int count, char **arguments)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return 1;
 
-    int failure = node_prepare(arguments + (count > 0)), status = failure == ERR_ARG ? STATUS_USAGE : 1;
+    bool answers = count > 1 && !strcmp(arguments[1], SURVEY_OPTION);
+    int failure = answers ? survey_answer(arguments + 2) : node_prepare(arguments + (count > 0));
+    int status = failure == ERR_ARG ? STATUS_USAGE : 1;
     if (!failure)
-        return supervisor_run();
+        return answers ? 0 : supervisor_run();
     if (!tree_is_root())
         tree_refuse(status, error_explanation());
     error_report("%s", error_explanation());

@@ -12,13 +12,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cmd/mpiexec/logs.h"
 #include "cmd/mpiexec/loop.h"
+#include "cmd/mpiexec/pattern.h"
 #include "cmd/mpiexec/placement.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -29,7 +30,8 @@ enum { STREAM_LIMIT = 64 * 1024, STDIO_BLOCK = 4096, PROMPT_DELAY = 50 * MILLISE
 struct stream {
     struct sink *sink;
     int fd; /* -1 when nothing more will come */
-    bool may_prompt, is_finishing;
+    int source;
+    bool is_errors, may_prompt, is_finishing;
     bool was_cut; /* the sink has ended its last line for it */
     struct text held;
     size_t whole;        /* how much of `held` is whole lines */
@@ -39,7 +41,8 @@ struct stream {
 struct sink {
     int fd; /* -1 once a write has failed */
     bool is_terminal, is_file, is_blocked;
-    struct stream *streams; /* by source; the last is mpiexec's own */
+    struct stream *streams;
+    int stream_count;
     struct stream *owner;
     int64_t owned_until;
     struct text queue;
@@ -48,18 +51,20 @@ struct sink {
 
 struct output_style output_style;
 static struct sink sinks[2];
+static struct stream *streams; /* each source's standard output, then each one's standard error, then mpiexec's own */
 static int source_count, failure;
 static int64_t last_write;
 
-static void sink_open(struct sink *sink, int fd, bool is_terminal)
+static void sink_open(struct sink *sink, int fd, bool is_terminal, struct stream *first, int count)
 {
     struct stat status = {0};
 
     fstat(fd, &status);
     *sink = (struct sink){.fd = fd, .is_terminal = is_terminal, .is_file = S_ISREG(status.st_mode)};
-    sink->streams = memory_zeroed((size_t)source_count + 1, sizeof *sink->streams);
-    for (int i = 0; i <= source_count; i++)
-        sink->streams[i] = (struct stream){.sink = sink, .fd = -1};
+    sink->streams = first;
+    sink->stream_count = count;
+    for (int i = 0; i < count; i++)
+        first[i].sink = sink;
     if (!is_terminal)
         return;
     /* A terminal can block a write although poll allowed it. O_NONBLOCK on `fd` itself would affect the shell too. */
@@ -86,9 +91,15 @@ void output_style_find(void)
 
 void output_open(const int sink_fds[2], int sources)
 {
+    int count = 2 * sources + 1, first_count = output_is_merged() ? count : sources;
+
     source_count = sources;
-    for (int i = 0; i < output_style.sink_count; i++)
-        sink_open(&sinks[i], sink_fds[i], output_style.screens[i].is_terminal);
+    streams = memory_zeroed((size_t)count, sizeof *streams);
+    for (int i = 0; i < count; i++)
+        streams[i] = (struct stream){.fd = -1, .source = i < sources ? i : i - sources, .is_errors = i >= sources};
+    sink_open(&sinks[0], sink_fds[0], output_style.screens[0].is_terminal, streams, first_count);
+    if (!output_is_merged())
+        sink_open(&sinks[1], sink_fds[1], output_style.screens[1].is_terminal, streams + sources, count - sources);
 }
 
 bool output_is_merged(void)
@@ -96,13 +107,24 @@ bool output_is_merged(void)
     return output_style.sink_count == 1;
 }
 
+bool output_parts_errors(void)
+{
+    return !options.merges_errors &&
+           (!output_is_merged() || logs_take(false) || logs_take(true) || pattern_has(options.label, "s"));
+}
+
+struct screen output_screen(bool is_errors)
+{
+    if (logs_take(is_errors) && !options.copies_to_files)
+        return (struct screen){0};
+    return output_style.screens[is_errors && !output_is_merged()];
+}
+
 void output_add(int source, bool may_prompt, int output, int errors)
 {
-    sinks[0].streams[source].fd = output;
-    if (errors >= 0)
-        sinks[output_style.sink_count - 1].streams[source].fd = errors;
-    for (int i = 0; i < output_style.sink_count; i++)
-        sinks[i].streams[source].may_prompt = may_prompt;
+    streams[source].fd = output;
+    streams[source_count + source].fd = errors;
+    streams[source].may_prompt = streams[source_count + source].may_prompt = may_prompt;
 }
 
 static void stream_hold(struct stream *stream, const char *bytes, size_t length)
@@ -133,10 +155,19 @@ static void stream_read(void *subject)
     if (!stream_has_room(stream))
         return;
     ssize_t count = read(stream->fd, bytes, sizeof bytes);
-    if (count > 0)
-        stream_hold(stream, bytes, (size_t)count);
-    else if (!count || errno != EAGAIN || stream->is_finishing)
+    if (count < 0 && errno == EAGAIN && !stream->is_finishing)
+        return;
+
+    bool is_logged = stream->source < placement.own_count && logs_take(stream->is_errors);
+    int cause = is_logged ? logs_write(stream->source, stream->is_errors, bytes, (size_t)MAX(count, 0)) : 0;
+    if (cause)
+        failure = cause;
+    if (count <= 0)
         descriptor_close(&stream->fd);
+    else if (!is_logged || options.copies_to_files)
+        stream_hold(stream, bytes, (size_t)count);
+    else if (stream->is_finishing)
+        loop_due(clock_now() + MILLISECOND);
 }
 
 static void stream_drain(struct stream *stream)
@@ -147,14 +178,13 @@ static void stream_drain(struct stream *stream)
 
 void output_collect(void)
 {
-    for (int i = 0; i < output_style.sink_count; i++)
-        for (int source = 0; source < source_count; source++)
-            stream_drain(&sinks[i].streams[source]);
+    for (int i = 0; i < 2 * source_count; i++)
+        stream_drain(&streams[i]);
 }
 
 void output_note(const char *text)
 {
-    struct stream *own = &sinks[output_style.sink_count - 1].streams[source_count];
+    struct stream *own = &streams[source_count + source_count];
 
     stream_hold(own, text, strlen(text));
     stream_hold(own, "\n", 1);
@@ -172,10 +202,8 @@ static size_t stream_ready(const struct stream *stream)
 
 static void sink_take(struct sink *sink, struct stream *stream, size_t length)
 {
-    int source = (int)(stream - sink->streams),
-        rank = source < placement.own_count ? placement.own_ranks[source] : NO_RANK;
-    bool tagged = options.tag_output && rank != NO_RANK;
-    char tag[16], *start = stream->held.bytes, *end = start + length;
+    int rank = stream->source < placement.own_count ? placement.own_ranks[stream->source] : NO_RANK;
+    char *start = stream->held.bytes, *end = start + length;
 
     if (sink->owner != stream || length >= STDIO_BLOCK)
         sink->owned_until = clock_now() + OWNER_PATIENCE;
@@ -187,15 +215,12 @@ static void sink_take(struct sink *sink, struct stream *stream, size_t length)
     /* An agent ends the same line too, before it sends another rank's. */
     start += stream->was_cut && rank == NO_RANK && *start == '\n';
     stream->was_cut = false;
-    for (char *next; start < end; start = next) {
-        char *line_end = tagged ? memchr(start, '\n', (size_t)(end - start)) : NULL;
-
-        next = line_end ? line_end + 1 : end;
-        if (tagged && sink->owner != stream)
-            text_append(&sink->queue, tag, (size_t)snprintf(tag, sizeof tag, "[%d] ", rank));
-        text_append(&sink->queue, start, (size_t)(next - start));
-        sink->owner = next[-1] == '\n' ? NULL : stream;
-    }
+    if (rank == NO_RANK)
+        text_append(&sink->queue, start, (size_t)(end - start));
+    else
+        pattern_label(&sink->queue, start, (size_t)(end - start), sink->owner == stream, rank, stream->is_errors);
+    if (start < end)
+        sink->owner = end[-1] == '\n' ? NULL : stream;
     stream->whole = 0;
     text_drop(&stream->held, length);
 }
@@ -223,15 +248,15 @@ static void sink_fill(struct sink *sink)
 {
     struct stream *first = sink->owner;
 
-    for (int source = 0; source < source_count; source++)
-        if (sink->streams[source].is_finishing)
-            stream_drain(&sink->streams[source]);
+    for (int i = 0; i < sink->stream_count; i++)
+        if (sink->streams[i].is_finishing)
+            stream_drain(&sink->streams[i]);
     if (first) {
         /* Reading it now keeps time spent on a slow reader from counting as its silence. */
         stream_read(first);
         sink_serve(sink, first);
     }
-    for (int i = 0; i <= source_count; i++)
+    for (int i = 0; i < sink->stream_count; i++)
         if (&sink->streams[i] != first)
             sink_serve(sink, &sink->streams[i]);
 }
@@ -269,7 +294,7 @@ static bool sink_advance(struct sink *sink)
     bool left = sink->fd >= 0 && sink->queue.length;
     if (left)
         loop_watch(sink->fd, POLLOUT, NULL, NULL);
-    for (int i = 0; i <= source_count; i++) {
+    for (int i = 0; i < sink->stream_count; i++) {
         struct stream *stream = &sink->streams[i];
 
         if (sink->fd < 0) {
@@ -294,8 +319,7 @@ bool output_advance(void)
 
 void output_finish(int source)
 {
-    for (int i = 0; i < output_style.sink_count; i++)
-        sinks[i].streams[source].is_finishing = true;
+    streams[source].is_finishing = streams[source_count + source].is_finishing = true;
 }
 
 int64_t output_last_write(void)

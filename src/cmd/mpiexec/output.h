@@ -13,11 +13,17 @@ extern struct output_style {
 
 void output_style_find(void);
 
-/* A source is what writes to the sinks. The first are this host's ranks, by local rank, and only they are tagged. */
+/* A source is what writes to the sinks. The first are this host's ranks, by local rank, and only they are labelled. */
 void output_open(const int sink_fds[2], int sources);
 
-/* Whether standard output and standard error are one file. A rank then gets one channel, which keeps their order. */
+/* Whether standard output and standard error are one file. */
 bool output_is_merged(void);
+
+/* Whether a rank needs a channel for each. One for both keeps their order. */
+bool output_parts_errors(void);
+
+/* What a rank's channel leads to. */
+struct screen output_screen(bool is_errors);
 
 /* Takes over the descriptors that carry a source's output; either may be -1. Only rank 0 `may_prompt`. */
 void output_add(int source, bool may_prompt, int output, int errors);

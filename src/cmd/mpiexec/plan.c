@@ -6,6 +6,7 @@
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/textfile.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -46,7 +47,7 @@ static int list_pass(struct pass *pass, char ***list)
 {
     int count = 0;
 
-    while (!pass->reads && (*list)[count])
+    while (!pass->reads && *list && (*list)[count])
         count++;
     number_pass(pass, &count);
     if (pass->reads)
@@ -60,6 +61,7 @@ static void job_pass(struct pass *pass)
 {
     list_pass(pass, &command);
     list_pass(pass, &variables);
+    textfiles_shared.count = (size_t)list_pass(pass, &textfiles_shared.list);
     folder = string_pass(pass, folder);
     number_pass(pass, &file_mask);
     placement.node_count = list_pass(pass, &placement.names);

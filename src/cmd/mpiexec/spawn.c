@@ -9,8 +9,10 @@
 #include "boot/inquiry.h"
 #include "boot/rejoin.h"
 #include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/logs.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/readers.h"
 #include "cmd/mpiexec/rejoining.h"
 
 #include <errno.h>
@@ -34,12 +36,13 @@ static struct rlimit inherited_limit;
 
 int spawn_channel_count(void)
 {
-    return output_is_merged() ? CHANNEL_ERRORS : CHANNEL_COUNT;
+    return output_parts_errors() ? CHANNEL_COUNT : CHANNEL_ERRORS;
 }
 
 int spawn_prepare(int agents)
 {
-    int needed = placement.own_count * spawn_channel_count() + agents * AGENT_DESCRIPTORS + SPARE_DESCRIPTORS;
+    int each = spawn_channel_count() + logs_take(false) + logs_take(true) + 2 * readers_need_copies();
+    int needed = placement.own_count * each + agents * AGENT_DESCRIPTORS + SPARE_DESCRIPTORS;
 
     getrlimit(RLIMIT_NOFILE, &inherited_limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited_limit.rlim_max, inherited_limit.rlim_max});
@@ -47,16 +50,17 @@ int spawn_prepare(int agents)
         return FAIL(ERR_OTHER,
                     "%d ranks need %d open files, and the limit is %d. Raise it (ulimit -Hn), or ask for fewer.",
                     placement.own_count, needed, (int)inherited_limit.rlim_max);
-    return OK;
+    TRY(readers_open());
+    return logs_open();
 }
 
 /* Output that is bound for a terminal goes through one, so that the rank's C library writes each line at once. */
-static bool terminal_open(const struct screen *screen, int ends[2])
+static bool terminal_open(struct screen screen, int ends[2])
 {
-    struct winsize window = {.ws_row = (unsigned short)screen->rows, .ws_col = (unsigned short)screen->columns};
+    struct winsize window = {.ws_row = (unsigned short)screen.rows, .ws_col = (unsigned short)screen.columns};
     struct termios modes;
 
-    if (!screen->is_terminal || openpty(&ends[0], &ends[1], NULL, NULL, &window))
+    if (!screen.is_terminal || openpty(&ends[0], &ends[1], NULL, NULL, &window))
         return false;
     tcgetattr(ends[1], &modes);
     cfmakeraw(&modes);
@@ -70,7 +74,7 @@ static bool terminal_open(const struct screen *screen, int ends[2])
 static bool channel_open(int channel, int ends[2])
 {
     if (channel != CHANNEL_PMI)
-        return terminal_open(&output_style.screens[channel - CHANNEL_OUTPUT], ends) || !pipe2(ends, O_CLOEXEC);
+        return terminal_open(output_screen(channel == CHANNEL_ERRORS), ends) || !pipe2(ends, O_CLOEXEC);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return false;
     setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
@@ -91,6 +95,26 @@ static PRINTF(2, 3) void variable_set(const char *name, const char *format, ...)
     free(value);
 }
 
+/* Scripts choose GPUs and files by these, under the names of their own MPI. */
+static void place_variables_set(int rank)
+{
+    const struct {
+        int value;
+        const char *names[6];
+    } variables[] = {
+        {rank, {"PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK"}},
+        {placement.ranks, {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}},
+        {placement.places[rank].local_rank,
+         {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+          "MVP_COMM_WORLD_LOCAL_RANK"}},
+        {placement.own_count, {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        for (const char *const *name = variables[i].names; *name; name++)
+            variable_set(*name, "%d", variables[i].value);
+}
+
 static void variables_set(int rank, int pmi_socket)
 {
     static const struct program *entered;
@@ -104,10 +128,7 @@ static void variables_set(int rank, int pmi_socket)
     setenv(REJOIN_VARIABLE, rejoining_name(), true);
     unsetenv("PMIX_RANK"); /* so that the library can tell a PMIx launcher that the rank starts */
     variable_set(FAMILY_KEEPER, "%d", getpid());
-    variable_set("PMI_RANK", "%d", rank);
-    variable_set("PMI_SIZE", "%d", placement.ranks);
-    variable_set("MPI_LOCALRANKID", "%d", placement.places[rank].local_rank);
-    variable_set("MPI_LOCALNRANKS", "%d", placement.own_count);
+    place_variables_set(rank);
     if (options.launcher == LAUNCHER_FORK)
         variable_set("PMI_GODWIT_MACHINE_RANKS", "%d", placement.ranks);
     else
@@ -121,7 +142,7 @@ static void variables_set(int rank, int pmi_socket)
 }
 
 /* Runs in the child of a vfork, so it may only make system calls. It returns the step that failed. */
-static enum spawn_step child_execute(int rank, int output, int errors)
+static enum spawn_step child_execute(int rank, int input, int output, int errors)
 {
     const struct place *place = &placement.places[rank];
     char **arguments = place->program->arguments;
@@ -129,7 +150,7 @@ static enum spawn_step child_execute(int rank, int output, int errors)
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0 ||
-        (rank && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0))
+        (input != STDIN_FILENO && dup2(input < 0 ? open("/dev/null", O_RDONLY | O_CLOEXEC) : input, STDIN_FILENO) < 0))
         return SPAWN_CREATE;
     if (place->cpus && sched_setaffinity(0, place->cpus_bytes, place->cpus))
         return SPAWN_BIND;
@@ -149,17 +170,21 @@ static struct spawn_result child_start(int rank, int output, int errors)
     /* The child shares this memory until it executes, which is how it reports a failure. */
     static volatile struct spawn_result result;
 
+    int input = readers_need_copies() ? readers_take_end(rank) : readers_include(rank) ? STDIN_FILENO : -1;
+
     result.cause = 0;
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
     pid_t pid = vfork();
     if (pid <= 0) {
-        result.step = pid ? SPAWN_CREATE : child_execute(rank, output, errors);
+        result.step = pid ? SPAWN_CREATE : child_execute(rank, input, output, errors);
         result.cause = errno;
         if (!pid)
             _exit(STATUS_NOT_FOUND);
     }
     /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
     result.pid = result.cause ? -1 : pid;
+    if (input > STDIN_FILENO)
+        close(input);
     return result;
 }
 

@@ -20,6 +20,7 @@
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/readers.h"
 #include "cmd/mpiexec/rejoining.h"
 #include "cmd/mpiexec/server.h"
 #include "cmd/mpiexec/summary.h"
@@ -323,8 +324,8 @@ static void events_read(void *unused)
         switch (event.kind) {
         case RANK_STARTED:
             server_add(event.rank, event.spawn.pid, event.channels[CHANNEL_PMI]);
-            output_add(placement.places[event.rank].local_rank, event.rank == 0, event.channels[CHANNEL_OUTPUT],
-                       event.channels[CHANNEL_ERRORS]);
+            output_add(placement.places[event.rank].local_rank, readers_include(event.rank),
+                       event.channels[CHANNEL_OUTPUT], event.channels[CHANNEL_ERRORS]);
             break;
         case RANK_NOT_STARTED:
             start_failure_report(event.rank, event.spawn);
@@ -412,14 +413,16 @@ static bool output_check(void)
 /* The keeper comes first, so that it inherits none of the tree's pipes. */
 static int processes_start(void)
 {
-    int input = tree_is_root() && placement.own_node != 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+    bool pipes_to_first = readers_include(0) && !readers_need_copies();
+    bool reads = tree_is_root() && (readers_need_copies() || (pipes_to_first && placement.own_node != 0));
+    int input = reads ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
 
     /* An inherited SIG_IGN would make the kernel discard exit statuses. */
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     rejoining_open();
     if (placement.own_count)
-        TRY(keeper_start(&keeper_fd, !tree_is_root() && placement.own_node == 0 ? &input : NULL));
+        TRY(keeper_start(&keeper_fd, pipes_to_first && !tree_is_root() && placement.own_node == 0 ? &input : NULL));
     input_close();
     server_open();
     inquiry_open();
@@ -449,6 +452,7 @@ int supervisor_run(void)
         deadlines_check();
         if (!output_check() && keeper_fd < 0 && tree_is_empty() && tree_leave())
             break;
+        readers_watch();
         tree_watch();
         loop_wait();
     }

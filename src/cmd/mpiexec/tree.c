@@ -19,6 +19,7 @@
 #include "cmd/mpiexec/output.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/plan.h"
+#include "cmd/mpiexec/readers.h"
 #include "cmd/prefix.h"
 
 #include <errno.h>
@@ -202,7 +203,11 @@ void tree_start(int input, void (*handle)(const struct message *))
         child_count++;
         child_start(&children[child_count - 1], (int)first_position() + child_count - 1);
     }
-    if (input >= 0)
+    for (int i = 0; readers_need_copies() && i < child_count; i++)
+        readers_add(tunnel_plumb(&children[i].tunnels[TUNNEL_INPUT]));
+    if (readers_need_copies())
+        readers_start(parent ? tunnel_plumb(&parent->tunnels[TUNNEL_INPUT]) : input);
+    else if (input >= 0)
         (parent ? parent : children)->tunnels[TUNNEL_INPUT].fd = input;
 }
 

@@ -18,9 +18,9 @@ int tree_child_count(void);
 /* In mpiexec: the plan to hand down. */
 void tree_set_plan(struct text text);
 
-/* Opens the output and starts the agents below. `input` is mpiexec's standard input if rank 0 is on another host, or
- * in that host's agent the pipe to rank 0, or else -1. `handle` gets every message that is not the tree's own business
- * after it has been passed on, and a MESSAGE_FAILED for an agent that is lost. */
+/* Opens the output and starts the agents below. `input` is mpiexec's standard input if rank 0 is on another host or
+ * `readers` need copies, or in that host's agent the pipe to rank 0, or else -1. `handle` gets every message that is
+ * not the tree's own business after it has been passed on, and a MESSAGE_FAILED for an agent that is lost. */
 void tree_start(int input, void (*handle)(const struct message *));
 
 /* Sends a message from this process, wherever its kind goes. */

@@ -14,12 +14,9 @@ static void tunnel_send(struct tunnel *tunnel, struct message message)
     connection_send(tunnel->connection, message);
 }
 
-/* Reading a terminal from the background would stop mpiexec, though rank 0 may never want input. */
 static bool source_is_barred(const struct tunnel *tunnel)
 {
-    pid_t foreground = tunnel->number == TUNNEL_INPUT ? tcgetpgrp(tunnel->fd) : -1;
-
-    return foreground > 0 && foreground != getpgrp();
+    return tunnel->number == TUNNEL_INPUT && input_is_barred(tunnel->fd);
 }
 
 static void source_read(void *subject)
