@@ -46,6 +46,8 @@ const struct setting setting_table[] = {
      INT64_MAX, "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only."},
     {"GODWIT_LINK_TIMEOUT", SETTING_NUMBER, &settings.link_timeout, "60", "1 to 86400 seconds", 1, 86400,
      "How long a host or a link may stay silent before the job ends."},
+    {"GODWIT_GRACE_PERIOD", SETTING_NUMBER, &settings.grace_period, "30", "0 to 86400 seconds", 0, 86400,
+     "How long ranks may go on, as to write a checkpoint, after mpiexec has passed on a signal that ends the job."},
     {"GODWIT_CONNECT_TIMEOUT", SETTING_NUMBER, &settings.connect_timeout, "120", "a number of seconds, or 0 for ever",
      0, INT32_MAX, "How long MPI_Comm_connect waits to be accepted."},
     {"GODWIT_NAME_FOLDER", SETTING_TEXT, &settings.name_folder, "", "a folder", 0, 0,

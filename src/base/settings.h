@@ -23,6 +23,7 @@ struct settings {
     int64_t offload_cpu;                         /* a CPU number or SETTING_AUTO */
     int64_t eager_limit, unexpected_limit;
     int64_t link_timeout;   /* in seconds */
+    int64_t grace_period;   /* in seconds */
     int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */
     const char *stats;

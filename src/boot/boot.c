@@ -268,7 +268,7 @@ bool boot_drop_absent(void)
 {
     char value[BOOT_VALUE_LIMIT];
 
-    if (!job.by_session || !launcher->excuses_absent || boot_get(0, PMI_KEY_ANY_ABSENT, value))
+    if (!job.by_session || !launcher->is_mpiexec || boot_get(0, PMI_KEY_ANY_ABSENT, value))
         return false;
     for (int rank = 0; rank < job.size; rank++)
         if (boot_get(rank, PMI_KEY_ABSENT, value) == OK) {
@@ -277,6 +277,13 @@ bool boot_drop_absent(void)
         }
     local_ranks_count();
     return true;
+}
+
+bool boot_job_winds_up(void)
+{
+    char value[BOOT_VALUE_LIMIT];
+
+    return launcher->is_mpiexec && boot_get(0, PMI_KEY_WINDS_UP, value) == OK;
 }
 
 int boot_first_rank(void)

@@ -37,6 +37,9 @@ void boot_close(void);
 bool boot_drop_absent(void);
 enum { NODE_ABSENT = -1 };
 
+/* Whether Godwit's mpiexec has passed on a signal from outside, and gives the ranks time to write checkpoints. */
+bool boot_job_winds_up(void);
+
 /* The lowest that is not absent. */
 int boot_first_rank(void);
 

@@ -1,10 +1,12 @@
 #include "boot/children.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/family.h"
+#include "boot/lifeline.h"
 #include "boot/module.h"
 
 #include <dlfcn.h>
@@ -14,10 +16,11 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RUNNING = -1, STATUS_SIGNAL = 128 };
+enum { RUNNING = -1, STATUS_SIGNAL = 128, LIFELINE_FD = STDERR_FILENO + 1 };
 
 static struct child {
     pid_t pid;
@@ -26,6 +29,7 @@ static struct child {
 } * children;
 static int child_count;
 static bool awaits_at_exit;
+static int own_lifeline[2] = {-1, -1};
 
 /* A child that the application has reaped counts as having succeeded. */
 static int child_reap(struct child *child, int flags)
@@ -55,12 +59,28 @@ void child_abandon(pid_t child)
 {
     child_find(child)->abandoned = true;
     if (child_status(child) == RUNNING)
-        kill(child, SIGTERM);
+        kill(child, SIGKILL);
 }
 
 void children_await_at_exit(bool awaits)
 {
     awaits_at_exit = awaits;
+    if (!awaits || own_lifeline[0] < 0)
+        return;
+    TEMP_FAILURE_RETRY(send(own_lifeline[0], "", 1, MSG_NOSIGNAL));
+    close(own_lifeline[0]);
+    close(own_lifeline[1]);
+    own_lifeline[0] = own_lifeline[1] = -1;
+}
+
+/* The children end with this job. Where no mpiexec gives its lifeline, they end if this process dies with MPI open. */
+static int lifeline_choose(void)
+{
+    int inherited = lifeline_find();
+
+    if (inherited < 0 && own_lifeline[0] < 0)
+        AVOIDING_STDIO(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, own_lifeline));
+    return inherited < 0 ? own_lifeline[1] : inherited;
 }
 
 static void children_await(int own_status, void *unused)
@@ -116,7 +136,7 @@ static char **variables_join(char *added[], size_t count)
 }
 
 /* Returns an errno value. */
-static int mpiexec_start(char **arguments, char **variables, pid_t *pid)
+static int mpiexec_start(char **arguments, char **variables, int lifeline, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -124,7 +144,8 @@ static int mpiexec_start(char **arguments, char **variables, pid_t *pid)
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    posix_spawn_file_actions_adddup2(&actions, lifeline, LIFELINE_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE_FD + (lifeline >= 0));
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
@@ -140,15 +161,16 @@ static int mpiexec_start(char **arguments, char **variables, pid_t *pid)
 int child_start(char **arguments, int ranks, const char *port, pid_t *child)
 {
     char path[PATH_MAX], parent[BOOT_VALUE_LIMIT], siblings[sizeof FAMILY_SIBLINGS + 16], stats[PATH_MAX];
-    char provider[BOOT_VALUE_LIMIT], *added[4] = {parent, siblings};
-    size_t count = 2;
-    int running = 0;
+    char provider[BOOT_VALUE_LIMIT], line[LIFELINE_TEXT_BYTES], *added[5] = {parent, siblings, line};
+    size_t count = 3;
+    int running = 0, lifeline = lifeline_choose();
 
     TRY(prefix_path("bin/mpiexec", path));
     for (int i = 0; i < child_count; i++)
         running += child_reap(&children[i], WNOHANG) == RUNNING ? children[i].ranks : 0;
     snprintf(parent, sizeof parent, FAMILY_PORT "=%s", port);
     snprintf(siblings, sizeof siblings, FAMILY_SIBLINGS "=%d", running);
+    lifeline_describe(lifeline, LIFELINE_FD, line);
     if (settings.stats)
         snprintf(added[count++] = stats, sizeof stats, "GODWIT_STATS=%s/spawn-%d-%d", settings.stats, job.rank,
                  child_count);
@@ -159,7 +181,7 @@ int child_start(char **arguments, int ranks, const char *port, pid_t *child)
 
     arguments[0] = path;
 
-    int cause = mpiexec_start(arguments, variables, child);
+    int cause = mpiexec_start(arguments, variables, lifeline, child);
 
     arguments[0] = NULL;
     free(variables);

@@ -9,8 +9,8 @@
 
 /* All but the last three may be NULL. Those are as in boot.h. */
 struct launcher {
-    bool excuses_absent; /* it publishes the ranks that end without opening MPI */
-    bool needs_archive;  /* see farewell.h */
+    bool is_mpiexec;    /* it publishes the keys of pmi.h */
+    bool needs_archive; /* see farewell.h */
     /* Sets what is known of the job's program and universe, and gives ranks that share a node the same number.
      * A launcher that cannot tell sets nodes[0] to -1. */
     int (*describe)(int nodes[]);

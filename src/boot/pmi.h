@@ -16,6 +16,9 @@ enum { PMI_NAME_LIMIT = 256, PMI_KEY_LIMIT = 64, PMI_VALUE_LIMIT = 1024, PMI_LIN
 #define PMI_KEY_ABSENT "absent"
 #define PMI_KEY_ANY_ABSENT "absences"
 
+/* And this for rank 0, once the job has been signalled from outside. */
+#define PMI_KEY_WINDS_UP "winds-up"
+
 #define PMI_GODWIT_STORE "godwit"
 
 /* Copies the value of `key` out of a line. False if it is absent or does not fit. */

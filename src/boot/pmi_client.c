@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "boot/farewell.h"
 #include "boot/launcher.h"
+#include "boot/lifeline.h"
 #include "boot/pmi.h"
 #include "boot/rejoin.h"
 
@@ -231,7 +232,7 @@ int pmi_attach(const struct launcher **launcher)
                                           .put = plain_put,
                                           .fence = plain_fence,
                                           .get = plain_get};
-    static const struct launcher mpiexec = {.excuses_absent = true,
+    static const struct launcher mpiexec = {.is_mpiexec = true,
                                             .describe = mpiexec_describe,
                                             .announce = mpiexec_announce,
                                             .abort = mpiexec_abort,
@@ -262,6 +263,7 @@ int pmi_attach(const struct launcher **launcher)
     if (!is_mpiexec)
         TRY(request("response_to_init", INIT_REQUEST));
     fcntl(fd, F_SETFD, FD_CLOEXEC);
+    lifeline_take();
     *launcher = is_mpiexec ? &mpiexec : &plain;
     return OK;
 }

@@ -10,7 +10,7 @@
 
 #define REJOIN_VARIABLE "PMI_GODWIT_SERVER"
 
-enum { REJOIN_SERVER = -1 };
+enum { REJOIN_SERVER = -1, REJOIN_LIFELINE = -2 /* see lifeline.h */ };
 
 /* The address of a rank or of REJOIN_SERVER. Returns its length. */
 socklen_t rejoin_address(const char *name, int rank, struct sockaddr_un *address);

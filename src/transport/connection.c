@@ -153,10 +153,22 @@ bool connection_take(struct connection *connection, size_t bytes)
     return true;
 }
 
+bool connection_loss_is_expected(void)
+{
+    static bool has_waited;
+
+    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
+    if (!has_waited)
+        sleep(1);
+    has_waited = true;
+    return boot_job_winds_up();
+}
+
 void connection_fail(const struct connection *connection, bool was_open, const char *host, const char *cause)
 {
-    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
-    sleep(1);
+    /* The caller cannot go on, but the program's other threads and its signal handlers may. */
+    while (connection_loss_is_expected())
+        sleep(1);
     error_fatal("%s rank %d%s on %s: %s", was_open ? "lost the connection to" : "cannot connect to",
                 process_name(connection->process).rank, connection->process < job.size ? "" : " of a connected job",
                 host, cause);

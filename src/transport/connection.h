@@ -71,6 +71,9 @@ bool connection_take(struct connection *connection, size_t bytes);
 COLD _Noreturn void connection_fail(const struct connection *connection, bool was_open, const char *host,
                                     const char *cause);
 
+/* Whether the job was signalled from outside, so that a peer's death must not end this process's checkpoint. */
+COLD bool connection_loss_is_expected(void);
+
 /* The peer's vanishing would be no failure. */
 static inline bool connection_may_break(const struct connection *connection)
 {

@@ -168,7 +168,9 @@ def test_a_terminal_reaches_the_rank() -> None:
 
 
 def test_control_c_reaches_each_rank_once() -> None:
-    with on_terminal(MPIEXEC, "-n", 2, sys.executable, "-c", INTERRUPT_COUNTER) as terminal:
+    with on_terminal(
+        MPIEXEC, "-x", "GODWIT_GRACE_PERIOD=1", "-n", 2, sys.executable, "-c", INTERRUPT_COUNTER
+    ) as terminal:
         terminal.expect("ready")
         terminal.expect("ready")
         terminal.type("\x03")

@@ -28,6 +28,7 @@ void connection_close(struct connection *connection)
 {
     descriptor_close(&connection->in);
     descriptor_close(&connection->out);
+    connection->outgoing.length = 0;
 }
 
 void connection_send(struct connection *connection, struct message message)
@@ -47,7 +48,7 @@ void connection_flush(struct connection *connection)
 {
     if (connection->out < 0 || !connection->may_write)
         return;
-    ssize_t count = write(connection->out, connection->outgoing.bytes, connection->outgoing.length);
+    ssize_t count = TEMP_FAILURE_RETRY(write(connection->out, connection->outgoing.bytes, connection->outgoing.length));
     if (count >= 0 || errno != EAGAIN)
         text_drop(&connection->outgoing, count < 0 ? connection->outgoing.length : (size_t)count);
 }
@@ -109,7 +110,7 @@ static void bytes_read(void *subject)
 
     text_drop(&connection->incoming, connection->taken);
     connection->taken = 0;
-    ssize_t count = read(connection->in, block, sizeof block);
+    ssize_t count = TEMP_FAILURE_RETRY(read(connection->in, block, sizeof block));
     if (count > 0) {
         text_append(&connection->incoming, block, (size_t)count);
         if (connection->is_greeted)

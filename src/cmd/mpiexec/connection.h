@@ -18,21 +18,23 @@ enum message_kind {
     MESSAGE_DONE, /* no process is left on this host or below it */
 
     /* Up to mpiexec. */
-    MESSAGE_OPENED,  /* the rank `subject` has opened MPI for the first time, by a session if `number`; */
-    MESSAGE_FENCING, /* has entered a fence, */
-    MESSAGE_ENDED,   /* or has ended */
-    MESSAGE_TOLD,    /* the rank `subject` has sent these bytes, a packet of boot/inquiry.h */
-    MESSAGE_STATUS,  /* the job goes on, but will exit with `number` */
-    MESSAGE_FAILED,  /* the job must end with status `number`; the bytes say why, unless there are none */
+    MESSAGE_OPENED,    /* the rank `subject` has opened MPI for the first time, by a session if `number`; */
+    MESSAGE_FENCING,   /* has entered a fence, */
+    MESSAGE_ENDED,     /* or has ended */
+    MESSAGE_TOLD,      /* the rank `subject` has sent these bytes, a packet of boot/inquiry.h */
+    MESSAGE_SIGNALLED, /* the agent of the node `subject` got the signal `number` */
+    MESSAGE_STATUS,    /* the job goes on, but will exit with `number` */
+    MESSAGE_FAILED,    /* the job must end with status `number`; the bytes say why, unless there are none */
 
     /* To a child only. */
     MESSAGE_PLAN, /* for the node `subject` */
 
     /* Down to every agent. */
     MESSAGE_FENCED,
-    MESSAGE_ASK,    /* begin the inquiry `number` */
-    MESSAGE_SIGNAL, /* pass the signal `number` on */
-    MESSAGE_END,    /* end the job with the signal `number` */
+    MESSAGE_ASK,     /* begin the inquiry `number` */
+    MESSAGE_SIGNAL,  /* pass the signal `number` on */
+    MESSAGE_WIND_UP, /* end the job with the signal `number`, and give it the grace period */
+    MESSAGE_END,     /* the same without it */
 };
 
 struct message {

@@ -4,30 +4,33 @@
 #include "base/memory.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The file reads "PID (NAME) STATE PARENT ...", and NAME may hold any character. */
+/* The file reads "PID (NAME) STATE PARENT GROUP ...", and NAME may hold any character. */
 static bool process_read(const char *name, struct process *process)
 {
     char text[512];
 
     snprintf(text, sizeof text, "/proc/%s/stat", name);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    int fd = (int)TEMP_FAILURE_RETRY(open(text, O_RDONLY | O_CLOEXEC));
     if (fd < 0)
         return false;
-    ssize_t length = read(fd, text, sizeof text - 1);
+    ssize_t length = TEMP_FAILURE_RETRY(read(fd, text, sizeof text - 1));
     close(fd);
     text[MAX(length, 0)] = '\0';
 
-    const char *name_end = strrchr(text, ')');
+    char *name_end = strrchr(text, ')'), *rest;
     if (!name_end || strlen(name_end) < 4)
         return false;
-    *process = (struct process){(pid_t)strtol(text, NULL, 10), (pid_t)strtol(name_end + 4, NULL, 10),
+    pid_t parent = (pid_t)strtol(name_end + 4, &rest, 10);
+    *process = (struct process){(pid_t)strtol(text, NULL, 10), parent, (pid_t)strtol(rest, NULL, 10),
                                 .is_keeper = strstr(text, " (" KEEPER_NAME ") "), .state = name_end[2]};
     return true;
 }
@@ -61,7 +64,17 @@ static size_t processes_list(struct process **processes)
     return count;
 }
 
-size_t descendants_list(struct process **list)
+static bool runs_this_program(pid_t pid)
+{
+    char path[sizeof "/proc/-2147483648/exe"];
+    struct stat own, other;
+
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return !stat("/proc/self/exe", &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
+           own.st_ino == other.st_ino;
+}
+
+size_t descendants_list(struct process **list, bool stops_at_mpiexec)
 {
     size_t count = processes_list(list), found = 0;
     struct process *all = *list;
@@ -69,6 +82,8 @@ size_t descendants_list(struct process **list)
     for (size_t visited = 0; visited <= found; visited++) {
         pid_t parent = visited ? all[visited - 1].pid : getpid();
 
+        if (visited && stops_at_mpiexec && runs_this_program(parent))
+            continue;
         for (size_t i = found; i < count; i++)
             if (all[i].parent == parent) {
                 struct process child = all[i];
@@ -80,13 +95,17 @@ size_t descendants_list(struct process **list)
     return found;
 }
 
-bool descendants_signal(int signal_number)
+bool descendants_signal(int signal_number, bool is_gentle, pid_t spared)
 {
     struct process *list;
-    size_t count = descendants_list(&list);
+    size_t count = descendants_list(&list, is_gentle);
 
-    for (size_t i = 0; i < count; i++)
-        kill(list[i].pid, signal_number);
+    for (size_t i = 0; i < count; i++) {
+        if (list[i].group != spared)
+            kill(list[i].pid, signal_number);
+        if (is_gentle && list[i].state == 'T')
+            kill(list[i].pid, SIGCONT);
+    }
     free(list);
     return count;
 }
@@ -97,7 +116,7 @@ void descendants_kill(void)
 {
     for (bool goes_on = true; goes_on;) {
         struct process *list;
-        size_t count = descendants_list(&list), children = 0;
+        size_t count = descendants_list(&list, false), children = 0;
         bool any_lived = false;
 
         for (size_t i = 0; i < count; i++)
@@ -107,7 +126,7 @@ void descendants_kill(void)
             if (!(list[i].is_keeper && any_lived) && !kill(list[i].pid, SIGKILL) && list[i].parent == getpid())
                 list[children++] = list[i];
         for (size_t i = 0; i < children; i++)
-            waitpid(list[i].pid, NULL, 0);
+            TEMP_FAILURE_RETRY(waitpid(list[i].pid, NULL, 0));
         if (any_lived && !children)
             nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
         goes_on = any_lived || children;

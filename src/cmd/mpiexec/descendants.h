@@ -9,19 +9,20 @@
 #define KEEPER_NAME "godwit-keeper"
 
 struct process {
-    pid_t pid, parent;
+    pid_t pid, parent, group;
     bool is_keeper;
     char state;
 };
 
 /* Parents come before their children. The caller frees the list. */
-size_t descendants_list(struct process **list);
+size_t descendants_list(struct process **list, bool stops_at_mpiexec);
 
 /* Its letter in /proc, or 0. */
 char process_state(pid_t pid);
 
-/* False if /proc shows no descendant. */
-bool descendants_signal(int signal_number);
+/* If it `is_gentle`, it leaves out those below another mpiexec, and continues those that are stopped. It never signals
+ * the process group `spared`, which may be -1. False if /proc shows no descendant. */
+bool descendants_signal(int signal_number, bool is_gentle, pid_t spared);
 
 /* Kills and reaps them all, but for any that it may not signal. */
 void descendants_kill(void);

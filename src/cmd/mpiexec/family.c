@@ -4,23 +4,40 @@
 #include "base/text.h"
 #include "boot/family.h"
 #include "boot/launcher.h"
+#include "boot/lifeline.h"
 #include "cmd/mpiexec/environment.h"
+#include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 /* A longer list would come near the kernel's limit for a variable. */
 enum { HOSTS_BYTES_LIMIT = 64 << 10 };
 
 static bool is_spawned;
-static int universe_size;
+static int universe_size, lifeline = -1;
 static int64_t slots_taken;
 static struct text hosts; /* as --host takes them */
 
 bool family_is_spawned(void)
 {
     return is_spawned;
+}
+
+/* A byte on the lifeline means that the parent has closed MPI, and may leave. Other children must see it too. */
+bool family_is_orphaned(void)
+{
+    char byte;
+    ssize_t count = lifeline < 0 ? 1 : recv(lifeline, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+
+    if (count > 0)
+        descriptor_close(&lifeline);
+    else if (count < 0)
+        loop_watch(lifeline, POLLIN, NULL, NULL);
+    return !count;
 }
 
 /* The spawning rank may be bound to a share of them. */
@@ -44,6 +61,7 @@ char **family_inherit(char **arguments)
     if (!is_spawned)
         return arguments;
     cpus_inherit();
+    fcntl(lifeline = lifeline_find(), F_SETFD, FD_CLOEXEC);
     while (arguments[count])
         count++;
     longer = memory_zeroed(count + 5, sizeof *longer);

@@ -5,6 +5,9 @@
 
 bool family_is_spawned(void);
 
+/* Whether the job that spawned this one has died. It tells the loop what it waits for. */
+bool family_is_orphaned(void);
+
 /* Before the command line is parsed. Returns it, with any inherited options in front. */
 char **family_inherit(char **arguments);
 

@@ -151,7 +151,7 @@ static bool rank_is_undecided(int rank)
 static void processes_sample(void)
 {
     struct process *list;
-    size_t count = descendants_list(&list);
+    size_t count = descendants_list(&list, false);
     int *ranks = memory_zeroed(count + 1, sizeof *ranks);
     char culprit[PATH_MAX];
 

@@ -17,6 +17,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     RANK_PATIENCE = SECOND / 2,
@@ -87,7 +88,7 @@ static void packets_read(void *subject)
 
     while (witness->socket >= 0) {
         union packet packet = {0};
-        ssize_t length = recv(witness->socket, &packet, sizeof packet, MSG_DONTWAIT);
+        ssize_t length = TEMP_FAILURE_RETRY(recv(witness->socket, &packet, sizeof packet, MSG_DONTWAIT));
 
         if (length > 0) {
             witness->owes_answer &= packet.kind != PACKET_ANSWER || packet.answer.round != round_number;
@@ -104,7 +105,7 @@ static void packets_read(void *subject)
 static void witness_ask(const struct witness *witness)
 {
     if (witness->socket >= 0 && witness->owes_answer)
-        send(witness->socket, &round_number, sizeof round_number, MSG_DONTWAIT | MSG_NOSIGNAL);
+        TEMP_FAILURE_RETRY(send(witness->socket, &round_number, sizeof round_number, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 void inquiry_collect(int rank)

@@ -1,13 +1,15 @@
 /* mpiexec and the keeper guard each other through one socket. When mpiexec's end closes, on purpose or because it
  * died, the keeper kills everything below it. When the keeper is killed, its descendants fall to mpiexec, which does
- * the same. Should both die at once, the kernel still kills the ranks themselves. */
+ * the same. Should both die at once, the kernel still kills the ranks, and their MPI processes (boot/lifeline.h). */
 #include "cmd/mpiexec/keeper.h"
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "boot/lifeline.h"
 #include "cmd/mpiexec/descendants.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
+#include "cmd/mpiexec/rejoining.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +23,8 @@
 #include <unistd.h>
 
 struct order {
-    int signal_number, descendants;
+    int signal_number;
+    enum reach reach;
 };
 
 union channel_message {
@@ -30,7 +33,7 @@ union channel_message {
 };
 
 static int link_socket = -1; /* each process's own end */
-static pid_t keeper_pid;
+static pid_t keeper_pid, rank_group;
 static pid_t *rank_pids; /* in the keeper, by local rank; 0 when not running */
 
 static _Noreturn void keeper_finish(void)
@@ -53,7 +56,7 @@ static void event_send(struct keeper_event *event)
         message.msg_control = &control;
         message.msg_controllen = CMSG_SPACE(bytes);
     }
-    if (sendmsg(link_socket, &message, MSG_NOSIGNAL) < 0)
+    if (TEMP_FAILURE_RETRY(sendmsg(link_socket, &message, MSG_NOSIGNAL)) < 0)
         keeper_finish();
     for (size_t i = 0; i < channels; i++)
         close(event->channels[i]);
@@ -62,10 +65,16 @@ static void event_send(struct keeper_event *event)
 static void order_obey(void)
 {
     struct order order;
+    sigset_t pending;
 
-    if (recv(link_socket, &order, sizeof order, 0) != sizeof order)
+    if (TEMP_FAILURE_RETRY(recv(link_socket, &order, sizeof order, 0)) != sizeof order)
         keeper_finish();
-    if (order.descendants && descendants_signal(order.signal_number))
+    /* A signal that has reached the keeper too was not for a group, but for every process. */
+    sigpending(&pending);
+    if (order.reach == REACH_MISSED && sigismember(&pending, order.signal_number))
+        return;
+    if (order.reach != REACH_RANKS && descendants_signal(order.signal_number, order.reach != REACH_ALL,
+                                                         order.reach == REACH_MISSED ? rank_group : -1))
         return;
     for (int i = 0; i < placement.own_count; i++)
         if (rank_pids[i])
@@ -78,7 +87,7 @@ static bool children_reap(void)
     int status;
     pid_t pid;
 
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+    while ((pid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, WNOHANG))) > 0)
         for (int i = 0; i < placement.own_count; i++)
             if (rank_pids[i] == pid) {
                 rank_pids[i] = 0;
@@ -118,15 +127,18 @@ static _Noreturn void keeper_run(void)
     /* With its own name and session it survives a SIGKILL to all that is called mpiexec, or to the process group. */
     prctl(PR_SET_NAME, KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    lifeline_listen(rejoining_name());
     ranks_start();
+    rank_group = getpgrp();
     setsid();
     /* Whoever feeds the job must notice when rank 0 stops reading. */
     close(STDIN_FILENO);
     while (children_reap()) {
-        poll(watched, COUNT_OF(watched), -1);
+        if (poll(watched, COUNT_OF(watched), -1) < 0)
+            continue;
         if (watched[0].revents)
             order_obey();
-        if (watched[1].revents && read(watched[1].fd, &taken, sizeof taken) < 0)
+        if (watched[1].revents && TEMP_FAILURE_RETRY(read(watched[1].fd, &taken, sizeof taken)) < 0)
             keeper_finish();
     }
     _exit(0);
@@ -163,14 +175,14 @@ bool keeper_receive(struct keeper_event *event)
     ssize_t count;
 
     /* A keeper that ends with an order unread causes one ECONNRESET, ahead of the events that are still queued. */
-    while ((count = recvmsg(link_socket, &message, MSG_DONTWAIT)) < 0 && errno == ECONNRESET)
+    while ((count = recvmsg(link_socket, &message, MSG_DONTWAIT)) < 0 && (errno == ECONNRESET || errno == EINTR))
         continue;
     if (count < 0 && errno == EAGAIN)
         return false;
     if (count <= 0) {
         *event = (struct keeper_event){.kind = KEEPER_ENDED};
         keeper_kill();
-        waitpid(keeper_pid, &event->status, 0);
+        TEMP_FAILURE_RETRY(waitpid(keeper_pid, &event->status, 0));
         if (event->status)
             descendants_kill();
         return true;
@@ -189,9 +201,11 @@ bool keeper_receive(struct keeper_event *event)
     return true;
 }
 
-void keeper_signal(int signal_number, bool descendants)
+void keeper_signal(int signal_number, enum reach reach)
 {
-    send(link_socket, &(struct order){signal_number, descendants}, sizeof(struct order), MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct order order = {signal_number, reach};
+
+    TEMP_FAILURE_RETRY(send(link_socket, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 void keeper_kill(void)

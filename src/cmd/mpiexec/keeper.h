@@ -23,8 +23,14 @@ int keeper_start(int *events, int *input);
 /* False if no event is waiting. */
 bool keeper_receive(struct keeper_event *event);
 
-/* Signals the ranks and, if asked, every process below them. */
-void keeper_signal(int signal_number, bool descendants);
+enum reach {
+    REACH_RANKS,
+    REACH_ALL,     /* with every process below them */
+    REACH_OWN_JOB, /* all but those below another mpiexec, which passes the signal on by itself */
+    REACH_MISSED,  /* those of them that a signal to the ranks' process group has not reached */
+};
+
+void keeper_signal(int signal_number, enum reach reach);
 
 /* Kills every process of the job. KEEPER_ENDED follows. */
 void keeper_kill(void);

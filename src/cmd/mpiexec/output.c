@@ -54,6 +54,7 @@ static struct sink sinks[2];
 static struct stream *streams; /* each source's standard output, then each one's standard error, then mpiexec's own */
 static int source_count, failure;
 static int64_t last_write;
+static bool spares_writers;
 
 static void sink_open(struct sink *sink, int fd, bool is_terminal, struct stream *first, int count)
 {
@@ -154,7 +155,7 @@ static void stream_read(void *subject)
 
     if (!stream_has_room(stream))
         return;
-    ssize_t count = read(stream->fd, bytes, sizeof bytes);
+    ssize_t count = TEMP_FAILURE_RETRY(read(stream->fd, bytes, sizeof bytes));
     if (count < 0 && errno == EAGAIN && !stream->is_finishing)
         return;
 
@@ -273,7 +274,7 @@ static bool sink_write(struct sink *sink)
         if (count >= 0) {
             sink->written += (size_t)count;
             last_write = clock_now();
-        } else if (errno == EAGAIN) {
+        } else if (errno == EAGAIN || errno == EINTR) {
             return false;
         } else {
             failure = errno;
@@ -298,7 +299,8 @@ static bool sink_advance(struct sink *sink)
         struct stream *stream = &sink->streams[i];
 
         if (sink->fd < 0) {
-            descriptor_close(&stream->fd);
+            if (!spares_writers)
+                descriptor_close(&stream->fd);
             stream->held.length = stream->whole = 0;
         }
         if (stream_has_room(stream))
@@ -337,6 +339,11 @@ void output_drop_blocked(void)
     for (int i = 0; i < output_style.sink_count; i++)
         if (sinks[i].is_blocked)
             sinks[i].fd = -1;
+}
+
+void output_spare_writers(void)
+{
+    spares_writers = true;
 }
 
 int output_failure(void)

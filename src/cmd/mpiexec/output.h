@@ -47,5 +47,8 @@ int64_t output_last_write(void);
 bool output_is_blocked(void);
 void output_drop_blocked(void);
 
+/* From now on, output that has no reader is discarded, so that writing it kills no rank. */
+void output_spare_writers(void);
+
 /* The errno of a write that failed, or 0. The ranks find that kind of output closed. */
 int output_failure(void);

@@ -68,7 +68,7 @@ static bool connection_install(int local_rank, int connection)
         descriptor_close(&client->socket);
     client->socket = connection;
     setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-    send(connection, "\n", 1, MSG_NOSIGNAL);
+    TEMP_FAILURE_RETRY(send(connection, "\n", 1, MSG_NOSIGNAL));
     return true;
 }
 

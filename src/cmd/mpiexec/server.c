@@ -52,7 +52,7 @@ static PRINTF(2, 3) void client_reply(struct client *client, const char *format,
     va_start(arguments, format);
     int length = vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    if (send(client->socket, line, (size_t)length, MSG_NOSIGNAL) < 0 && errno == EAGAIN)
+    if (TEMP_FAILURE_RETRY(send(client->socket, line, (size_t)length, MSG_NOSIGNAL)) < 0 && errno == EAGAIN)
         client->state = CLIENT_GARBLED;
 }
 
@@ -119,6 +119,11 @@ void server_excuse(int rank)
     value_publish(key, "1");
     value_publish(PMI_KEY_ANY_ABSENT "-0", "1");
     barrier_enter(&clients[rank]);
+}
+
+void server_announce_wind_up(void)
+{
+    store_put(&store, PMI_KEY_WINDS_UP "-0", "1");
 }
 
 void server_handle(const struct message *message)
@@ -207,7 +212,7 @@ static bool client_read(struct client *client)
 
     if (!client_is_heard(client))
         return false;
-    ssize_t count = recvmsg(client->socket, &message, MSG_CMSG_CLOEXEC);
+    ssize_t count = TEMP_FAILURE_RETRY(recvmsg(client->socket, &message, MSG_CMSG_CLOEXEC));
     if (count <= 0) {
         if (!count || errno != EAGAIN) {
             client_lose(client);

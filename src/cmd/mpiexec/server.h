@@ -34,6 +34,9 @@ void server_handle(const struct message *message);
 /* In mpiexec: lets fences pass without a rank that has ended and never opened MPI, and tells the others of it. */
 void server_excuse(int rank);
 
+/* Tells this host's ranks that a peer's death is no reason to end. */
+void server_announce_wind_up(void);
+
 /* Handles all that a rank has sent so far. */
 void server_collect(int rank);
 

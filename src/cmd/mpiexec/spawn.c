@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "boot/family.h"
 #include "boot/inquiry.h"
+#include "boot/lifeline.h"
 #include "boot/rejoin.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/logs.h"
@@ -141,6 +142,21 @@ static void variables_set(int rank, int pmi_socket)
                  placement.universe_size, placement.mapping);
 }
 
+/* Returns the rank's end, or -1. The keeper's stays open for as long as it lives. */
+static int lifeline_offer(void)
+{
+    static char variable[LIFELINE_TEXT_BYTES];
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return -1;
+    int end = fcntl(ends[1], F_DUPFD, LOWEST_PMI_FD);
+    close(ends[1]);
+    lifeline_describe(end, end, variable);
+    putenv(variable);
+    return end;
+}
+
 /* Runs in the child of a vfork, so it may only make system calls. It returns the step that failed. */
 static enum spawn_step child_execute(int rank, int input, int output, int errors)
 {
@@ -197,7 +213,9 @@ struct spawn_result spawn_rank(int rank, int channels[CHANNEL_COUNT])
     struct spawn_result result = {.pid = -1, .step = SPAWN_CREATE, .cause = errno};
     if (opened == count) {
         variables_set(rank, ends[CHANNEL_PMI][1]);
+        int lifeline = lifeline_offer();
         result = child_start(rank, ends[CHANNEL_OUTPUT][1], ends[count - 1][1]);
+        close(lifeline);
     }
     for (int i = 0; i < opened; i++) {
         channels[i] = ends[i][0];

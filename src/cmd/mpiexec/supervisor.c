@@ -1,8 +1,7 @@
 /* The supervisor decides when the job has failed, says why, and ends it.
  *
- * Ending takes at most three steps: a signal that processes may catch, SIGKILL after GRACE, and dropping any output
- * that a stalled reader has not taken after READER_PATIENCE. Only the first cause is reported, and it sets the exit
- * status, since later ones are its consequences.
+ * After the steps of ending.h, it drops any output that a stalled reader has not taken after READER_PATIENCE. Only the
+ * first cause is reported, and it sets the exit status, since later ones are its consequences.
  *
  * An agent judges its own ranks, but reports a failure to mpiexec and ends them only when told to. So what its ending
  * does to ranks elsewhere cannot overtake the cause. */
@@ -11,7 +10,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/settings.h"
 #include "boot/names.h"
+#include "cmd/mpiexec/canary.h"
+#include "cmd/mpiexec/ending.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/foreign.h"
@@ -40,15 +42,16 @@
 #include <unistd.h>
 
 enum {
-    GRACE = SECOND,
     READER_PATIENCE = 3 * (SECOND / 2),
     STATUS_PATIENCE = SECOND / 2, /* for the exit status of a rank whose MPI process has vanished */
     NOTE_LIMIT = 2 * PATH_MAX,
 };
 
+#define GRACE_NOTE "Ranks that handle it have %d seconds (GODWIT_GRACE_PERIOD), or until mpiexec gets a second signal."
+
 static bool *rank_has_ended;
 static int ended_count, exit_status, fatal_signal, signal_fd, keeper_fd = -1;
-static int64_t timeout_time = NEVER, ending_time = NEVER, kill_time = NEVER;
+static int64_t timeout_time = NEVER, quiet_time; /* the latter is when the last process of a job that wound up ended */
 static bool hurried; /* the end was asked for, so even a reader that is only slow is not waited for */
 
 static bool has_reported, has_timed_out;
@@ -90,28 +93,18 @@ static void verdict_show(void)
     *verdict = '\0';
 }
 
-static bool job_is_ending(void)
+static void job_end(int signal_number)
 {
-    return ending_time != NEVER;
-}
-
-/* `signal_number` is for this host's processes, and 0 if they have had their signal already. */
-static void node_end(int signal_number)
-{
-    ending_time = clock_now();
-    kill_time = MIN(kill_time, ending_time + GRACE);
-    if (signal_number)
-        keeper_signal(signal_number, true);
-}
-
-static void job_end(int status, int signal_number, bool has_signalled_here)
-{
-    if (job_is_ending())
-        return;
-    if (!exit_status)
-        exit_status = status;
-    node_end(has_signalled_here ? 0 : signal_number);
+    ending_begin(signal_number);
     tree_send((struct message){MESSAGE_END, .number = signal_number});
+}
+
+static void job_wind_up(int status, int signal_number)
+{
+    exit_status = exit_status ? exit_status : status;
+    ending_wind_up(signal_number);
+    if (job_winds_up())
+        tree_send((struct message){MESSAGE_WIND_UP, .number = signal_number});
 }
 
 static PRINTF(3, 4) void job_fail(int status, int rank, const char *format, ...)
@@ -126,7 +119,8 @@ static PRINTF(3, 4) void job_fail(int status, int rank, const char *format, ...)
     va_end(arguments);
     if (tree_is_root()) {
         memcpy(verdict, text, strlen(text) + 1);
-        job_end(status, SIGTERM, false);
+        exit_status = exit_status ? exit_status : status;
+        job_end(SIGTERM);
     } else {
         tree_send((struct message){MESSAGE_FAILED, .number = status, .bytes = text, .length = strlen(text)});
         has_reported = true;
@@ -254,7 +248,39 @@ static void signal_suffer(int number)
 /* No shell could resume an agent's ranks, so the kernel would discard a SIGTSTP for them. */
 static void ranks_signal(int number)
 {
-    keeper_signal(number == SIGTSTP && !tree_is_root() ? SIGSTOP : number, number == SIGTSTP || number == SIGCONT);
+    keeper_signal(number == SIGTSTP && !tree_is_root() ? SIGSTOP : number,
+                  number == SIGTSTP || number == SIGCONT ? REACH_ALL : REACH_RANKS);
+}
+
+/* `passed` is the signal that the ranks get. */
+static void ending_signal_handle(int number, int passed)
+{
+    bool is_second = ending_note_signal();
+
+    if (!tree_is_root()) {
+        tree_send((struct message){MESSAGE_SIGNALLED, placement.own_node, .number = number});
+        ending_wind_up(passed);
+    } else if (is_second || has_timed_out) {
+        job_end(SIGKILL);
+    } else {
+        if (!job_is_ending())
+            note(NO_RANK, "mpiexec got signal %d (%s), and ends the job. " GRACE_NOTE, number, strsignal(number),
+                 (int)settings.grace_period);
+        job_wind_up(STATUS_SIGNAL + number, passed);
+    }
+    if (tree_is_root()) {
+        fatal_signal = fatal_signal ? fatal_signal : number;
+        hurried = true;
+    }
+}
+
+static void agent_signal_handle(int node, int number)
+{
+    if (!job_is_ending())
+        note(NO_RANK, "the agent on %s got signal %d (%s), and ends the job. " GRACE_NOTE, placement.names[node],
+             number, strsignal(number), (int)settings.grace_period);
+    if (!has_timed_out)
+        job_wind_up(STATUS_SIGNAL + number, number);
 }
 
 /* The terminal sends its keys' signals to the whole process group, which holds the ranks too. */
@@ -279,15 +305,9 @@ static void signal_handle(int number, bool from_kernel)
         signal_suffer(SIGTSTP);
         /* The kernel may have discarded it, and then no SIGCONT will come. */
         tree_send((struct message){MESSAGE_SIGNAL, .number = SIGCONT});
-    } else if (!tree_is_root()) {
-        job_fail(STATUS_SIGNAL + number, NO_RANK, "the agent on %s got signal %d (%s), and ends the job.",
-                 placement.own_name, number, strsignal(number));
     } else {
-        if (!job_is_ending())
-            note(NO_RANK, "mpiexec got signal %d (%s), and ends the job.", number, strsignal(number));
-        job_end(STATUS_SIGNAL + number, number, from_terminal);
-        fatal_signal = number;
-        hurried = true;
+        /* The ranks have inherited that too. */
+        ending_signal_handle(number, inherited.sa_handler == SIG_IGN ? SIGTERM : number);
     }
 }
 
@@ -296,13 +316,13 @@ static void signals_read(void *unused)
     struct signalfd_siginfo signal;
 
     (void)unused;
-    while (read(signal_fd, &signal, sizeof signal) > 0)
+    while (TEMP_FAILURE_RETRY(read(signal_fd, &signal, sizeof signal)) > 0)
         signal_handle((int)signal.ssi_signo, signal.ssi_code == SI_KERNEL);
 }
 
 static void signals_take_over(void)
 {
-    static const int handled[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+    static const int handled[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGXCPU, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGURG};
     sigset_t signals;
 
@@ -323,6 +343,9 @@ static void events_read(void *unused)
     while (keeper_fd >= 0 && keeper_receive(&event))
         switch (event.kind) {
         case RANK_STARTED:
+            /* It can speak only for ranks that are older. */
+            if (placement.places[event.rank].local_rank == placement.own_count - 1)
+                canary_start();
             server_add(event.rank, event.spawn.pid, event.channels[CHANNEL_PMI]);
             output_add(placement.places[event.rank].local_rank, readers_include(event.rank),
                        event.channels[CHANNEL_OUTPUT], event.channels[CHANNEL_ERRORS]);
@@ -337,15 +360,16 @@ static void events_read(void *unused)
             exit_judge(event.rank, event.status);
             rank_has_ended[event.rank] = true;
             tree_send((struct message){MESSAGE_ENDED, .subject = event.rank});
-            /* What the ranks leave running, such as a compressor on their output, gets time to finish. */
-            if (++ended_count == placement.own_count && !job_is_ending())
-                kill_time = clock_now() + GRACE;
+            if (++ended_count == placement.own_count)
+                ending_allow_leftovers();
             break;
         case KEEPER_ENDED:
             if (ended_count < placement.own_count)
                 job_fail(1, NO_RANK, "the job's godwit-keeper process on %s died, and the ranks with it.",
                          placement.own_name);
             keeper_fd = -1;
+            quiet_time = job_winds_up() ? clock_now() : 0;
+            canary_stop();
             for (int source = 0; source < placement.own_count; source++)
                 output_finish(source);
             break;
@@ -363,7 +387,11 @@ static void message_handle(const struct message *message)
     else if (message->kind == MESSAGE_SIGNAL)
         ranks_signal(message->number);
     else if (message->kind == MESSAGE_END)
-        node_end(message->number);
+        ending_begin(message->number);
+    else if (message->kind == MESSAGE_WIND_UP)
+        ending_wind_up(message->number);
+    else if (message->kind == MESSAGE_SIGNALLED && tree_is_root() && message->subject < placement.node_count)
+        agent_signal_handle(message->subject, message->number);
     else if (message->kind == MESSAGE_ASK || message->kind == MESSAGE_TOLD)
         inquiry_handle(message);
     else
@@ -377,18 +405,33 @@ static void deadlines_check(void)
             inquiry_order_report();
         timeout_time = NEVER;
         has_timed_out = hurried = true;
+        if (job_winds_up())
+            job_end(SIGKILL);
     }
     if (!job_is_ending() && inquiry_advance())
         job_fail(1, NO_RANK, "the job is deadlocked: no rank can go on, and no message is in flight.");
     if (has_timed_out && !inquiry_owes_report())
         job_fail(STATUS_TIMEOUT, NO_RANK, "the job has reached its --timeout of %g seconds.", options.timeout);
-    if (keeper_fd >= 0 && loop_due(kill_time)) {
-        if (!job_is_ending())
-            note(NO_RANK, "the ranks on %s have ended, so the processes that they left running are killed.",
-                 placement.own_name);
-        keeper_kill();
-        kill_time = NEVER;
-    }
+    if (family_is_orphaned())
+        job_fail(1, NO_RANK, "the job that spawned it is gone.");
+
+    bool wound_up = job_winds_up();
+
+    if (!ending_advance(keeper_fd >= 0))
+        return;
+    if (keeper_fd >= 0 && !job_is_ending())
+        note(NO_RANK, "the ranks on %s have ended, so the processes that they left running are killed.",
+             placement.own_name);
+    if (wound_up && tree_is_root())
+        tree_send((struct message){MESSAGE_END, .number = SIGKILL});
+}
+
+/* While ranks on other hosts may still write, only a reader that takes nothing is given up. */
+static int64_t reader_deadline(void)
+{
+    bool waits_for_slow = !hurried || (job_winds_up() && tree_child_count());
+
+    return MAX(MAX(ending_time(), quiet_time), waits_for_slow ? output_last_write() : 0) + READER_PATIENCE;
 }
 
 /* Whether output is left that is worth waiting for. */
@@ -401,7 +444,7 @@ static bool output_check(void)
         job_fail(1, NO_RANK, "cannot write the job's output: %s.", strerror(output_failure()));
         deadlines_check();
     } else if (tree_is_root() && job_is_ending() && keeper_fd < 0 && output_is_blocked() &&
-               loop_due(MAX(ending_time, hurried ? 0 : output_last_write()) + READER_PATIENCE)) {
+               loop_due(reader_deadline())) {
         output_drop_blocked();
     } else {
         return left;
@@ -447,10 +490,14 @@ int supervisor_run(void)
         rejoining_watch();
         server_watch();
         inquiry_watch();
+        canary_watch();
         foreigners_judge();
         ranks_judge();
         deadlines_check();
-        if (!output_check() && keeper_fd < 0 && tree_is_empty() && tree_leave())
+        /* Ranks beyond a link that the signal has cut still write, and a batch job ends with mpiexec. */
+        bool owes_time = job_winds_up() && tree_has_lost_agent();
+
+        if (!output_check() && keeper_fd < 0 && tree_is_empty() && !owes_time && tree_leave())
             break;
         readers_watch();
         tree_watch();

@@ -6,7 +6,7 @@
  *
  * Both ends of a connection send a beat ten times in GODWIT_LINK_TIMEOUT, and give up after nine silent ones. They
  * count their own beats rather than time, so a job that was suspended as a whole finds nothing amiss. An agent that
- * loses its parent kills all that is below it. */
+ * loses its parent kills all that is below it, unless a signal that it got itself may have cut the link. */
 #include "cmd/mpiexec/tree.h"
 
 #include "base/clock.h"
@@ -14,6 +14,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "cmd/mpiexec/descendants.h"
+#include "cmd/mpiexec/ending.h"
 #include "cmd/mpiexec/launch.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
@@ -30,7 +31,7 @@
 
 enum {
     BEATS_IN_TIMEOUT = 10,
-    ENDING_BEAT = 300 * MILLISECOND, /* a job that is ending waits less for a silent host */
+    ENDING_BEAT = 300 * MILLISECOND, /* a job that has no time left waits less for a silent host */
     LAUNCHER_PATIENCE = SECOND,      /* for it to exit once its connection has closed */
     REAP_INTERVAL = MILLISECOND,
     PLAN_PATIENCE = 60, /* seconds; the setting comes with the plan */
@@ -53,7 +54,7 @@ static int child_count, sink_ends[2] = {-1, -1};
 static struct text plan;
 static void (*deliver)(const struct message *);
 static int64_t beat_time;
-static bool is_ending, is_paused, has_killed, has_said_done;
+static bool is_ending, is_hurried, is_paused, has_killed, has_lost_agent, has_said_done;
 
 bool tree_is_root(void)
 {
@@ -211,13 +212,18 @@ void tree_start(int input, void (*handle)(const struct message *))
         (parent ? parent : children)->tunnels[TUNNEL_INPUT].fd = input;
 }
 
+static void neighbor_close(struct neighbor *neighbor)
+{
+    connection_close(&neighbor->connection);
+    for (int i = 0; i < TUNNEL_COUNT; i++)
+        tunnel_end(&neighbor->tunnels[i]);
+}
+
 static void child_close(struct neighbor *child, bool stops_launcher)
 {
     if (child->connection.in < 0)
         return;
-    connection_close(&child->connection);
-    for (int i = 0; i < TUNNEL_COUNT; i++)
-        tunnel_end(&child->tunnels[i]);
+    neighbor_close(child);
     child->kill_time = clock_now() + LAUNCHER_PATIENCE;
     if (stops_launcher) {
         kill(child->launcher, launch_stop_signal());
@@ -233,8 +239,9 @@ static void message_pass(const struct message *message, const struct neighbor *o
         connection_send(&parent->connection, *message);
     if (message->kind == MESSAGE_SIGNAL && (message->number == SIGTSTP || message->number == SIGCONT))
         is_paused = message->number == SIGTSTP;
-    if (message->kind == MESSAGE_END) {
+    if (message->kind >= MESSAGE_WIND_UP) {
         is_ending = true;
+        is_hurried = message->kind == MESSAGE_END;
         is_paused = false;
         beat_time = 0;
     }
@@ -245,7 +252,7 @@ static void message_pass(const struct message *message, const struct neighbor *o
         if (message->kind == MESSAGE_SIGNAL)
             connection_flush(&child->connection);
         /* An agent that has not greeted has no plan, and so no ranks. */
-        if (message->kind == MESSAGE_END && !child->connection.is_greeted)
+        if (message->kind >= MESSAGE_WIND_UP && !child->connection.is_greeted)
             child_close(child, true);
     }
 }
@@ -298,7 +305,7 @@ static void launcher_reap(struct neighbor *child)
         kill(child->launcher, SIGKILL);
         has_killed = true;
     }
-    if (!waitpid(child->launcher, &status, is_late ? 0 : WNOHANG))
+    if (!TEMP_FAILURE_RETRY(waitpid(child->launcher, &status, is_late ? 0 : WNOHANG)))
         return;
     child->launcher = 0;
     output_finish(child_source(child) + 1);
@@ -329,7 +336,7 @@ static void child_check(struct neighbor *child)
             text_format("no answer came in time (GODWIT_LINK_TIMEOUT is %d seconds)", (int)settings.link_timeout);
 
         /* Whatever is left of an agent that has died may be below this process. */
-        has_killed = true;
+        has_killed = has_lost_agent = true;
         child_close(child, !connection->has_closed);
         child_fail(child, *connection->fault ? connection->fault : silence);
         free(silence);
@@ -347,9 +354,12 @@ void tree_advance(void)
 {
     if (parent)
         messages_take(parent);
-    if (parent && (*parent->connection.fault || neighbor_is_silent(parent))) {
-        descendants_kill();
-        _exit(1);
+    if (parent && parent->connection.in >= 0 && (*parent->connection.fault || neighbor_is_silent(parent))) {
+        if (!ending_was_signalled()) {
+            descendants_kill();
+            _exit(1);
+        }
+        neighbor_close(parent);
     }
     for (int i = 0; i < child_count; i++)
         child_check(&children[i]);
@@ -362,7 +372,7 @@ void tree_advance(void)
 
 void tree_watch(void)
 {
-    int64_t interval = MIN(settings.link_timeout * SECOND / BEATS_IN_TIMEOUT, is_ending ? ENDING_BEAT : NEVER);
+    int64_t interval = MIN(settings.link_timeout * SECOND / BEATS_IN_TIMEOUT, is_hurried ? ENDING_BEAT : NEVER);
     bool beats = (parent || child_count) && loop_due(beat_time), all_greeted = true;
 
     if (beats)
@@ -397,6 +407,11 @@ bool tree_is_empty(void)
         if (children[i].launcher || neighbor_has_output(&children[i]))
             return false;
     return true;
+}
+
+bool tree_has_lost_agent(void)
+{
+    return has_lost_agent;
 }
 
 bool tree_leave(void)

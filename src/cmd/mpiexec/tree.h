@@ -35,5 +35,8 @@ void tree_watch(void);
 /* Whether no agent is left below, and all their output has been taken. */
 bool tree_is_empty(void);
 
+/* Whether the connection to an agent directly below has broken. */
+bool tree_has_lost_agent(void);
+
 /* Called when all else is finished, until it returns true. */
 bool tree_leave(void);

@@ -27,7 +27,7 @@ static void source_read(void *subject)
     if (source_is_barred(tunnel))
         return;
     ssize_t count = read(tunnel->fd, block, sizeof block);
-    if (count < 0 && errno == EAGAIN)
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     tunnel_send(tunnel, (struct message){MESSAGE_DATA, .bytes = block, .length = (size_t)MAX(count, 0)});
     tunnel->in_flight += count;
@@ -45,7 +45,7 @@ static void queue_write(void *subject)
         tunnel_send(tunnel, (struct message){MESSAGE_TAKEN, .number = (int)count});
         if (tunnel->has_ended)
             tunnel_end(tunnel);
-    } else if (errno != EAGAIN) {
+    } else if (errno != EAGAIN && errno != EINTR) {
         tunnel_send(tunnel, (struct message){.kind = MESSAGE_REFUSED});
         descriptor_close(&tunnel->fd);
     }

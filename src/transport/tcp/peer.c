@@ -53,7 +53,7 @@ static void set_stalled(struct peer *peer, bool stalled)
 /* `cause` is an errno value, or 0 for a stream that just stopped. */
 static void broke(struct peer *peer, int cause)
 {
-    if (!connection_may_break(&peer->connection))
+    if (!connection_may_break(&peer->connection) && !connection_loss_is_expected())
         peer_fail(peer, "%s. Check that rank, its host and the network between the two.",
                   cause ? strerror(cause) : "it ended without MPI_Finalize");
     set_stalled(peer, false);

@@ -1,0 +1,85 @@
+#include "cmd/mpiexec/canary.h"
+
+#include "base/clock.h"
+#include "cmd/mpiexec/descendants.h"
+#include "cmd/mpiexec/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t pid;
+static int link_socket = -1, killer;
+static int64_t death_time;
+
+void canary_start(void)
+{
+    static char *arguments[] = {"sh", "-c",
+                                "trap '' USR1 USR2 ALRM TSTP; ulimit -c 0; printf %s $0 >/proc/self/comm; read -r word",
+                                "godwit-canary", NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    link_socket = ends[0];
+    if (posix_spawn(&pid, "/bin/sh", &actions, &attributes, arguments, (char *[]){NULL}))
+        descriptor_close(&link_socket);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+}
+
+static void canary_reap(void *unused)
+{
+    int status = 0;
+
+    (void)unused;
+    descriptor_close(&link_socket);
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    killer = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    death_time = clock_now();
+}
+
+/* Asking for no event leaves only the hang-up. */
+void canary_watch(void)
+{
+    loop_watch(link_socket, 0, canary_reap, NULL);
+}
+
+bool canary_has_seen(int signal_number)
+{
+    /* On a busy machine it may not have had its turn to die. */
+    for (int64_t deadline = clock_now() + SECOND; link_socket >= 0 && clock_now() < deadline;) {
+        char state = process_state(pid);
+
+        if (state != 'R' && state != 'Z')
+            break;
+        if (poll(&(struct pollfd){.fd = link_socket}, 1, 1) > 0)
+            canary_reap(NULL);
+    }
+    return killer == signal_number && clock_now() - death_time < SECOND;
+}
+
+void canary_stop(void)
+{
+    /* If it has hung up, descendants_kill may have reaped it, and its id may be another's. */
+    if (link_socket >= 0 && !poll(&(struct pollfd){.fd = link_socket}, 1, 0))
+        kill(pid, SIGKILL);
+    if (link_socket >= 0)
+        canary_reap(NULL);
+}
