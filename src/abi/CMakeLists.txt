@@ -2,7 +2,6 @@ file(GLOB chapters CONFIGURE_DEPENDS ../api/*.c)
 set(generator ${PROJECT_SOURCE_DIR}/tools/generate.py)
 
 # Builds godwit_ABI as FOLDER/libNAME.so.VERSION, with its mpi.h in INCLUDE; both are relative to the prefix.
-# Any further arguments are other names for the library.
 function(add_abi abi folder name version include)
     set(target godwit_${abi})
     set(generated ${CMAKE_CURRENT_BINARY_DIR}/${abi})
@@ -25,13 +24,9 @@ function(add_abi abi folder name version include)
     endif()
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-    foreach(link ${ARGN})
-        file(CREATE_LINK lib${name}.so.${version} ${PROJECT_BINARY_DIR}/${folder}/${link} SYMBOLIC)
-    endforeach()
 endfunction()
 
 add_abi(standard lib mpi_abi 1 include)
-add_abi(mpich lib/godwit/mpich mpi 12 lib/godwit/mpich/include libmpich.so.12)
+add_abi(mpich lib/godwit/mpich mpi 12 lib/godwit/mpich/include)
 add_abi(openmpi lib/godwit/openmpi mpi 40 lib/godwit/openmpi/include)

@@ -7,22 +7,21 @@ add_dependencies(mpiexec godwit_audit)
 add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
                    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)
 
-# Any further argument is a library to link before the C one.
-function(add_wrapper name setting)
+# Any further arguments are other names for it.
+function(add_wrapper name language)
     add_executable(${name} wrapper.c prefix.c)
-    target_compile_definitions(${name} PRIVATE COMPILER_SETTING=${setting} SANITIZERS="${GODWIT_SANITIZE}"
-                               BINDINGS="${ARGN}")
+    target_compile_definitions(${name} PRIVATE LANGUAGE=${language} SANITIZERS="${GODWIT_SANITIZE}")
     target_link_libraries(${name} PRIVATE godwit_core)
+    foreach(link IN LISTS ARGN)
+        add_custom_command(TARGET ${name} POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+                           COMMAND ${CMAKE_COMMAND} -E create_symlink ${name} ${link})
+    endforeach()
+    set_property(GLOBAL APPEND PROPERTY wrapper_names ${name} ${ARGN})
 endfunction()
-add_wrapper(mpicc c_compiler)
-add_wrapper(mpicxx cxx_compiler)
-add_custom_command(TARGET mpicxx POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpicxx
-                   ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpic++)
+add_wrapper(mpicc C mpigcc mpicc_abi)
+add_wrapper(mpicxx CXX mpic++ mpiCC mpigxx mpicxx_abi)
 if(GODWIT_GFORTRAN)
-    add_wrapper(mpifort fortran_compiler godwit-fortran)
-    add_custom_command(TARGET mpifort POST_BUILD WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-                       COMMAND ${CMAKE_COMMAND} -E create_symlink mpifort mpif90
-                       COMMAND ${CMAKE_COMMAND} -E create_symlink mpifort mpif77)
+    add_wrapper(mpifort FORTRAN mpif90 mpif77 mpifc)
 endif()
 
 add_executable(godwit-info info.c prefix.c swap.c)

@@ -62,7 +62,7 @@ def test_show_prints_a_command_that_a_shell_can_run(prefix: Path) -> None:
 @pytest.mark.parametrize("flag", ["-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"])
 def test_no_link_flags_without_linking(prefix: Path, flag: str) -> None:
     shown = run(prefix / "bin/mpicc", "-show", flag, "hello.c").output
-    assert shlex.split(shown) == ["cc", f"-I{prefix}/include", *SANITIZERS, flag, "hello.c"]
+    assert shlex.split(shown) == ["cc", *SANITIZERS, flag, "hello.c", f"-I{prefix}/include"]
 
 
 @pytest.mark.parametrize("flags", ["-MD", "-Xlinker -E"])
@@ -76,10 +76,89 @@ def test_questions_go_to_the_compiler(prefix: Path) -> None:
 
 @pytest.mark.parametrize(("wrapper", "setting"), [("mpicc", "GODWIT_CC"), ("mpicxx", "GODWIT_CXX")])
 def test_another_compiler(prefix: Path, wrapper: str, setting: str) -> None:
-    assert run(prefix / "bin" / wrapper, "-c", env={setting: "echo mine"}).output.startswith("mine -I")
+    assert run(prefix / "bin" / wrapper, "-c", env={setting: "echo mine"}).output.startswith("mine -")
     missing = run(prefix / "bin" / wrapper, "hello.c", env={setting: "no-such-compiler"})
     assert missing.status == 127
     assert setting in missing.errors
+
+
+def shown(wrapper: str, *words: str, **env: str) -> list[str]:
+    return [word for word in shlex.split(succeed(PREFIX / "bin" / wrapper, *words, **env)) if word not in SANITIZERS]
+
+
+def test_the_users_folders_come_first() -> None:
+    words = shown("mpicc", "-show", "hello.c", "-Imine", "-Lmine")
+    assert [word for word in words if word[1] in "IL"] == ["-Imine", "-Lmine", f"-I{PREFIX}/include", f"-L{PREFIX}/lib"]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "option", "variables"),
+    [
+        ("mpicc", "-cc=", "GODWIT_CC OMPI_CC MPICH_CC I_MPI_CC"),
+        ("mpiCC", "-cxx=", "GODWIT_CXX OMPI_CXX MPICH_CXX I_MPI_CXX"),
+        ("mpif90", "-f90=", "GODWIT_FC OMPI_FC MPICH_FC MPICH_F90 I_MPI_F90 I_MPI_FC"),
+        ("mpif77", "-fc=", "GODWIT_FC OMPI_F77 MPICH_F77 I_MPI_F77 OMPI_FC"),
+    ],
+)
+def test_other_mpis_ways_to_name_the_compiler(wrapper: str, option: str, variables: str) -> None:
+    env = {name: f"ccache {name}" for name in variables.split()}
+    assert shown(wrapper, "-show", f"{option}my cc", "-c", **env)[:3] == ["my", "cc", "-c"]
+    for name in variables.split():
+        assert shown(wrapper, "--showme:command", **env) == ["ccache", name]
+        env[name] = ""
+    assert "is blank" in run(PREFIX / "bin" / wrapper, option).errors
+
+
+def test_each_name_has_its_usual_compiler() -> None:
+    names = {"mpigcc": "gcc", "mpigxx": "g++", "mpic++": "c++", "mpifc": "gfortran", "mpif90": "gfortran"}
+    assert {name: shown(name, "-showme:command", MPICH_F77="old")[0] for name in names} == names
+
+
+def test_the_compiler_may_be_the_wrapper() -> None:
+    succeed(PREFIX / "bin/mpicc", "-c", "hello.c", **dict.fromkeys(("OMPI_CC", "MPICH_CC"), f"{PREFIX}/bin/mpicc"))
+
+
+def test_other_mpis_questions() -> None:
+    compiling, linking = shown("mpicc", "-show-compile-info"), shown("mpicc", "-show-link-info")
+    assert (compiling, linking[0], linking[-1]) == ([f"-I{PREFIX}/include"], f"-L{PREFIX}/lib", "-lmpi_abi")
+    for joint in "-_":
+        assert shown("mpicc", f"-compile{joint}info", "-mt_mpi", "a.c") == ["cc", "a.c", *compiling]
+        assert shown("mpicc", f"-link{joint}info") == ["cc", *compiling, *linking]
+    assert shown("mpicc", "--showme:incdirs") == [f"{PREFIX}/include"]
+    assert shown("mpicc", "--showme:libdirs") == [f"{PREFIX}/lib"]
+    assert shown("mpifort", "--showme:libs") == ["godwit-fortran", "mpi_abi"]
+    assert shown("mpicxx", "--showme:compile", OMPI_CXXFLAGS="-O1 -g", OMPI_CFLAGS="-O2") == [*compiling, "-O1", "-g"]
+
+
+@pytest.mark.parametrize(
+    ("abi", "needs", "status"),
+    [("mpich", "libmpich.so.12", "MPI_Status"), ("openmpi", "libmpi_cxx.so.40", "ompi_status_public_t")],
+)
+def test_building_against_another_mpis_library(prefix: Path, abi: str, needs: str, status: str) -> None:
+    """The library was linked with an MPI that is still there, under another of its names, and has C++ symbols."""
+    offset = "long" if abi == "mpich" else "long long"
+    Path("other.c").write_text("int MPI_Initialized(int *flag) { return 1; }")
+    Path("theirs.cc").write_text(
+        f'extern "C" int MPI_Initialized(int *); struct {status};\n'
+        f"int theirs({status} *, {offset}) {{ int flag; return MPI_Initialized(&flag) || !flag; }}"
+    )
+    succeed("cc", "-shared", "-fPIC", "other.c", f"-Wl,-soname,{needs}", "-o", needs)
+    Path("libmpi.so").symlink_to(needs)
+    succeed("c++", "-shared", "-fPIC", "theirs.cc", needs, "-o", "libtheirs.so")
+    source = PROGRAM.replace("return", "int theirs(MPI_Status *, MPI_Offset); return theirs(0, 0) ||")
+    Path("hello.cc").write_text(source)
+    succeed(
+        prefix / "bin/mpicxx", "--abi", abi, "hello.cc", "-L.", f"-Wl,-rpath,{Path.cwd()}", "-ltheirs", "-o", "hello"
+    )
+    assert succeed("./hello", LD_LIBRARY_PATH=".") == "Godwit 1\n"
+    check_runs(prefix, "./hello")
+
+
+@pytest.mark.parametrize("words", [["--abi"], ["--abi=lam"]])
+def test_an_unknown_abi_is_refused(words: list[str]) -> None:
+    result = run(PREFIX / "bin/mpicc", "hello.c", *words)
+    assert result.status == 1
+    assert "Give --abi one of: mpich, openmpi, standard." in result.errors
 
 
 def succeed(*command: object, **env: str) -> str:

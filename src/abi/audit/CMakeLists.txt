@@ -12,3 +12,23 @@ target_link_libraries(godwit_audit PRIVATE c) # only for syscall, where bare.c h
 set_target_properties(godwit_audit PROPERTIES
     PREFIX "" OUTPUT_NAME audit LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/godwit)
 configure_file(audit.supp ${PROJECT_BINARY_DIR}/lib/godwit/audit.supp COPYONLY)
+
+# For programs that are built with `mpicc --abi`, each name of libraries.h is also a link beside the file that serves it.
+# The unversioned ones are for -l, and the wrappers link the macro's own name: MPICH_FORTRAN is libgodwit-mpich-fortran.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libraries.h)
+file(STRINGS libraries.h macros REGEX "^#define .*/lib/godwit/")
+foreach(macro IN LISTS macros)
+    string(REGEX MATCH "define ([A-Z0-9_]+) .*\"(/.*)/(.*)\"" macro "${macro}")
+    set(folder ${PROJECT_BINARY_DIR}${CMAKE_MATCH_2})
+    set(file ${CMAKE_MATCH_3})
+    string(TOLOWER ${CMAKE_MATCH_1} own)
+    file(STRINGS libraries.h sonames REGEX "\", ${CMAKE_MATCH_1},")
+    string(REGEX MATCHALL "lib[^\"]*" sonames "${sonames}")
+    list(TRANSFORM sonames REPLACE "\\.[0-9]+$" "" OUTPUT_VARIABLE unversioned)
+    list(REMOVE_ITEM sonames ${file})
+    string(REGEX REPLACE "_c$" "" own ${own})
+    string(REPLACE _ - own ${own})
+    foreach(link IN LISTS sonames unversioned ITEMS libgodwit-${own}.so)
+        file(CREATE_LINK ${file} ${folder}/${link} SYMBOLIC)
+    endforeach()
+endforeach()

@@ -24,7 +24,7 @@
 static struct served {
     char path[AUDIT_PATH_LIMIT + NAME_MAX];
     struct link_map *map; /* while this row has it loaded */
-    char *loaders_name;   /* its l_name, which the loader will free */
+    char *loaders_name;   /* its l_name, which the loader will free, if that has been replaced */
 } served[COUNT_OF(libraries)];
 
 static char prefix[AUDIT_PATH_LIMIT];
@@ -221,8 +221,8 @@ HOOK unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
          * Godwit finds its prefix by that record, and debuggers their symbols. */
         if (!row->map) {
             row->map = map;
-            row->loaders_name = map->l_name;
-            map->l_name = row->path;
+            row->loaders_name = bare_equal(map->l_name, row->path) ? NULL : map->l_name;
+            map->l_name = row->loaders_name ? row->path : map->l_name;
         }
     } else if (is_other_mpi(map) && !bare_variable("LD_TRACE_LOADED_OBJECTS")) {
         library_refuse(map->l_name);
@@ -237,7 +237,7 @@ HOOK unsigned la_objclose(uintptr_t *cookie)
 {
     for (struct served *row = served; row < served + COUNT_OF(served); row++)
         if (row->map && (uintptr_t)row->map == *cookie) {
-            row->map->l_name = row->loaders_name;
+            row->map->l_name = row->loaders_name ? row->loaders_name : row->map->l_name;
             row->map = NULL;
         }
     return 0;

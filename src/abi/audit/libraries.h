@@ -1,4 +1,4 @@
-/* Every soname that Godwit answers to, and which of its files does. */
+/* Every soname that Godwit answers to, and which of its files does. The build makes a link of each name too. */
 #pragma once
 
 #include "base/compiler.h"
