@@ -16,7 +16,7 @@ configure_file(audit.supp ${PROJECT_BINARY_DIR}/lib/godwit/audit.supp COPYONLY)
 # For programs that are built with `mpicc --abi`, each name of libraries.h is also a link beside the file that serves it.
 # The unversioned ones are for -l, and the wrappers link the macro's own name: MPICH_FORTRAN is libgodwit-mpich-fortran.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libraries.h)
-file(STRINGS libraries.h macros REGEX "^#define .*/lib/godwit/")
+file(STRINGS libraries.h macros REGEX "^#define (STANDARD_C |.*/lib/godwit/)")
 foreach(macro IN LISTS macros)
     string(REGEX MATCH "define ([A-Z0-9_]+) .*\"(/.*)/(.*)\"" macro "${macro}")
     set(folder ${PROJECT_BINARY_DIR}${CMAKE_MATCH_2})
