@@ -35,6 +35,8 @@ add_executable(beyond beyond.c)
 target_link_libraries(beyond PRIVATE godwit_standard)
 add_library(other_libfabric MODULE other_libfabric.c)
 set_target_properties(other_libfabric PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_library(pinning MODULE pinning.c)
+set_target_properties(pinning PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_library(dying MODULE dying.c)
 set_target_properties(dying PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -109,6 +109,13 @@ def test_passing_a_providers_limit_is_an_error(operations: str, provider: str) -
     assert f"which is the limit of {provider}" in " ".join(result.errors.split())
 
 
+@pytest.mark.parametrize("matching", ["library", "fabric"])
+def test_memory_that_a_device_cannot_register(matching: str) -> None:
+    env = RXM | PRELOAD | {"LD_PRELOAD": str(PREFIX / "tests/commands/libpinning.so"), "GODWIT_MATCHING": matching}
+    result = run(MPIEXEC, "-n", 2, PREFIX / "tests/standard_p2p_unpinnable", env=env)
+    assert (result.status, result.errors) == (0, "")
+
+
 def test_godwit_info_gives_the_choice_and_its_reason(tmp_path: Path) -> None:
     output = run(*with_devices(tmp_path, "4: ACTIVE", "1: DOWN"), INFO, env=DISGUISE).output
     for expected in ("mock0 port 1, InfiniBand, active", "mock0 port 2, InfiniBand, down", "udp;ofi_rxd on lo"):

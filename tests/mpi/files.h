@@ -4,15 +4,19 @@
 #include "check.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define SCRATCH (MPI_MODE_RDWR | MPI_MODE_CREATE | MPI_MODE_DELETE_ON_CLOSE)
 
-static char folder[] = "/tmp/godwit-files-XXXXXX";
+static char folder[PATH_MAX];
 
 /* From here on errors on files are fatal too. */
 static inline void folder_enter(void)
 {
+    const char *temporary = getenv("TMPDIR");
+
+    snprintf(folder, sizeof folder, "%s/godwit-files-XXXXXX", temporary ? temporary : "/tmp");
     CHECK(rank || mkdtemp(folder));
     MPI_Bcast(folder, sizeof folder, MPI_CHAR, 0, WORLD);
     CHECK(chdir(folder) == 0);

@@ -46,7 +46,7 @@ struct fabric_result {
 
 /* It stays where it is from posting until `done`. */
 struct fabric_op {
-    void *scratch[8], *registration; /* the provider's */
+    void *scratch[8], *registration, *stand_in; /* the provider's */
     enum fabric_verb verb;
     uint64_t peer, tag, ignored, data;
     bool has_data;

@@ -140,25 +140,29 @@ static void close_endpoint(void)
         munmap(spill, SPILL_BYTES);
 }
 
-static const char *register_memory(const struct fabric_op *op, struct fid_mr **region)
+static void *memory_of(const struct fabric_op *op)
+{
+    return op->stand_in ? op->stand_in : op->buffer;
+}
+
+static int register_memory(const struct fabric_op *op, size_t bytes, struct fid_mr **region)
 {
     static uint64_t key;
+    int code =
+        fi_mr_reg(domain, memory_of(op), bytes, op->verb == FABRIC_SEND ? FI_SEND : FI_RECV, 0, ++key, 0, region, NULL);
 
-    /* What is sent may lie in memory that cannot be written. */
-    CHECK(fi_mr_reg, domain, op->buffer, op->bytes, op->verb == FABRIC_SEND ? FI_SEND : FI_RECV, 0, ++key, 0, region,
-          NULL);
-    if (info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
-        CHECK(fi_mr_bind, *region, &endpoint->fid, 0);
-        CHECK(fi_mr_enable, *region);
-    }
-    return NULL;
+    if (code || !(info->domain_attr->mr_mode & FI_MR_ENDPOINT))
+        return code;
+    code = fi_mr_bind(*region, &endpoint->fid, 0);
+    return code ? code : fi_mr_enable(*region);
 }
 
 static void unregister(struct fabric_op *op)
 {
     if (op->registration)
         fi_close(op->registration);
-    op->registration = NULL;
+    free(op->stand_in);
+    op->registration = op->stand_in = NULL;
 }
 
 static const char *insert(const void *address, uint64_t *peer)
@@ -172,7 +176,7 @@ static ssize_t post_registered(struct fabric_op *op)
 {
     static const uint64_t flags[] = {
         [FABRIC_PEEK] = FI_PEEK, [FABRIC_CLAIM] = FI_PEEK | FI_CLAIM, [FABRIC_COLLECT] = FI_CLAIM};
-    struct iovec parts[] = {{op->buffer, op->bytes}, {spill, SPILL_BYTES}};
+    struct iovec parts[] = {{memory_of(op), op->bytes}, {spill, SPILL_BYTES}};
     void *descriptors[] = {op->registration ? fi_mr_desc(op->registration) : NULL, NULL};
     struct fi_msg_tagged message = {.msg_iov = parts,
                                     .desc = descriptors,
@@ -220,6 +224,41 @@ static ssize_t post_copy(const struct fabric_op *op)
     return code;
 }
 
+/* rxm registers a receive's buffer only once its message has come, when a failure loses that. So it is tried first. */
+static ssize_t post_in_place(struct fabric_op *op)
+{
+    int mode = info->domain_attr->mr_mode, code = 0;
+    struct fid_mr *region = NULL;
+
+    if (op->bytes && mode & FI_MR_LOCAL) {
+        code = register_memory(op, op->bytes, &region);
+        op->registration = region;
+    } else if (op->verb != FABRIC_SEND && op->bytes > info->tx_attr->inject_size && mode & FI_MR_ALLOCATED && !copies) {
+        code = register_memory(op, 1, &region);
+        if (region)
+            fi_close(&region->fid);
+    }
+    return code ? code : post_registered(op);
+}
+
+/* The cache of the verbs provider registers everything for writing, which a constant or a read-only mapping does not
+ * allow. Nor will the kernel pin a shared mapping of a file for that. Such data travels through a copy. */
+static ssize_t post_buffer(struct fabric_op *op)
+{
+    ssize_t code = post_in_place(op);
+
+    if (UNLIKELY(code == -EFAULT || code == -EOPNOTSUPP) && op->bytes) {
+        unregister(op);
+        op->stand_in = malloc(op->bytes);
+        if (op->stand_in && op->verb == FABRIC_SEND)
+            memcpy(op->stand_in, op->buffer, op->bytes);
+        code = op->stand_in ? post_in_place(op) : -FI_ENOMEM;
+    }
+    if (code)
+        unregister(op);
+    return code;
+}
+
 static const char *post(struct fabric_op *op)
 {
     bool counts = copies && op->verb <= FABRIC_SEND;
@@ -233,14 +272,7 @@ static const char *post(struct fabric_op *op)
         code = op->has_data ? fi_tinjectdata(endpoint, op->buffer, op->bytes, op->data, op->peer, op->tag)
                             : fi_tinject(endpoint, op->buffer, op->bytes, op->peer, op->tag);
     } else {
-        struct fid_mr *region = NULL;
-        const char *cause = op->bytes && info->domain_attr->mr_mode & FI_MR_LOCAL ? register_memory(op, &region) : NULL;
-
-        if (cause)
-            return cause;
-        op->registration = region;
-        if ((code = post_registered(op)))
-            unregister(op);
+        code = post_buffer(op);
     }
     sends += counts && !code;
     return !code ? NULL : code == -FI_EAGAIN ? FABRIC_BUSY : failure("libfabric", code);
@@ -253,6 +285,8 @@ static void cancel(struct fabric_op *receive)
 
 static void finish(struct fabric_op *op, struct fabric_result result)
 {
+    if (UNLIKELY(op->stand_in) && op->verb != FABRIC_SEND && result.outcome == FABRIC_DONE)
+        memcpy(op->buffer, op->stand_in, MIN(result.bytes, op->bytes));
     unregister(op);
     sends -= copies && op->verb == FABRIC_SEND;
     if (spill && op->may_overflow && result.bytes > op->bytes)
