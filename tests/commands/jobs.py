@@ -46,7 +46,8 @@ class Job:
 
     def __init__(self, command: tuple[Word, ...], env: dict[str, str] | None = None, **options: Any) -> None:
         self.mark = uuid.uuid4().hex
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("GODWIT_", "SLURM_"))}
+        outer = ("GODWIT_", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE", "FLUX_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process: subprocess.Popen[bytes] = subprocess.Popen(
             [str(word) for word in command],

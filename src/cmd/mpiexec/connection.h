@@ -1,4 +1,5 @@
-/* Messages between an agent and its parent, over the agent's standard input and output. Nothing here blocks. */
+/* Messages between an agent and its parent, over the agent's standard input and output, or the socket of callback.h.
+ * Nothing here blocks. */
 #pragma once
 
 #include "base/text.h"

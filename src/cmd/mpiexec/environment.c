@@ -41,14 +41,15 @@ const char *environment_value(const struct program *program, const char *name)
     return value && *value ? value : NULL;
 }
 
-/* What Slurm has set for this node in particular must not be overwritten by the first node's. */
+/* What the scheduler has set for this node in particular must not be overwritten by the first node's. */
 static void node_variables_keep(void)
 {
-    static const char *const names[] = {"SLURMD_NODENAME=", "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES="};
+    static struct words names;
 
+    words_add_each(&names, launchers[options.launcher].node_variables);
     for (char **variable = login; *variable; variable++)
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            if (text_begins_with(*variable, names[i]))
+        for (size_t i = 0; i < names.count; i++)
+            if (text_begins_with(*variable, names.list[i]))
                 putenv(*variable);
 }
 
@@ -130,7 +131,7 @@ static int abi_check(struct program *program)
 
 int environment_prepare(void)
 {
-    if (login && options.launcher == LAUNCHER_SLURM)
+    if (login && launchers[options.launcher].node_variables)
         node_variables_keep();
     while (environ[inherited.count])
         inherited.count++;

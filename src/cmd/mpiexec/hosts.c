@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "boot/boot.h"
 #include "boot/store.h"
+#include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/binding.h"
 #include "cmd/mpiexec/family.h"
 #include "cmd/mpiexec/placement.h"
@@ -88,6 +89,8 @@ static bool name_is_own(const char *name)
     if (!strcasecmp(name, "localhost") || !strcasecmp(name, own) || (slurm_name && !strcmp(name, slurm_name)) ||
         (strlen(name) == short_length && !strncasecmp(name, own, short_length)))
         return true;
+    if (allocation_find(name) && allocation_find(name) == allocation_find(own))
+        return true;
     if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found))
         return false;
     for (const struct addrinfo *entry = found; entry; entry = entry->ai_next)
@@ -106,7 +109,10 @@ static int candidate_add(const char *name)
 static int candidate_find(const char *name, int *candidate)
 {
     char key[HOST_NAME_LIMIT + 1] = "", number[16];
+    const struct allotment *allotment = allocation_find(name);
 
+    if (allotment)
+        name = allotment->name;
     for (int i = 0; name[i]; i++)
         key[i] = (char)tolower((unsigned char)name[i]);
     const char *known = store_get(&candidate_numbers, key);
@@ -167,22 +173,6 @@ static int slots_borrow(struct host_list *picked, const struct host_list *file)
     return failure;
 }
 
-static int allocation_read(struct host_list *list)
-{
-    const char *names = getenv("SLURM_JOB_NODELIST"), *tasks = getenv("SLURM_TASKS_PER_NODE");
-    const char *cpus = getenv("SLURM_JOB_CPUS_PER_NODE");
-
-    if (!names || !getenv("SLURM_JOB_ID"))
-        return OK;
-    if (slurm_names_parse(names, list))
-        return FAIL(ERR_ARG, "SLURM_JOB_NODELIST: %s", error_explanation());
-    /* Inside a step, the tasks are the step's and may cover fewer nodes. */
-    if ((tasks && slurm_counts_parse(tasks, list)) || (cpus && slurm_counts_parse(cpus, list)))
-        return OK;
-    return FAIL(ERR_ARG, "neither SLURM_TASKS_PER_NODE nor SLURM_JOB_CPUS_PER_NODE has a count for each host of "
-                         "SLURM_JOB_NODELIST. Name the hosts with --host.");
-}
-
 static bool names_hosts(const struct program *program)
 {
     return program->hosts.count || program->hostfile;
@@ -199,7 +189,7 @@ static int seats_find(struct program *program, struct deal *deal)
     if (!path && !list->count)
         path = options.default_hostfile;
     if (path)
-        TRY(hostfile_read(path, file));
+        TRY(allocation_or_hostfile_read(path, file));
     if (file->ignores_keys)
         error_report("%s: ifhn= and binding= are ignored. Use GODWIT_INTERFACES and --bind-to.", path);
     if (policy.sequence_file)
@@ -209,7 +199,7 @@ static int seats_find(struct program *program, struct deal *deal)
     if (!list->count && !file->count)
         TRY(family_hosts(list));
     if (!list->count && !file->count)
-        TRY(allocation_read(list));
+        TRY(allocation_hosts(list));
     if (list->count || file->count)
         TRY(seats_make(list->count ? list : file, deal));
     else
@@ -220,8 +210,14 @@ static int seats_find(struct program *program, struct deal *deal)
     bool counts_bare = policy.follows_open_mpi && !list->count && !filer->has_hydra_hostfile && !policy.map_count &&
                        !policy.bind_count && policy.map_by != MAP_BY_LINE &&
                        (policy.map_by != MAP_BY_NODE || !program->ranks || policy.keeps_to_slots || policy.cpus_each);
-    for (int i = 0; i < deal->count; i++)
-        deal->seats[i].is_bare &= counts_bare;
+    for (struct seat *seat = deal->seats; seat < deal->seats + deal->count; seat++) {
+        const struct allotment *allotment = allocation_find(candidates[seat->candidate].name);
+
+        /* In an allocation it gives what the scheduler did. */
+        if (seat->is_bare && counts_bare && allotment)
+            seat->slots = MAX(allotment->slots, 1);
+        seat->is_bare &= counts_bare && !allotment;
+    }
     return OK;
 }
 

@@ -1,10 +1,13 @@
-/* An agent is this very mpiexec, at the same path on the other host. Its command line is the same for every job. */
+/* An agent is this very mpiexec, at the same path on the other host. Its command line holds nothing of the job. */
 #include "cmd/mpiexec/launch.h"
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cmd/mpiexec/allocation.h"
+#include "cmd/mpiexec/callback.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/loop.h"
+#include "cmd/mpiexec/srun.h"
 #include "cmd/prefix.h"
 
 #include <errno.h>
@@ -16,11 +19,11 @@
 
 static struct words command;
 
-const char *launch_name(void)
+const char *launch_name(enum launcher_kind kind)
 {
-    if (options.launcher == LAUNCHER_FORK)
+    if (kind == LAUNCHER_FORK)
         return "the agent";
-    return options.launcher_program ? options.launcher_program : launchers[options.launcher].program;
+    return options.launcher_program && kind == options.launcher ? options.launcher_program : launchers[kind].program;
 }
 
 /* srun needs a moment to cancel its step. */
@@ -42,30 +45,33 @@ static char *shell_quote(const char *path)
     return quoted.bytes;
 }
 
-static void command_make(const char *host)
+static void command_make(enum launcher_kind kind, const char *host, const char *ticket)
 {
+    const struct launcher_traits *traits = &launchers[kind];
+    bool is_usual = launch_name(kind) == traits->program;
+    const char *name = is_usual && launcher_locate(kind) ? launcher_locate(kind) : launch_name(kind);
+
     /* Like GODWIT_CC, a launcher may bring options of its own. */
-    if (strchr(launch_name(), '/') && !access(launch_name(), F_OK))
-        words_add(&command, "%s", launch_name());
-    else if (options.launcher != LAUNCHER_FORK)
-        words_add_each(&command, launch_name());
-    if (options.launcher == LAUNCHER_SLURM) {
-        words_add_each(&command, "--nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --cpu-bind=none "
-                                 "--mpi=none --unbuffered --quiet --export=ALL");
-        words_add(&command, "--nodelist=%s", host);
-    } else if (options.launcher != LAUNCHER_FORK) {
-        if (!options.launcher_program)
-            words_add_each(&command, launchers[options.launcher].options);
-        words_add(&command, "%s", host);
-    }
-    words_add(&command, "%s",
-              launchers[options.launcher].uses_shell ? shell_quote(prefix_find_command()) : prefix_find_command());
+    if (strchr(name, '/') && !access(name, F_OK))
+        words_add(&command, "%s", name);
+    else if (kind != LAUNCHER_FORK)
+        words_add_each(&command, name);
+    if (is_usual || kind != LAUNCHER_SSH)
+        words_add_each(&command, traits->options);
+    if (kind == LAUNCHER_FLUX)
+        words_add(&command, "%d", allocation_find(host)->position);
+    else if (kind != LAUNCHER_FORK)
+        words_add(&command, kind == LAUNCHER_SLURM ? "--nodelist=%s" : "%s", host);
+    words_add(&command, "%s", traits->uses_shell ? shell_quote(prefix_find_command()) : prefix_find_command());
     words_add(&command, AGENT_OPTION);
+    if (ticket)
+        words_add(&command, "%s", ticket);
 }
 
 /* Signals to the process group reach other hosts as messages, so they must not end the connection. ssh stays in the
- * group, where it can ask for a password, and respects their being ignored. srun does not. */
-static _Noreturn void launcher_execute(const char *host, int pipes[TUNNEL_COUNT][2])
+ * group, where it can ask for a password, and respects their being ignored. The schedulers' commands do not. */
+static _Noreturn void launcher_execute(enum launcher_kind kind, const char *host, const char *ticket,
+                                       int pipes[TUNNEL_COUNT][2])
 {
     static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGALRM};
     sigset_t none;
@@ -73,26 +79,25 @@ static _Noreturn void launcher_execute(const char *host, int pipes[TUNNEL_COUNT]
     prctl(PR_SET_PDEATHSIG, launch_stop_signal());
     for (int fd = 0; fd < TUNNEL_COUNT; fd++)
         dup2(pipes[fd][fd != TUNNEL_INPUT], fd);
-    if (options.launcher == LAUNCHER_SLURM)
+    if (launchers[kind].node_variables)
         setsid();
-    else
-        for (size_t i = 0; i < COUNT_OF(ignored); i++)
-            signal(ignored[i], SIG_IGN);
+    for (size_t i = 0; kind != LAUNCHER_SLURM && i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    command_make(host);
-    /* The job's PATH finds the launcher. ssh then wants this login's variables, and srun the allocation's. */
+    /* The job's PATH finds the launcher. ssh then wants this login's variables, and a scheduler the allocation's. */
     environ = environment_inherited();
-    /* These would have srun label or redirect the streams that lead to the agent. */
-    unsetenv("SLURM_LABELIO");
-    unsetenv("SLURM_STDINMODE");
-    unsetenv("SLURM_STDOUTMODE");
-    execvpe(command.list[0], command.list, options.launcher == LAUNCHER_SLURM ? environ : environment_of_login());
+    command_make(kind, host, ticket);
+    if (kind == LAUNCHER_SLURM)
+        srun_environment_enter(host);
+    if (ticket)
+        putenv(callback_variable());
+    execvpe(command.list[0], command.list, launchers[kind].node_variables ? environ : environment_of_login());
     error_report("cannot run \"%s\": %s.", command.list[0], strerror(errno));
     _exit(STATUS_NOT_FOUND);
 }
 
-pid_t launch_agent(const char *host, int ends[TUNNEL_COUNT])
+pid_t launch_agent(enum launcher_kind kind, const char *host, const char *ticket, int ends[TUNNEL_COUNT])
 {
     int pipes[TUNNEL_COUNT][2], opened = 0;
 
@@ -100,7 +105,7 @@ pid_t launch_agent(const char *host, int ends[TUNNEL_COUNT])
         opened++;
     pid_t pid = opened == TUNNEL_COUNT ? fork() : -1;
     if (!pid)
-        launcher_execute(host, pipes);
+        launcher_execute(kind, host, ticket, pipes);
     for (int fd = 0; fd < opened; fd++) {
         close(pipes[fd][fd != TUNNEL_INPUT]);
         ends[fd] = pipes[fd][fd == TUNNEL_INPUT];

@@ -1,6 +1,7 @@
-/* Starts an agent on another node, by way of a launcher: ssh, srun, or none at all for a forked one. */
+/* Starts an agent on another node, by way of one of launchers.h. */
 #pragma once
 
+#include "cmd/mpiexec/launchers.h"
 #include "cmd/mpiexec/tunnel.h"
 
 #include <sys/types.h>
@@ -8,10 +9,11 @@
 #define AGENT_OPTION "--agent"
 
 /* The launcher's name, for messages. */
-const char *launch_name(void);
+const char *launch_name(enum launcher_kind kind);
 
 /* The signal that makes a launcher give up. */
 int launch_stop_signal(void);
 
-/* Returns the launcher's id and this side's ends of its standard descriptors, or -1 with errno set. */
-pid_t launch_agent(const char *host, int ends[TUNNEL_COUNT]);
+/* Returns the launcher's id and this side's ends of its standard descriptors, or -1 with errno set. An agent that is to
+ * call back has a `ticket`. */
+pid_t launch_agent(enum launcher_kind kind, const char *host, const char *ticket, int ends[TUNNEL_COUNT]);

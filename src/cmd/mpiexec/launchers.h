@@ -23,6 +23,14 @@ struct launcher_traits {
     const char *program; /* which serves as a name too */
     const char *options; /* those before the host */
     bool uses_shell;     /* the command passes through one on the other host */
+
+    /* The agent connects to its parent (callback.h), since its standard streams are lost, labelled or cut into lines.
+     * Such a launcher reaches only the allocation's hosts, and works best from the first of them. */
+    bool calls_back;
+
+    /* The variables that the scheduler sets for each host in particular, each with its '='. NULL without a scheduler.
+     */
+    const char *node_variables;
 };
 
 extern const struct launcher_traits launchers[LAUNCHER_UNSET];
@@ -30,5 +38,11 @@ extern const struct launcher_traits launchers[LAUNCHER_UNSET];
 /* Sets options.launcher. It takes the names of Hydra's -launcher and Intel's -bootstrap too. */
 int launcher_parse(const char *name);
 
-/* Once the command line has been read: settles options.launcher and options.fan_out, where it did not. */
+/* Once the command line has been read: settles options.launcher, its program and options.fan_out. */
 void launcher_choose(void);
+
+/* The one for that host: the job's, or ssh if the job's cannot reach it. */
+enum launcher_kind launcher_for(const char *host);
+
+/* Where its usual program is, or NULL. The caller frees it. */
+char *launcher_locate(enum launcher_kind kind);

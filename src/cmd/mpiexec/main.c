@@ -41,17 +41,18 @@ static int job_prepare(char **arguments)
     return OK;
 }
 
-static int agent_prepare(void)
+static int agent_prepare(char *ticket)
 {
-    TRY(tree_join());
+    TRY(tree_join(ticket));
     TRY(environment_prepare());
     return placement_fill();
 }
 
 static int node_prepare(char **arguments)
 {
-    TRY(arguments[0] && !strcmp(arguments[0], AGENT_OPTION) && !arguments[1] ? agent_prepare()
-                                                                             : job_prepare(arguments));
+    TRY(arguments[0] && !strcmp(arguments[0], AGENT_OPTION) && (!arguments[1] || !arguments[2])
+            ? agent_prepare(arguments[1])
+            : job_prepare(arguments));
     TRY(binding_make());
     return spawn_prepare(tree_child_count());
 }

@@ -194,8 +194,6 @@ static int launcher_complete(void)
     if (options.only_maps)
         options.launcher = LAUNCHER_FORK;
     launcher_choose();
-    if (!options.launcher_program && (options.launcher == LAUNCHER_SSH || options.launcher == LAUNCHER_RSH))
-        options.launcher_program = options.default_launcher_program;
     if (options.launcher_program && !options.launcher_program[strspn(options.launcher_program, " \t")])
         return FAIL(ERR_ARG, "--launcher-exec names no program. Give it one that works like ssh.");
     return OK;

@@ -31,7 +31,7 @@
 #include <unistd.h>
 
 /* Shell scripts use the descriptors up to 9 for their own redirections. */
-enum { LOWEST_PMI_FD = 10, SPARE_DESCRIPTORS = 16, AGENT_DESCRIPTORS = 7 };
+enum { LOWEST_PMI_FD = 10, SPARE_DESCRIPTORS = 16, AGENT_DESCRIPTORS = 8 };
 
 static struct rlimit inherited_limit;
 

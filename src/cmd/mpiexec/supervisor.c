@@ -467,6 +467,7 @@ static int processes_start(void)
     if (placement.own_count)
         TRY(keeper_start(&keeper_fd, pipes_to_first && !tree_is_root() && placement.own_node == 0 ? &input : NULL));
     input_close();
+    TRY(tree_listen());
     server_open();
     inquiry_open();
     tree_start(input, message_handle);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "cmd/mpiexec/callback.h"
 #include "cmd/mpiexec/descendants.h"
 #include "cmd/mpiexec/ending.h"
 #include "cmd/mpiexec/launch.h"
@@ -33,6 +34,7 @@ enum {
     BEATS_IN_TIMEOUT = 10,
     ENDING_BEAT = 300 * MILLISECOND, /* a job that has no time left waits less for a silent host */
     LAUNCHER_PATIENCE = SECOND,      /* for it to exit once its connection has closed */
+    SCHEDULER_PATIENCE = 2 * SECOND, /* the same after a clean end; until then the next job may find the slot taken */
     REAP_INTERVAL = MILLISECOND,
     PLAN_PATIENCE = 60, /* seconds; the setting comes with the plan */
 };
@@ -43,6 +45,7 @@ struct neighbor {
 
     /* Of a child. */
     int node;
+    enum launcher_kind kind;
     int remarks;       /* the launcher's standard error, until `output` takes it */
     pid_t launcher;    /* 0 once reaped */
     int64_t kill_time; /* NEVER while the connection is open */
@@ -89,8 +92,9 @@ static void neighbor_open(struct neighbor *neighbor, int in, int out)
             (struct tunnel){&neighbor->connection, i, -1, .sends = (i == TUNNEL_INPUT) != (neighbor == parent)};
 }
 
-int tree_join(void)
+int tree_join(char *ticket)
 {
+    int in = STDIN_FILENO, out = STDOUT_FILENO;
     int64_t deadline = clock_now() + (int64_t)PLAN_PATIENCE * SECOND;
     struct message message;
     sigset_t all;
@@ -102,8 +106,12 @@ int tree_join(void)
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
 
+    if (ticket) {
+        TRY(callback_dial(ticket, &in));
+        out = in;
+    }
     parent = NEW(struct neighbor);
-    neighbor_open(parent, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    neighbor_open(parent, fcntl(in, F_DUPFD_CLOEXEC, 0), fcntl(out, F_DUPFD_CLOEXEC, 0));
     input_close();
     dup2(STDERR_FILENO, STDOUT_FILENO);
     while (!connection_receive(&parent->connection, &message) || message.kind != MESSAGE_PLAN) {
@@ -127,6 +135,7 @@ void tree_refuse(int status, const char *reason)
     connection_send(&parent->connection, (struct message){.kind = MESSAGE_DONE});
     fcntl(parent->connection.out, F_SETFL, 0);
     connection_flush(&parent->connection);
+    callback_linger();
     _exit(0);
 }
 
@@ -146,8 +155,10 @@ static void child_fail(const struct neighbor *child, const char *cause)
     else
         failure_report(text_format("%s cannot start an agent on %s: %s. Check that %s reaches that host, and that it "
                                    "has Godwit in %s.%s",
-                                   placement.own_name, name, cause, launch_name(), prefix_find(),
-                                   parent ? " With a larger --fan-out, mpiexec starts all agents itself." : ""));
+                                   placement.own_name, name, cause, launch_name(child->kind), prefix_find(),
+                                   parent ? " With a larger --fan-out, mpiexec starts all agents itself."
+                                   : launchers[child->kind].calls_back ? " Or try --launcher ssh."
+                                                                       : ""));
 }
 
 /* Gives a tunnel one end of a new pipe, and returns the other. */
@@ -172,7 +183,12 @@ static void child_start(struct neighbor *child, int position)
     int ends[TUNNEL_COUNT], root = placement.root_node;
 
     child->node = position - (root == NO_NODE || position <= root);
-    child->launcher = launch_agent(placement.names[child->node], ends);
+    child->kind = launcher_for(placement.names[child->node]);
+
+    char *ticket = launchers[child->kind].calls_back ? callback_expect((int)(child - children)) : NULL;
+
+    child->launcher = launch_agent(child->kind, placement.names[child->node], ticket, ends);
+    free(ticket);
     child->kill_time = NEVER;
     child->remarks = -1;
     if (child->launcher < 0) {
@@ -189,6 +205,29 @@ static void child_start(struct neighbor *child, int position)
     output_add(child_source(child), child->node == 0, tunnel_plumb(&child->tunnels[TUNNEL_OUTPUT]),
                output_is_merged() ? -1 : tunnel_plumb(&child->tunnels[TUNNEL_ERRORS]));
     fcntl(child->remarks = ends[TUNNEL_ERRORS], F_SETFL, O_NONBLOCK);
+}
+
+/* Until now the launcher's output stood in, since its end shows a failure. It stays open, for the launcher's sake. */
+static void child_call_take(int number, int socket)
+{
+    struct connection *connection = &children[number].connection;
+
+    if (connection->in >= 0 && !connection->has_closed) {
+        descriptor_close(&connection->out);
+        connection->in = socket;
+        connection->out = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    } else {
+        close(socket);
+    }
+}
+
+int tree_listen(void)
+{
+    enum launcher_kind kind = options.launcher;
+
+    return launchers[kind].calls_back && tree_child_count()
+               ? callback_open(tree_child_count(), kind != LAUNCHER_PBS && kind != LAUNCHER_TORQUE, child_call_take)
+               : OK;
 }
 
 void tree_start(int input, void (*handle)(const struct message *))
@@ -224,7 +263,8 @@ static void child_close(struct neighbor *child, bool stops_launcher)
     if (child->connection.in < 0)
         return;
     neighbor_close(child);
-    child->kill_time = clock_now() + LAUNCHER_PATIENCE;
+    child->kill_time =
+        clock_now() + (launchers[child->kind].calls_back && !is_ending ? SCHEDULER_PATIENCE : LAUNCHER_PATIENCE);
     if (stops_launcher) {
         kill(child->launcher, launch_stop_signal());
         has_killed = true;
@@ -312,8 +352,9 @@ static void launcher_reap(struct neighbor *child)
     if (!child->owes_reason)
         return;
 
-    char *cause = WIFEXITED(status) ? text_format("%s exited with status %d", launch_name(), WEXITSTATUS(status))
-                                    : text_format("%s ended with signal %d", launch_name(), WTERMSIG(status));
+    char *cause = WIFEXITED(status)
+                      ? text_format("%s exited with status %d", launch_name(child->kind), WEXITSTATUS(status))
+                      : text_format("%s ended with signal %d", launch_name(child->kind), WTERMSIG(status));
     child_fail(child, cause);
     free(cause);
 }
@@ -394,6 +435,7 @@ void tree_watch(void)
         for (int number = all_greeted ? TUNNEL_INPUT : TUNNEL_OUTPUT; number < TUNNEL_COUNT; number++)
             tunnel_watch(&neighbor->tunnels[number]);
     }
+    callback_watch();
 }
 
 static bool neighbor_has_output(const struct neighbor *neighbor)
@@ -428,5 +470,9 @@ bool tree_leave(void)
         connection_send(&parent->connection, (struct message){.kind = MESSAGE_DONE});
         has_said_done = true;
     }
-    return has_said_done && !parent->connection.outgoing.length;
+    if (!has_said_done || parent->connection.outgoing.length)
+        return false;
+    if (parent->connection.in >= 0)
+        callback_linger();
+    return true;
 }

@@ -4,8 +4,8 @@
 
 #include "cmd/mpiexec/connection.h"
 
-/* In an agent, before anything else: waits for the plan, and applies it. */
-int tree_join(void);
+/* In an agent, before anything else: waits for the plan, and applies it. It may have a `ticket` of callback.h. */
+int tree_join(char *ticket);
 
 /* In an agent that cannot start: tells its parent, and exits. */
 _Noreturn void tree_refuse(int status, const char *reason);
@@ -17,6 +17,9 @@ int tree_child_count(void);
 
 /* In mpiexec: the plan to hand down. */
 void tree_set_plan(struct text text);
+
+/* Before tree_start: gets ready for agents that call back. */
+int tree_listen(void);
 
 /* Opens the output and starts the agents below. `input` is mpiexec's standard input if rank 0 is on another host or
  * `readers` need copies, or in that host's agent the pipe to rank 0, or else -1. `handle` gets every message that is
