@@ -60,9 +60,9 @@ class Bench(NamedTuple):
     transport: str
     rounds: int
 
-    def godwit(self, abi: str = "", **settings: str) -> Launcher:
+    def godwit(self, **settings: str) -> Launcher:
         command: Words = [self.prefix / "bin/mpiexec", "--timeout", TIMEOUT, "--bind-to", "core", "-n", "2"]
-        return Launcher([*command, "--abi", abi] if abi else command, settings | {"GODWIT_TRANSPORT": self.transport})
+        return Launcher(command, settings | {"GODWIT_TRANSPORT": self.transport})
 
     def case(self, name: str) -> tuple[Run, str, Launcher]:
         """With the name and the launcher of its own MPI."""
@@ -99,22 +99,18 @@ class Bench(NamedTuple):
 
     def compare_application(self, name: str) -> None:
         run, own_name, own = self.case(name)
-        launchers = {own_name: own, "Godwit": self.godwit(run.abi)}
-        launchers["Godwit, manual progress"] = self.godwit(run.abi, GODWIT_PROGRESS="manual")
+        launchers = {own_name: own, "Godwit": self.godwit()}
+        launchers["Godwit, manual progress"] = self.godwit(GODWIT_PROGRESS="manual")
         if name == "hpcc":
-            launchers["Godwit, no coalescing"] = self.godwit(run.abi, GODWIT_COALESCE="off")
+            launchers["Godwit, no coalescing"] = self.godwit(GODWIT_COALESCE="off")
         taken = interleave(list(launchers), self.rounds, lambda each: self.timed(launchers[each], run))
         third = {"gups": "RandomAccess, GUP/s"} if name == "hpcc" else {"seconds": "inner, s"}
         print_table(f"{name}, {self.transport}", taken, {"whole": "whole, s"} | third)
 
     def compare_abis(self) -> None:
         for abi in ABIS:
-            folder = self.prefix / ("lib" if abi == "standard" else f"lib/godwit/{abi}")
-            include = (self.prefix if abi == "standard" else folder) / "include"
-            linking: Words = [folder / f"libgodwit-{abi}.so", "-Xlinker", f"-rpath={folder}"]
-            subprocess.run(
-                ["cc", "-O2", "-I", include, progress.SOURCE, *linking, "-o", self.scratch / abi], check=True
-            )
+            wrapper = self.prefix / "bin/mpicc"
+            subprocess.run([wrapper, "--abi", abi, "-O2", progress.SOURCE, "-o", self.scratch / abi], check=True)
 
         def measure(abi: str) -> Figures:
             output = self.output(self.godwit(), [self.scratch / abi, "single", "latency"])

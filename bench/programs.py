@@ -21,7 +21,6 @@ class WrongResult(Exception):
 class Run(NamedTuple):
     command: list[str | Path]
     judge: Callable[[str], Figures]  # takes the output; gives the program's own figures or raises WrongResult
-    abi: str = ""  # what mpiexec must be told, for an interpreter
 
 
 def environment(cache: Path, program: str | Path) -> dict[str, str]:
@@ -65,7 +64,7 @@ def petsc(cache: Path, side: int, options: str) -> Run:
         at_most(1e-6, error, "the error")
         return {"seconds": seconds}
 
-    return Run([cache / "python/bin/python", INPUTS / "poisson.py", str(side), options], judge, "mpich")
+    return Run([cache / "python/bin/python", INPUTS / "poisson.py", str(side), options], judge)
 
 
 def scalapack(cache: Path, folder: Path, ranks: int, order: int, repeats: int) -> Run:

@@ -236,6 +236,15 @@ def test_a_name_that_leads_nowhere() -> None:
     assert launch("-n", 1, prober, "./libmpi.so", "./libmpi.so.12", "libmpi_tools.so") == (0, ["absent"] * 3, "")
     build("libmpi.so.40", OTHER)
     assert launch("-n", 1, prober, "libmpi.so") == (0, ["Open MPI"], "")
+    assert launch("-n", 1, prober, "libmpi.so.12", "libmpi.so.40") == (0, ["Open MPI", "absent"], "")
+    assert launch("-n", 1, "--abi", "mpich", prober, "libmpi.so.12") == (0, ["MPICH"], "")
+    linked = "./" + build("linked", PROBER, "libmpi.so.40")
+    build("libplugin.so", WORK, build("libmpi.so.12", OTHER))
+    Path("libmpi.so.12").unlink()
+    assert launch("-n", 1, "./" + build("interpreter", LOADER), "libplugin.so") == (0, ["MPICH"], "")
+    Path("libmpi.so.40").unlink()
+    assert launch("-n", 1, linked, "libmpi.so.0") == (0, ["absent"], "")
+    assert launch("-n", 1, prober, "libmpi.so.0") == (0, ["MPICH"], "")
 
 
 def test_the_abi_in_use_and_then_the_named_one_decide_what_libmpi_means() -> None:

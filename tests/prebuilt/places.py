@@ -13,13 +13,13 @@ CACHE = Path(os.environ["TEST_LAUNCHERS"])
 DEBIAN = CACHE / DEBIAN_LIBRARIES
 
 
-def run_on_godwit(command: list[Word], ranks: int, nodes: int, abi: str = "") -> str:
+def run_on_godwit(command: list[Word], ranks: int, nodes: int, **variables: str) -> str:
     """Gives the output. Every rank must write Godwit's statistics, and messages must cross between the nodes."""
-    options = ["--abi", abi] * bool(abi)
+    options = []
     if nodes == 2:
         options += ["--launcher", "fork", "--host", f"a:{ranks // 2},b:{ranks // 2}"]
     with tempfile.TemporaryDirectory() as folder:
-        env = environment(CACHE, command[0]) | {"GODWIT_STATS": folder}
+        env = environment(CACHE, command[0]) | variables | {"GODWIT_STATS": folder}
         result = run(MPIEXEC, "--timeout", 55, "-n", ranks, *options, *command, env=env)
         assert result.status == 0, result.output[-2000:] + result.errors
         statistics = [json.loads(Path(f"{folder}/rank-{rank}.json").read_text()) for rank in range(ranks)]

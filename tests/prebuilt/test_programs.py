@@ -12,7 +12,7 @@ pytestmark = pytest.mark.parametrize("nodes", [1, 2])
 
 
 def judged(run: programs.Run, nodes: int, ranks: int = 4) -> programs.Figures:
-    return run.judge(run_on_godwit(run.command, ranks, nodes, run.abi))
+    return run.judge(run_on_godwit(run.command, ranks, nodes))
 
 
 def test_netpipe(nodes: int) -> None:
@@ -31,13 +31,23 @@ def test_intel_benchmarks(nodes: int, suite: str, last: str) -> None:
 
 @pytest.mark.parametrize("script", ["uses_mpi4py.py", "uses_h5py.py"])
 def test_python(nodes: int, script: str) -> None:
-    assert run_on_godwit([CACHE / "python/bin/python", "-m", "mpi4py", HERE / script], 4, nodes, "mpich") == "right\n"
+    assert run_on_godwit([CACHE / "python/bin/python", "-m", "mpi4py", HERE / script], 4, nodes) == "right\n"
+
+
+@pytest.mark.parametrize(("mpi", "abi"), [("mpich", "mpich"), ("openmpi", "openmpi"), ("nowhere", "mpich")])
+def test_mpi4py_probes_for_the_abi(nodes: int, mpi: str, abi: str) -> None:
+    """As its wheels do, which hold a module for each ABI."""
+    script = f"import mpi4py._mpiabi as m; m.LIBMPI_PATH = ['{CACHE}/{mpi}/lib', '']; print(m._get_mpiabi())"
+    hosts = ("--launcher", "fork", "--host", "a,b") if nodes == 2 else ()
+    script += "; print('/lib/godwit/' in open('/proc/self/maps').read().partition('libmpi.')[0].split()[-1])"
+    result = jobs.run(jobs.MPIEXEC, "--timeout", 55, "-n", 2, *hosts, CACHE / "python/bin/python", "-c", script)
+    assert (result.status, result.lines) == (0, ["True", "True", abi, abi])
 
 
 def test_mpi4py_spawns_interpreters(nodes: int) -> None:
     command = [CACHE / "python/bin/python", "-m", "mpi4py", HERE / "uses_futures.py"]
     hosts = ("--launcher", "fork", "--host", "a,b", "--oversubscribe") if nodes == 2 else ()
-    assert jobs.run(jobs.MPIEXEC, "--timeout", 55, "-n", 2, *hosts, "--abi", "mpich", *command) == (0, "right\n", "")
+    assert jobs.run(jobs.MPIEXEC, "--timeout", 55, "-n", 2, *hosts, *command) == (0, "right\n", "")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 /* Swaps Godwit into programs that were built for another MPI. mpiexec names this module in LD_AUDIT, so in each
  * process of the job the loader shows it every name that it is about to look for, and then every path that it tries.
  *
- * A soname of libraries.h is answered at once with Godwit's file, whether or not that MPI is installed. Any other
- * name with "mpi" in it, such as libmpi.so, is left to the loader's search, and the soname of the file that it finds
- * decides. Godwit takes that library's very place, so symbols resolve in the order that the program was linked for.
+ * A soname of libraries.h that something was linked with is answered at once with Godwit's file, whether or not that
+ * MPI is installed. A name given to dlopen may be one guess of several. So it is left to the loader's search, like any
+ * other with "mpi" in it, and the soname of the file that is found decides. Either way Godwit takes that library's very
+ * place, so symbols resolve in the order that the program was linked for.
  *
  * The module has no hook on symbols, which would slow calls between libraries. */
 #include "base/audit.h"
@@ -35,7 +36,7 @@ static bool is_starting;
 static struct search {
     const struct library *chosen;
     const struct library *fallback; /* for when the search finds no file */
-    bool wants_neighbor;
+    bool wants_neighbor, takes_any_mpi;
 } search;
 
 static const struct library *library_with_soname(const char *soname)
@@ -74,6 +75,30 @@ static const struct library *library_in_use(void)
     return NULL;
 }
 
+static bool is_standard(const struct library *library)
+{
+    return bare_equal(library->abi, "standard");
+}
+
+/* The text of an entry of a loaded library's dynamic section. */
+static const char *map_text(const struct link_map *map, const ElfW(Dyn) * entry)
+{
+    const ElfW(Dyn) *table = map->l_ld;
+
+    while (table->d_tag != DT_STRTAB)
+        table++;
+    /* The loader has relocated the address, unless the section is read-only. */
+    return (char *)(table->d_un.d_ptr + (table->d_un.d_ptr < map->l_addr ? map->l_addr : 0) + entry->d_un.d_val);
+}
+
+static bool map_needs(const struct link_map *map, const char *soname)
+{
+    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag; entry++)
+        if (entry->d_tag == DT_NEEDED && bare_equal(map_text(map, entry), soname))
+            return true;
+    return false;
+}
+
 /* Choosing */
 
 static const struct library *library_if_replaced(const struct library *library)
@@ -82,26 +107,37 @@ static const struct library *library_if_replaced(const struct library *library)
                                                                                                            : NULL;
 }
 
-static const struct library *choose_by_name(const char *name)
+static const struct library *choose_by_name(const char *name, const struct link_map *asker)
 {
-    search.fallback = library_beginning_with(name);
-    search.wants_neighbor = bare_equal(name, ANY_MPI);
-    if (search.wants_neighbor)
-        return library_in_use() ? library_in_use() : named;
-    return library_if_replaced(library_with_soname(name));
+    const struct library *exact = library_with_soname(name), *likely = library_beginning_with(name);
+    const struct library *in_use = library_in_use(), *expected = in_use ? in_use : named;
+
+    if (!likely)
+        return NULL;
+
+    bool is_expected = library_of_abi(likely->abi) == expected;
+
+    search.takes_any_mpi = bare_equal(name, ANY_MPI);
+    search.fallback = is_expected || !in_use ? likely : NULL;
+    search.wants_neighbor = !expected && likely->role == LIBRARY_MAIN && !is_standard(likely);
+    if (search.takes_any_mpi)
+        return expected;
+    return exact && (is_expected || is_starting || map_needs(asker, name)) ? library_if_replaced(exact) : NULL;
 }
 
-/* Only an MPI's development package has libmpi.so. Without it, the versioned file in the same folder tells. */
+/* An MPI that is on the search path under another name is the one that the program's other parts will need. So it
+ * stands for libmpi.so, which only development packages have, and a guess at another ABI's name must fail. */
 static void neighbor_look_for(const char *path)
 {
     static char beside[PATH_MAX];
     struct library_file file;
 
-    for (size_t i = 0; i < COUNT_OF(libraries) && search.wants_neighbor; i++)
-        if (libraries[i].role == LIBRARY_MAIN && !bare_equal(libraries[i].abi, "standard") &&
-            bare_join(beside, sizeof beside, path, (size_t)(bare_base_name(path) - path), libraries[i].soname) &&
+    for (const struct library *each = libraries; each < libraries + COUNT_OF(libraries) && search.wants_neighbor;
+         each++)
+        if (each->role == LIBRARY_MAIN && !is_standard(each) &&
+            bare_join(beside, sizeof beside, path, (size_t)(bare_base_name(path) - path), each->soname) &&
             library_file_read(beside, &file)) {
-            search.fallback = &libraries[i];
+            search.fallback = search.takes_any_mpi || bare_equal(each->abi, search.fallback->abi) ? each : NULL;
             search.wants_neighbor = false;
         }
 }
@@ -158,24 +194,18 @@ static void library_refuse(const char *path)
 static bool is_other_mpi(const struct link_map *map)
 {
     static const char *const stems[] = {AUDIT_MPI_STEMS};
-    const ElfW(Dyn) *strings = NULL, *soname = NULL;
     const char *name = bare_base_name(map->l_name);
 
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = entry;
-        else if (entry->d_tag == DT_SONAME)
-            soname = entry;
-    /* The loader has relocated the table's address, unless the section is read-only. */
-    if (strings && soname)
-        name = (char *)(strings->d_un.d_ptr < map->l_addr ? map->l_addr : 0) + strings->d_un.d_ptr + soname->d_un.d_val;
+        if (entry->d_tag == DT_SONAME)
+            name = map_text(map, entry);
     for (size_t i = 0; i < COUNT_OF(stems); i++)
         if (bare_after(name, stems[i]))
             return true;
     return false;
 }
 
-/* The loader's calls */
+/* The loader's calls. A cookie is a library's link_map, as the loader set it. */
 
 HOOK unsigned la_version(unsigned version)
 {
@@ -194,10 +224,10 @@ HOOK char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
     bool is_new = flag == LA_SER_ORIG;
 
-    (void)cookie;
     if (is_new)
         search = (struct search){0};
-    search.chosen = is_new && bare_base_name(name) == name ? choose_by_name(name) : choose_by_path(name, flag);
+    search.chosen = is_new && bare_base_name(name) == name ? choose_by_name(name, (struct link_map *)*cookie)
+                                                           : choose_by_path(name, flag);
     if (!search.chosen)
         return (char *)name;
 
@@ -232,7 +262,6 @@ HOOK unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
     return 0;
 }
 
-/* The cookie is the library's link_map, as the loader set it. */
 HOOK unsigned la_objclose(uintptr_t *cookie)
 {
     for (struct served *row = served; row < served + COUNT_OF(served); row++)

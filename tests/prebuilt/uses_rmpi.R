@@ -1,0 +1,8 @@
+library(Rmpi)
+rank <- mpi.comm.rank(0)
+size <- mpi.comm.size(0)
+stopifnot(size == 4, mpi.allreduce(rank + 1, type = 2, op = "sum", comm = 0) == 10)
+sent <- mpi.bcast.Robj(if (rank == 3) list(a = 1:5), rank = 3, comm = 0)
+stopifnot(rank == 3 || identical(sent, list(a = 1:5)))
+if (rank == 0) cat("right\n")
+mpi.quit()
