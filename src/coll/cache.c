@@ -83,18 +83,17 @@ static void blocks_each_type(const struct blocks *blocks, size_t length, void (*
         visit(blocks->types[i]);
 }
 
-static void *array_keep(struct coll_cache *entry, const void *array, size_t bytes)
+static void *array_keep(const void *array, size_t bytes)
 {
-    entry->bytes += bytes;
     return bytes ? memory_copy(array, bytes) : NULL;
 }
 
-static void blocks_keep(struct coll_cache *entry, struct blocks *blocks, size_t length)
+static void blocks_keep(struct blocks *blocks, size_t length)
 {
-    blocks->counts.values = array_keep(entry, blocks->counts.values, numbers_bytes(blocks->counts, length));
+    blocks->counts.values = array_keep(blocks->counts.values, numbers_bytes(blocks->counts, length));
     blocks->displacements.values =
-        array_keep(entry, blocks->displacements.values, numbers_bytes(blocks->displacements, length));
-    blocks->types = array_keep(entry, blocks->types, types_bytes(blocks, length));
+        array_keep(blocks->displacements.values, numbers_bytes(blocks->displacements, length));
+    blocks->types = array_keep(blocks->types, types_bytes(blocks, length));
     blocks_each_type(blocks, length, datatype_retain);
 }
 
@@ -130,8 +129,8 @@ static void entry_keep(struct coll_cache *entry, struct team *team, const struct
 {
     entry->args = *args;
     entry->running = false;
-    blocks_keep(entry, &entry->args.send, array_length(team, args, &args->send));
-    blocks_keep(entry, &entry->args.recv, array_length(team, args, &args->recv));
+    blocks_keep(&entry->args.send, array_length(team, args, &args->send));
+    blocks_keep(&entry->args.recv, array_length(team, args, &args->recv));
     if (args->op)
         op_retain(args->op);
     kept_count++;
@@ -157,6 +156,29 @@ INLINE int entry_run(struct coll_cache *entry)
     return error;
 }
 
+static void blocks_count(struct census *census, const struct blocks *blocks, size_t length)
+{
+    census->bytes += numbers_bytes(blocks->counts, length) + numbers_bytes(blocks->displacements, length) +
+                     types_bytes(blocks, length);
+    census_add(census, blocks->data.type);
+    for (size_t i = 0; blocks->types && i < length; i++)
+        census_add(census, blocks->types[i]);
+}
+
+/* All that keeping a schedule would keep alive. The program may free its datatypes at any time, so they count. */
+static size_t entry_bytes(const struct sched *s, const struct coll_args *args)
+{
+    struct census census = census_begin(MOST_BYTES);
+
+    blocks_count(&census, &args->send, array_length(s->team, args, &args->send));
+    blocks_count(&census, &args->recv, array_length(s->team, args, &args->recv));
+    for (const struct step *step = s->steps; step != sched_end(s); step++) {
+        census_add(&census, step->data.type);
+        census_add(&census, step->other.type);
+    }
+    return census.bytes + (size_t)s->step_capacity * sizeof(struct step) + s->scratch_bytes;
+}
+
 /* The entry for a call that the team's latest does not serve. It becomes the latest, unless it is too large to keep. */
 static struct coll_cache *entry_find(struct team *team, const struct coll_args *args)
 {
@@ -177,7 +199,7 @@ static struct coll_cache *entry_find(struct team *team, const struct coll_args *
     entry = memory_resize(NULL, 1, sizeof *entry);
     sched_init(&entry->sched, team);
     (args->kind > COLL_KINDS ? neighbor_build : coll_build)(&entry->sched, args);
-    entry->bytes = (size_t)entry->sched.step_capacity * sizeof(struct step) + entry->sched.scratch_bytes;
+    entry->bytes = entry_bytes(&entry->sched, args);
     if (entry->bytes <= MOST_BYTES / 2)
         entry_keep(entry, team, args);
     return entry;

@@ -21,6 +21,7 @@ struct datatype {
     uint8_t alignment;         /* the strictest among its basic elements */
     uint16_t operators;        /* a bit for each predefined one that op_check has found defined on it */
     int depth;                 /* of nested constructors */
+    uint64_t census;           /* the latest that has counted its memory */
     int64_t elements;          /* basic ones, in one element */
     int64_t external_size;     /* `size` in external32 */
     struct datatype *uniform;  /* the one builtin type that it consists of, else NULL */
@@ -52,6 +53,15 @@ int64_t datatype_elements_in(const struct datatype *type, int64_t bytes);
 
 /* The inverse; -1 if the type is empty or the result would overflow. */
 int64_t datatype_bytes_of(const struct datatype *type, int64_t elements);
+
+/* An upper estimate of the memory that some datatypes keep alive, each counted once. It stops counting at `most`. */
+struct census {
+    uint64_t number;
+    size_t bytes, most;
+};
+
+struct census census_begin(size_t most);
+void census_add(struct census *census, struct datatype *type);
 
 void datatype_destroy(struct datatype *type);
 
