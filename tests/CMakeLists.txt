@@ -30,15 +30,17 @@ set(quick_over_network
     "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
     "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
     "^tcp/standard/(progress|threads)/2$"
+    "^tcp/(standard/(descriptors/.*|progress_local/2)|environments/interrupted.*)$"
+    "^rxm-library/standard/descriptors/"
     "^mixed/standard/(window_fairness|files_nfs)/"
     "^rx[a-z-]*/standard/(traffic/3|p2p_truncation/2|finalize/2)$"
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
-list(JOIN quick_over_network "|" quick_over_network)
 
 # These forms are left out. The ABIs share all the code of the transports. A provider that matches does not bound the
 # memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
 # Single copies play no part on a network, so the longest test runs there only once.
 set(left_out "^[a-z-]+/(mpich|openmpi)/|^rx.-fabric/standard/p2p_flood/|^rx.*/bursts/.*manual")
+string(APPEND left_out "|^rx.-fabric/standard/p2p_(budget|many)/")
 string(APPEND left_out "|^(tcp|rx[a-z-]+)/standard/p2p_huge/.*SINGLE_COPY")
 
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.
@@ -87,9 +89,14 @@ function(add_job name ranks)
         if(test MATCHES "${left_out}")
             continue()
         endif()
-        if(way AND NOT test MATCHES "${quick_over_network}")
+        if(way)
             set(when CONFIGURATIONS network)
         endif()
+        foreach(pattern IN LISTS quick_over_network)
+            if(test MATCHES "${pattern}")
+                set(when "")
+            endif()
+        endforeach()
         add_test(NAME ${test} ${when}
                  COMMAND ${job_UNDER} $<TARGET_FILE:mpiexec> --timeout ${seconds} ${options} -n ${ranks} ${job_COMMAND})
         set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${job_LABELS}")

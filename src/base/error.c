@@ -1,8 +1,10 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 1024 };
@@ -32,16 +34,37 @@ void error_identify(int rank)
     own_rank = rank;
 }
 
+const char *error_remedy(int cause, const char *otherwise)
+{
+    switch (cause) {
+    case EMFILE:
+        return "Raise ulimit -n.";
+    case ENFILE:
+        return "Raise the host's fs.file-max.";
+    case ENOMEM:
+    case ENOBUFS:
+        return "Give the job more memory, or run fewer ranks here.";
+    case EBADF:
+    case ENOTSOCK:
+        return "Check that the program closes only its own descriptors.";
+    default:
+        return otherwise;
+    }
+}
+
 static PRINTF(1, 0) void report(const char *format, va_list arguments)
 {
-    char text[2 * TEXT_LIMIT], host[HOST_NAME_MAX + 1] = "";
+    char line[2 * TEXT_LIMIT] = "godwit: ", host[HOST_NAME_MAX + 1] = "";
 
-    vsnprintf(text, sizeof text, format, arguments);
     gethostname(host, sizeof host - 1);
-    if (own_rank < 0)
-        dprintf(STDERR_FILENO, "godwit: %s\n", text);
-    else
-        dprintf(STDERR_FILENO, "godwit: rank %d on %s: %s\n", own_rank, host, text);
+    if (own_rank >= 0)
+        snprintf(line, sizeof line, "godwit: rank %d on %s: ", own_rank, host);
+    vsnprintf(line + strlen(line), sizeof line - strlen(line), format, arguments);
+
+    size_t length = strlen(line);
+
+    line[length] = '\n';
+    TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, length + 1));
 }
 
 void error_report(const char *format, ...)

@@ -33,6 +33,9 @@ COLD PRINTF(1, 2) void error_explain(const char *format, ...);
 /* This thread's latest explanation. */
 const char *error_explanation(void);
 
+/* The remedy for an errno value that has its cause in this process or its host, whatever the call; or `otherwise`. */
+const char *error_remedy(int cause, const char *otherwise);
+
 /* Makes later reports name this rank and its host. */
 void error_identify(int rank);
 

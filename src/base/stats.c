@@ -1,5 +1,6 @@
 #include "base/stats.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ static bool write_counters(char *path, int rank)
         *slash = '/';
     }
 
-    FILE *file = fopen(path, "we");
+    FILE *file = AVOIDING_STDIO(fopen(path, "we"));
 
     if (!file)
         return false;

@@ -1,5 +1,6 @@
 #include "boot/inquiry.h"
 
+#include "base/descriptor.h"
 #include "boot/launcher.h"
 
 #include <sys/socket.h>
@@ -22,7 +23,7 @@ int inquiry_socket(void)
     static int own_end = -1;
     int ends[2];
 
-    if (has_tried || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+    if (has_tried || AVOIDING_STDIO(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)))
         return own_end;
     has_tried = true;
     if (pmi_hand_over(ends[1]))

@@ -1,5 +1,6 @@
 #include "boot/names.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/list.h"
@@ -42,7 +43,7 @@ static void path_write(const char *service, char path[PATH_MAX])
 /* The lock belongs to the open file, so it holds against this process too. */
 static bool file_lock(int file)
 {
-    return fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+    return TEMP_FAILURE_RETRY(fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK})) == 0;
 }
 
 /* If not, its path may by now be a newer file's. */
@@ -55,7 +56,7 @@ static bool file_is_linked(int file)
 
 static void remove_if_stale(int parent, const char *name)
 {
-    int file = openat(parent, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    int file = AVOIDING_STDIO(openat(parent, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW));
 
     if (file < 0)
         return;
@@ -98,9 +99,9 @@ int name_publish(const char *service, const char *port)
     path_prepare(service, publication.path);
     snprintf(draft, sizeof draft, "%s/.godwit-draft-XXXXXX", folder());
 
-    int file = publication.file = mkostemp(draft, O_CLOEXEC);
-    bool made = file >= 0 && file_lock(file) && dprintf(file, "%s", port) >= 0 && fdatasync(file) == 0 &&
-                link(draft, publication.path) == 0;
+    int file = publication.file = AVOIDING_STDIO(mkostemp(draft, O_CLOEXEC));
+    bool made = file >= 0 && file_lock(file) && dprintf(file, "%s", port) >= 0 &&
+                TEMP_FAILURE_RETRY(fdatasync(file)) == 0 && TEMP_FAILURE_RETRY(link(draft, publication.path)) == 0;
     int cause = errno;
 
     if (file >= 0)
@@ -125,8 +126,8 @@ int name_look_up(const char *service, char *port, size_t capacity)
 
     path_prepare(service, path);
 
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-    ssize_t length = file < 0 ? -1 : read(file, port, capacity - 1);
+    int file = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+    ssize_t length = file < 0 ? -1 : TEMP_FAILURE_RETRY(read(file, port, capacity - 1));
 
     if (file >= 0)
         close(file);

@@ -3,6 +3,7 @@
 #include "comm/port.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "boot/children.h"
@@ -51,9 +52,10 @@ int socket_swap(int socket, struct buffer out, struct buffer in)
     char *out_end = address_add(out.base, (int64_t)unsent), *in_end = address_add(in.base, (int64_t)unread);
 
     for (;;) {
-        ssize_t sent = unsent ? send(socket, out_end - unsent, unsent, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
+        ssize_t sent =
+            unsent ? TEMP_FAILURE_RETRY(send(socket, out_end - unsent, unsent, MSG_DONTWAIT | MSG_NOSIGNAL)) : 0;
         int cause = sent < 0 && errno != EAGAIN ? errno : 0;
-        ssize_t taken = unread ? recv(socket, in_end - unread, unread, MSG_DONTWAIT) : 0;
+        ssize_t taken = unread ? TEMP_FAILURE_RETRY(recv(socket, in_end - unread, unread, MSG_DONTWAIT)) : 0;
 
         if (unread && (!taken || (taken < 0 && errno != EAGAIN)))
             cause = taken ? errno : ECONNRESET;
@@ -181,7 +183,7 @@ void ports_close(void)
 static int caller_greet(struct port *port)
 {
     struct hello greeting = hello_make(port->card.credentials.name, 0, 0);
-    int socket = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = AVOIDING_STDIO(accept4(port->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
 
     if (socket >= 0) {
         /* If this fails, so will the read. */
@@ -287,9 +289,9 @@ int port_connect(const char *name, int64_t patience, int *socket)
         close(*socket);
         *socket = -1;
     }
-    return FAIL(ERR_PORT, "cannot connect to port %d of %s: %s. %s", card.port,
-                address_text(card.addresses.list, address),
-                cause == EPROTO ? "something else answered" : strerror(cause),
-                cause == ETIMEDOUT ? "Call MPI_Comm_accept there, open the firewall, or raise GODWIT_CONNECT_TIMEOUT."
-                                   : "Check that the port is still open, and that its name is whole.");
+    return FAIL(
+        ERR_PORT, "cannot connect to port %d of %s: %s. %s", card.port, address_text(card.addresses.list, address),
+        cause == EPROTO ? "something else answered" : strerror(cause),
+        cause == ETIMEDOUT ? "Call MPI_Comm_accept there, open the firewall, or raise GODWIT_CONNECT_TIMEOUT."
+                           : error_remedy(cause, "Check that the port is still open, and that its name is whole."));
 }

@@ -1,5 +1,6 @@
 #include "transport/address.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -142,7 +143,7 @@ int addresses_find_own(struct addresses *own)
     bool any_admitted = false;
     int error = OK;
 
-    if (getifaddrs(&interfaces) != 0)
+    if (AVOIDING_STDIO(getifaddrs(&interfaces)) != 0)
         return FAIL(ERR_OTHER, "cannot list the network interfaces: %s. Allow netlink sockets.", strerror(errno));
     own->count = 0;
     own_subnet_count = 0;

@@ -1,5 +1,6 @@
 #include "transport/bell.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/futex.h"
 
@@ -15,12 +16,17 @@ int bell_open(struct bell *bell, int *end)
     socklen_t size = sizeof address;
 
     /* Binding to no name makes the kernel choose a free one, of five digits. */
-    *end = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    *end = AVOIDING_STDIO(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (*end < 0 || bind(*end, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
         getsockname(*end, (struct sockaddr *)&address, &size) != 0)
         return FAIL(ERR_OTHER, "cannot make a socket to be woken by: %s. Check ulimit -n.", strerror(errno));
     memcpy(bell->socket_name, address.sun_path + 1, sizeof bell->socket_name - 1);
     return OK;
+}
+
+static bool ring_from(int end, const struct sockaddr_un *address, socklen_t size)
+{
+    return TEMP_FAILURE_RETRY(sendto(end, "", 1, MSG_NOSIGNAL, (const struct sockaddr *)address, size)) >= 0;
 }
 
 void bell_ring(struct bell *bell, int end)
@@ -36,12 +42,12 @@ void bell_ring(struct bell *bell, int end)
 
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
-    if (end >= 0 && (sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size) >= 0 || errno != EAGAIN))
+    if (end >= 0 && (ring_from(end, &address, size) || errno != EAGAIN))
         return;
     /* Unheard rings count against the socket that sent them, whichever bells they wait at. A fresh one is refused only
      * by a bell that is full, and so readable. */
-    end = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    sendto(end, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, size);
+    end = AVOIDING_STDIO(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    ring_from(end, &address, size);
     close(end);
 }
 

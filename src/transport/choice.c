@@ -1,5 +1,6 @@
 #include "transport/choice.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -8,7 +9,6 @@
 #include "transport/ofi/fabric.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static const char offer_key[] = "rdma", verdict_key[] = "network", none[] = "none";
 
@@ -19,7 +19,7 @@ static char why_not[512];
 static int fail_in_turn(int error)
 {
     if (error && job.rank)
-        sleep(job.local_rank ? 4 : 2);
+        clock_sleep((job.local_rank ? 4 : 2) * (int64_t)SECOND);
     return error;
 }
 

@@ -1,12 +1,11 @@
 #include "transport/connection.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/stats.h"
 #include "boot/jobs.h"
 #include "transport/network.h"
-
-#include <unistd.h>
 
 enum {
     /* Frames are refused once this much waits, so there is always room for one more and for two marks. */
@@ -159,7 +158,7 @@ bool connection_loss_is_expected(void)
 
     /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
     if (!has_waited)
-        sleep(1);
+        clock_sleep(SECOND);
     has_waited = true;
     return boot_job_winds_up();
 }
@@ -168,10 +167,19 @@ void connection_fail(const struct connection *connection, bool was_open, const c
 {
     /* The caller cannot go on, but the program's other threads and its signal handlers may. */
     while (connection_loss_is_expected())
-        sleep(1);
+        clock_sleep(SECOND);
     error_fatal("%s rank %d%s on %s: %s", was_open ? "lost the connection to" : "cannot connect to",
                 process_name(connection->process).rank, connection->process < job.size ? "" : " of a connected job",
                 host, cause);
+}
+
+void connection_fail_for_buffer(const struct connection *connection, bool sending)
+{
+    error_fatal(
+        "part of the buffer of a message %s rank %d%s cannot be %s. Check the count, the datatype, and that the "
+        "buffer is not freed before the operation is complete.",
+        sending ? "to" : "from", process_name(connection->process).rank,
+        connection->process < job.size ? "" : " of a connected job", sending ? "read" : "written");
 }
 
 static void leave_set(struct connection *connection, bool taking_leave)

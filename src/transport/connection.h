@@ -74,6 +74,9 @@ COLD _Noreturn void connection_fail(const struct connection *connection, bool wa
 /* Whether the job was signalled from outside, so that a peer's death must not end this process's checkpoint. */
 COLD bool connection_loss_is_expected(void);
 
+/* Ends the job, for a program's buffer that the kernel cannot reach. */
+COLD _Noreturn void connection_fail_for_buffer(const struct connection *connection, bool sending);
+
 /* The peer's vanishing would be no failure. */
 static inline bool connection_may_break(const struct connection *connection)
 {

@@ -42,10 +42,8 @@ static bool same_user(int connection)
 
 static int failed(const char *action)
 {
-    return FAIL(ERR_OTHER,
-                "cannot %s the node's shared memory: %s. The ranks of a node must run as one user, in one network "
-                "namespace.",
-                action, strerror(errno));
+    return FAIL(ERR_OTHER, "cannot %s the node's shared memory: %s. %s", action, strerror(errno),
+                error_remedy(errno, "The ranks of a node must run as one user, in one network namespace."));
 }
 
 static bool send_memory(int connection, const struct shared_memory *memory)

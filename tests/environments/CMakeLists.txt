@@ -1,4 +1,4 @@
-# The property test again, where the system withholds something.
+# The property test again, where the system withholds something or interrupts it.
 set(traffic $<TARGET_FILE:standard_traffic>)
 
 add_executable(refuse refuse.c)
@@ -10,7 +10,15 @@ add_refusal(no_remote_write process_vm_writev)
 add_refusal(no_membarrier membarrier)
 add_refusal(no_vmsplice vmsplice)
 
-foreach(name small_shm ordinary_user spare_core)
+foreach(source ../mpi/traffic.c long_messages.c)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(interrupted_${name} ${source} ticker.c)
+    target_link_libraries(interrupted_${name} PRIVATE godwit_standard Threads::Threads m)
+endforeach()
+add_job(environments/interrupted 3 COMMAND $<TARGET_FILE:interrupted_traffic> ENVIRONMENT TEST_PAUSES=1)
+add_job(environments/interrupted_long_messages 2 COMMAND $<TARGET_FILE:interrupted_long_messages>)
+
+foreach(name small_shm small_files ordinary_user spare_core)
     set(command ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} ${PROJECT_BINARY_DIR} ${traffic})
     add_test(NAME environments/${name} COMMAND ${command})
     add_test(NAME tcp/environments/${name} CONFIGURATIONS network COMMAND env GODWIT_TRANSPORT=tcp ${command})

@@ -40,14 +40,15 @@ static unsigned long long blocked_signals(int thread_id)
     return strtoull(mask, NULL, 16);
 }
 
-static void check_blocks_every_signal(int thread_id)
+static void check_blocks_all_but_faults(int thread_id)
 {
     unsigned long long blocked = blocked_signals(thread_id);
+    unsigned long long faults = 1 << SIGSEGV | 1 << SIGBUS | 1 << SIGFPE | 1 << SIGILL | 1 << SIGTRAP | 1ULL << SIGSYS;
 
     /* The C library keeps those between SIGSYS and SIGRTMIN for itself. */
     for (int number = 1; number <= SIGRTMAX; number++)
         if (number != SIGKILL && number != SIGSTOP && (number <= SIGSYS || number >= SIGRTMIN))
-            CHECK(blocked >> (number - 1) & 1);
+            CHECK_EQUAL(blocked >> (number - 1) & 1, !(faults >> 1 >> (number - 1) & 1));
 }
 
 static struct region out, in;
@@ -156,7 +157,7 @@ int main(void)
 
     CHECK_EQUAL(other_threads(&helper), !progress_is("manual"));
     if (helper)
-        check_blocks_every_signal(helper);
+        check_blocks_all_but_faults(helper);
     MPI_Finalize();
 
     /* The kernel lists a thread for a moment after it has been joined. */

@@ -1,15 +1,17 @@
 #include "transport/ofi/fabric.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "base/text.h"
+#include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/module.h"
 #include "transport/address.h"
 #include "transport/ofi/devices.h"
 #include "transport/spelling.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -85,7 +87,7 @@ int fabric_load(void)
     set_default("IPATH_NO_BACKTRACE", 1);
     set_default("HFI_NO_BACKTRACE", 1);
 
-    int error = fabric.provider ? OK : load_module();
+    int error = fabric.provider ? OK : AVOIDING_STDIO(load_module());
 
     forget_defaults();
     return error;
@@ -201,23 +203,52 @@ static int open_chosen(const struct devices *devices, int ranks)
     return ERR_OTHER;
 }
 
+/* These make a socket for each peer, in whichever call first needs it. Beside that, a guard costs little. */
+static bool provider_makes_sockets(void)
+{
+    return text_begins_with(fabric.facts.name, "tcp") || text_begins_with(fabric.facts.name, "net") ||
+           text_begins_with(fabric.facts.name, "sockets");
+}
+
+static const struct provider *unguarded;
+
+static const char *post_guarded(struct fabric_op *op)
+{
+    return op->verb <= FABRIC_SEND ? AVOIDING_STDIO(unguarded->post(op)) : unguarded->post(op);
+}
+
+static bool poll_guarded(void (*failed)(const char *cause))
+{
+    return AVOIDING_STDIO(unguarded->poll(failed));
+}
+
+static void provider_guard_stdio(void)
+{
+    static struct provider guarded;
+
+    unguarded = unguarded ? unguarded : fabric.provider;
+    guarded = *unguarded;
+    guarded.post = post_guarded;
+    guarded.poll = poll_guarded;
+    fabric.provider = &guarded;
+}
+
 int fabric_open(int ranks)
 {
     struct devices devices = devices_survey(NULL);
-    sigset_t all, before;
 
     if (needs_device())
         TRY(check_devices(&devices));
     TRY(addresses_find_own(&own_addresses));
     TRY(fabric_load());
-    /* Threads that libfabric starts must take none of the application's signals. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
 
-    int error = open_chosen(&devices, ranks);
+    struct thread_defaults before = thread_defaults_override();
+    int error = AVOIDING_STDIO(open_chosen(&devices, ranks));
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    thread_defaults_restore(&before);
     forget_defaults();
+    if (!error && provider_makes_sockets())
+        provider_guard_stdio();
     return error;
 }
 

@@ -9,8 +9,10 @@
 #include "transport/network.h"
 #include "transport/spelling.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* A process of another job ignores questions until it has been told of this one. */
@@ -70,11 +72,32 @@ static void card_fetch(int process, struct card *card)
     unspell_bytes(card->address, digits, MIN(strlen(digits) / 2, sizeof card->address));
 }
 
+static bool has_unreadable_page(struct iovec memory)
+{
+    for (size_t at = 0; at < memory.iov_len + PAGE_BYTES - 1; at += PAGE_BYTES) {
+        struct iovec byte = {(char *)memory.iov_base + MIN(at, memory.iov_len - 1), 1};
+
+        if (process_vm_readv(getpid(), &(struct iovec){&(char){0}, 1}, 1, &byte, 1, 0) < 0)
+            return errno == EFAULT;
+    }
+    return false;
+}
+
+/* Given a bad buffer, a provider may blame the peer, or try for ever. */
+static void check_lent_body(const struct station *station)
+{
+    if (station->body_announced && has_unreadable_page(station->connection.lent))
+        connection_fail_for_buffer(&station->connection, true);
+}
+
 void station_fail(const struct station *station, const char *cause)
 {
     struct card card = {.host = "this host"};
     char host[BOOT_VALUE_LIMIT + FABRIC_NAME_LIMIT + 8], advice[512];
 
+    check_lent_body(station);
+    if (station->receiving_body && strstr(cause, strerror(EFAULT)))
+        connection_fail_for_buffer(&station->connection, false);
     if (station->connection.process != job.rank)
         card_fetch(station->connection.process, &card);
     snprintf(host, sizeof host, "%s over %s", card.host, fabric.facts.name);
@@ -183,6 +206,7 @@ void greetings_check(int64_t now)
         /* With no thread of its own, a process may rightly leave a question, or its answer, unread for any time. */
         bool punctual = settings.progress != PROGRESS_MANUAL && (station->attentive || !station->introduced);
 
+        check_lent_body(station);
         if (station->connection.decoder.ended)
             station->asked_at = 0;
         else if (!station->asked_at && station->written)

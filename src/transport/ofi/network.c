@@ -5,6 +5,7 @@
 #include "transport/network.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "boot/boot.h"
@@ -128,8 +129,8 @@ static int listen_on_fabric(void)
     if (fabric.facts.tag_bits < PACKET_TAG_BITS)
         return FAIL(ERR_OTHER, "the tags of %s have %d bits, and Godwit needs %d. Choose another provider.",
                     fabric.facts.name, fabric.facts.tag_bits, PACKET_TAG_BITS);
-    descriptors = epoll_create1(EPOLL_CLOEXEC);
-    timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    descriptors = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
+    timer = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     TRY(watch(timer));
     if (fabric.facts.descriptor >= 0)
         TRY(watch(fabric.facts.descriptor));

@@ -3,6 +3,7 @@
 #include "transport/tcp/dial.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -35,8 +36,8 @@ static struct list dials = LIST_INIT(dials);
 
 int caller_read(struct caller *caller, size_t wanted)
 {
-    ssize_t count =
-        recv(caller->socket.descriptor, (char *)&caller->received + caller->count, wanted - caller->count, 0);
+    ssize_t count = TEMP_FAILURE_RETRY(
+        recv(caller->socket.descriptor, (char *)&caller->received + caller->count, wanted - caller->count, 0));
 
     if (count <= 0)
         return count < 0 ? errno : ECONNRESET;
@@ -46,7 +47,7 @@ int caller_read(struct caller *caller, size_t wanted)
 
 int caller_write(struct caller *caller, const void *bytes, size_t count)
 {
-    if (send(caller->socket.descriptor, bytes, count, MSG_NOSIGNAL) < 0)
+    if (TEMP_FAILURE_RETRY(send(caller->socket.descriptor, bytes, count, MSG_NOSIGNAL)) < 0)
         return errno;
     stats.header_bytes_sent += count;
     stats.packets_sent++;
@@ -89,8 +90,10 @@ bool dial_committed(const struct peer *peer)
 
 static const char *remedy(const struct dial *dial)
 {
-    if (dial->cause == EMFILE)
-        return "Raise ulimit -n.";
+    if (error_remedy(dial->cause, NULL))
+        return error_remedy(dial->cause, NULL);
+    if (dial->cause == EADDRNOTAVAIL)
+        return "This host has no free port, or no address of that kind. Check net.ipv4.ip_local_port_range.";
     if (!job.machine_size && boot_node(dial->peer->connection.process) != boot_node(job.rank) &&
         IN6_ARE_ADDR_EQUAL(&dial->card.addresses.list[0], &address_loopback))
         return "That host offered no address of its own. Check that its interface is up, and GODWIT_INTERFACES.";
@@ -112,9 +115,10 @@ static void attempt_ready(struct watch *socket);
 int socket_dial(const struct in6_addr *address, int port)
 {
     union socket_address target = address_with_port(address, port);
-    int end = socket(target.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int end = AVOIDING_STDIO(socket(target.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 
-    if (end < 0 || connect(end, &target.any, sizeof target) == 0 || errno == EINPROGRESS)
+    /* An interrupted call goes on connecting, too. */
+    if (end < 0 || connect(end, &target.any, sizeof target) == 0 || errno == EINPROGRESS || errno == EINTR)
         return end;
 
     int cause = errno;

@@ -1,5 +1,6 @@
 /* Listening, and answering callers. A caller costs a descriptor and a few bytes until its hello is in, and nothing
  * waits for it, so strangers cannot stall the job. */
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -63,11 +64,11 @@ static void caller_ready(struct watch *socket)
 
 static void listener_ready(struct watch *listener)
 {
-    int end = accept4(listener->descriptor, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int end = AVOIDING_STDIO(accept4(listener->descriptor, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
     bool exhausted = end < 0 && (errno == EMFILE || errno == ENFILE);
 
     if (exhausted && !caller_count)
-        error_fatal("cannot accept a connection: %s. Raise ulimit -n.", strerror(errno));
+        error_fatal("cannot accept a connection: %s. %s", strerror(errno), error_remedy(errno, ""));
     if (exhausted || (end >= 0 && caller_count >= processes_known() + STRANGER_LIMIT))
         drop_oldest_caller();
     if (end < 0)
@@ -105,7 +106,7 @@ static int port_range(long *low, long *high)
 static int listen_on(const struct in6_addr *address, int port, struct card *card)
 {
     union socket_address own = address_with_port(address, port);
-    int end = socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int end = AVOIDING_STDIO(socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 
     if (end < 0)
         return -1;
@@ -155,7 +156,8 @@ int listener_open(bool for_other_hosts, struct card *card, int *listener)
         *listener = listen_on(&address, (int)(low + (job.rank + tried) % count), card);
     if (*listener < 0)
         return FAIL(ERR_OTHER, "cannot listen on a TCP port: %s. %s", strerror(errno),
-                    settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host." : "Check ulimit -n.");
+                    error_remedy(errno, settings.ports ? "Give GODWIT_PORTS a free port for each rank of a host."
+                                                       : "Check that the host has a free port."));
     return OK;
 }
 

@@ -54,8 +54,8 @@ static void set_stalled(struct peer *peer, bool stalled)
 static void broke(struct peer *peer, int cause)
 {
     if (!connection_may_break(&peer->connection) && !connection_loss_is_expected())
-        peer_fail(peer, "%s. Check that rank, its host and the network between the two.",
-                  cause ? strerror(cause) : "it ended without MPI_Finalize");
+        peer_fail(peer, "%s. %s", cause ? strerror(cause) : "it ended without MPI_Finalize",
+                  error_remedy(cause, "Check that rank, its host and the network between the two."));
     set_stalled(peer, false);
     watch_remove(&peer->socket);
     splice_forget(peer->socket.descriptor);
@@ -83,13 +83,15 @@ static ssize_t send_unsent(int socket, const struct connection *connection)
 
     ssize_t lent = splice_send(socket, connection->lent);
 
-    return lent >= 0 ? own + lent : errno == EAGAIN ? own : -1;
+    return lent >= 0 ? own + lent : errno == EAGAIN || errno == EINTR ? own : -1;
 }
 
 static void write_some(struct peer *peer)
 {
-    ssize_t written = send_unsent(peer->socket.descriptor, &peer->connection);
+    ssize_t written = TEMP_FAILURE_RETRY(send_unsent(peer->socket.descriptor, &peer->connection));
 
+    if (written < 0 && errno == EFAULT)
+        connection_fail_for_buffer(&peer->connection, true);
     /* Whether that is a failure depends on what is still to be read, so the read decides. */
     if (written < 0 && errno != EAGAIN) {
         peer->write_error = peer->write_error ? peer->write_error : errno;
@@ -112,8 +114,10 @@ static bool read_some(struct peer *peer)
                         ? recv(socket, room[0].iov_base, room[0].iov_len, 0)
                         : readv(socket, room, 2);
 
-    if (count < 0 && errno == EAGAIN)
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
+    if (count < 0 && errno == EFAULT)
+        connection_fail_for_buffer(&peer->connection, false);
     if (count <= 0) {
         broke(peer, count < 0 ? errno : peer->write_error);
         return true;

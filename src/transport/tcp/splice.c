@@ -1,5 +1,7 @@
 #include "transport/tcp/splice.h"
 
+#include "base/descriptor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -18,10 +20,10 @@ static bool fill_pipe(int socket, struct iovec body)
 {
     if (piped)
         return piped_for == socket;
-    if (ends[0] < 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0)
+    if (ends[0] < 0 && AVOIDING_STDIO(pipe2(ends, O_CLOEXEC | O_NONBLOCK)) == 0)
         fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
 
-    ssize_t count = vmsplice(ends[1], &body, 1, SPLICE_F_NONBLOCK);
+    ssize_t count = TEMP_FAILURE_RETRY(vmsplice(ends[1], &body, 1, SPLICE_F_NONBLOCK));
 
     piped = count > 0 ? (size_t)count : 0;
     piped_for = socket;
@@ -40,7 +42,7 @@ ssize_t splice_send(int socket, struct iovec body)
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    while ((count = splice(ends[0], NULL, socket, NULL, piped, SPLICE_F_NONBLOCK)) > 0) {
+    while ((count = TEMP_FAILURE_RETRY(splice(ends[0], NULL, socket, NULL, piped, SPLICE_F_NONBLOCK))) > 0) {
         piped -= (size_t)count;
         sent += (size_t)count;
         if (sent == body.iov_len ||

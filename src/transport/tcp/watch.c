@@ -1,6 +1,7 @@
 #include "transport/tcp/watch.h"
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -32,8 +33,8 @@ static struct watch timer = {.ready = timer_ready};
 int watches_open(void (*tick)(void))
 {
     on_tick = tick;
-    set = epoll_create1(EPOLL_CLOEXEC);
-    timer.descriptor = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    set = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
+    timer.descriptor = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     if (set < 0 || timer.descriptor < 0)
         return FAIL(ERR_OTHER, "cannot watch the network: %s. Check ulimit -n.", strerror(errno));
     tick_asked = false;

@@ -275,7 +275,7 @@ static const char *post(struct fabric_op *op)
         code = post_buffer(op);
     }
     sends += counts && !code;
-    return !code ? NULL : code == -FI_EAGAIN ? FABRIC_BUSY : failure("libfabric", code);
+    return !code ? NULL : code == -FI_EAGAIN || code == -FI_EINTR ? FABRIC_BUSY : failure("libfabric", code);
 }
 
 static void cancel(struct fabric_op *receive)
@@ -329,7 +329,7 @@ static bool poll_completions(void (*failed)(const char *cause))
             failed(result.cause);
         if (op)
             finish(op, result);
-    } else if (count < 0 && count != -FI_EAGAIN) {
+    } else if (count < 0 && count != -FI_EAGAIN && count != -FI_EINTR) {
         failed(failure("fi_cq_read", count));
     }
     for (ssize_t at = 0; at < count; at++)
