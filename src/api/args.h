@@ -16,7 +16,7 @@ INLINE void *arg_object(const struct table *table, uintptr_t id)
 {
     struct object *object = table_find(table, id);
 
-    return LIKELY(object && object->handles > 0) ? object : NULL;
+    return LIKELY(object && LOAD(object->handles) > 0) ? object : NULL;
 }
 
 /* `refusal` is the class; `null` is the kind's null handle. */
@@ -83,7 +83,7 @@ INLINE int arg_op(MPI_Op handle, struct op **op)
 
 INLINE int arg_comm(MPI_Comm handle, struct comm **comm)
 {
-    if (LIKELY(handle == MPI_COMM_WORLD && comm_world->team.object.handles)) {
+    if (LIKELY(handle == MPI_COMM_WORLD && LOAD(comm_world->team.object.handles))) {
         *comm = comm_world;
         return OK;
     }

@@ -145,23 +145,35 @@ static int arg_added(int code, struct added_code **added)
     return *added ? OK : FAIL(ERR_ARG, "the program did not add the error code %d. Only its own can be changed.", code);
 }
 
+/* Only the program's own codes can change, so only they need the lock. Either result may be NULL. */
+static int code_describe(int code, int *class, char *string, int *length)
+{
+    if (code >= FIRST_ADDED)
+        lock_enter();
+
+    const struct added_code *added = find_added(code);
+    int error = arg_code(code);
+
+    if (!error && class)
+        *class = added ? added->class : code;
+    if (!error && string)
+        *length = api_copy_text(string, MPI_MAX_ERROR_STRING, api_code_text(code));
+    if (code >= FIRST_ADDED)
+        lock_leave();
+    return error;
+}
+
 int api_error_class(int errorcode, int *errorclass)
 {
-    const struct added_code *added = find_added(errorcode);
-
-    TRY(arg_code(errorcode));
     TRY(arg_pointer(errorclass, "errorclass"));
-    *errorclass = added ? added->class : errorcode;
-    return OK;
+    return code_describe(errorcode, errorclass, NULL, NULL);
 }
 
 int api_error_string(int errorcode, char *string, int *resultlen)
 {
-    TRY(arg_code(errorcode));
     TRY(arg_pointer(string, "string"));
     TRY(arg_pointer(resultlen, "resultlen"));
-    *resultlen = api_copy_text(string, MPI_MAX_ERROR_STRING, api_code_text(errorcode));
-    return OK;
+    return code_describe(errorcode, NULL, string, resultlen);
 }
 
 int api_add_error_class(int *errorclass)

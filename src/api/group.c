@@ -41,7 +41,7 @@ int api_group_rank(MPI_Group handle, int *rank)
 
     TRY(arg_group(handle, &group));
     TRY(arg_pointer(rank, "rank"));
-    *rank = rank_or_undefined(group, job.rank);
+    *rank = group->own_rank == NO_RANK ? MPI_UNDEFINED : group->own_rank;
     return OK;
 }
 

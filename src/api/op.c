@@ -1,6 +1,7 @@
 /* Reduction operators. */
 #include "api/datatype.h"
 #include "api/language.h"
+#include "api/local_work.h"
 #include "base/memory.h"
 
 #include <limits.h>
@@ -85,6 +86,13 @@ int api_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Dat
     TRY(op_check(op, inout.type));
     if (inbuf == inoutbuf && buffer_bytes(inout))
         return FAIL(ERR_BUFFER, "inbuf and inoutbuf are the same. Pass two separate buffers.");
+
+    if (!op->call) {
+        local_work_begin(inout);
+        op_apply(op, inbuf, inout);
+        local_work_end(inout);
+        return OK;
+    }
 
     /* The user's function may free either handle. */
     op_retain(op);

@@ -1,6 +1,8 @@
 /* Packing by the user. The native form is exactly what a message carries, with no header. */
 #include "api/args.h"
 
+#include "api/local_work.h"
+
 static int arg_datarep(const char *datarep)
 {
     TRY(arg_pointer(datarep, "datarep"));
@@ -38,7 +40,9 @@ int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype type, void *outb
     TRY(arg_comm(handle, &comm));
     TRY(arg_buffer(inbuf, incount, type, &data));
     TRY(packed_claim(outbuf, outsize, position, buffer_bytes(data), &place));
+    local_work_begin(data);
     buffer_pack(data, 0, place, buffer_bytes(data));
+    local_work_end(data);
     return OK;
 }
 
@@ -52,7 +56,9 @@ int api_unpack(const void *inbuf, MPI_Count insize, MPI_Count *position, void *o
     TRY(arg_comm(handle, &comm));
     TRY(arg_buffer(outbuf, outcount, type, &data));
     TRY(packed_claim(inbuf, insize, position, buffer_bytes(data), &place));
+    local_work_begin(data);
     buffer_unpack(data, 0, place, buffer_bytes(data));
+    local_work_end(data);
     return OK;
 }
 
@@ -65,7 +71,9 @@ int api_pack_external(const char *datarep, const void *inbuf, MPI_Count incount,
     TRY(arg_datarep(datarep));
     TRY(arg_buffer(inbuf, incount, type, &data));
     TRY(packed_claim(outbuf, outsize, position, incount * data.type->external_size, &place));
+    local_work_begin(data);
     buffer_pack_external(data, place);
+    local_work_end(data);
     return OK;
 }
 
@@ -78,7 +86,9 @@ int api_unpack_external(const char *datarep, const void *inbuf, MPI_Count insize
     TRY(arg_datarep(datarep));
     TRY(arg_buffer(outbuf, outcount, type, &data));
     TRY(packed_claim(inbuf, insize, position, outcount * data.type->external_size, &place));
+    local_work_begin(data);
     buffer_unpack_external(data, place, buffer_bytes(data));
+    local_work_end(data);
     return OK;
 }
 

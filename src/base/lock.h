@@ -1,5 +1,6 @@
-/* The engine lock. Every MPI call holds it from entry to return, so all of Godwit is written as if it had one
- * thread. It is let go only inside a wait and around a user's callback; shared state may change across those.
+/* The engine lock. Every MPI call but a plain query holds it from entry to return, so all of Godwit is written as if it
+ * had one thread. It is let go only inside a wait, around a user's callback, and for long work on a user's buffers;
+ * shared state may change across those.
  *
  * It is biased. The favoured thread takes it with a plain store to `inside` and a look at `claimed`. Any other
  * takes a mutex, sets `claimed`, runs a heavy fence and waits for `inside` to clear. With no favoured thread it is

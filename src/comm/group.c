@@ -12,7 +12,8 @@ struct member {
 
 struct table group_table;
 
-static struct group empty = {.object = {.id = GROUP_EMPTY, .references = 1, .handles = 1}, .map.stride = 1};
+static struct group empty = {
+    .object = {.id = GROUP_EMPTY, .references = 1, .handles = 1}, .map.stride = 1, .own_rank = NO_RANK};
 
 void group_open(void)
 {
@@ -26,6 +27,10 @@ static struct group *group_new(struct rank_map map)
 
     group->object = (struct object){.id = table_add(&group_table, group), .references = 1};
     group->map = map;
+    group->own_rank = map.processes ? NO_RANK : group_rank(group, job.rank);
+    for (int rank = 0; map.processes && rank < map.size; rank++)
+        if (map.processes[rank] == job.rank)
+            group->own_rank = rank;
     return group;
 }
 

@@ -6,6 +6,7 @@
 struct group {
     struct object object;
     struct rank_map map;   /* strided whenever its processes allow it */
+    int own_rank;          /* NO_RANK if this process is no member */
     struct member *sorted; /* a listed map in order of process, made by the first search */
     uint32_t session;      /* one more than the id of the session that it derives from; 0 for MPI_Init's world */
 };

@@ -85,11 +85,17 @@ static bool network_needs_visit(void)
 
 static void *help_by_polling(void *unused)
 {
+    int64_t visited_at = 0;
+
     while (!helper_stopping()) {
+        /* It gives way to threads that queue for the lock, but their calls need not poll. */
+        bool may_visit = !LOAD(progress.waiters) && (!lock_awaited() || clock_now() - visited_at > MILLISECOND);
+
         /* A waiting thread does all else, but it does not end a burst that began after its wait did. */
-        if (burst_is_due() || (!LOAD(progress.waiters) && !lock_awaited() &&
-                               (presence_has_work() || (transports.networked && network_needs_visit()))))
+        if (burst_is_due() || (may_visit && (presence_has_work() || (transports.networked && network_needs_visit())))) {
             helper_visit();
+            visited_at = clock_now();
+        }
         /* Several ranks' threads may have been given one core. */
         sched_yield();
     }
@@ -119,7 +125,8 @@ static int launch(int cpu)
                     "cannot start a thread on CPU %d: %s. Name one that the job may use in GODWIT_OFFLOAD_CPU.", cpu,
                     strerror(failure));
     if (failure)
-        return FAIL(ERR_OTHER, "cannot start the helper thread: %s. Raise ulimit -u, or set GODWIT_PROGRESS=manual.",
+        return FAIL(ERR_OTHER,
+                    "cannot start the helper thread: %s. Raise ulimit -u or -v, or set GODWIT_PROGRESS=manual.",
                     strerror(failure));
     running = true;
     return OK;

@@ -3,6 +3,7 @@
  * take, or that could have waited, it looks away for a while, so busy traffic wakes it only every few milliseconds.
  * The application makes no system call for any of this. */
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "p2p/coalesce.h"
@@ -29,7 +30,7 @@ static _Atomic int64_t alarm_time; /* 0 if none is set */
 int helper_open_alarm(void)
 {
     atomic_store(&alarm_time, 0);
-    alarm_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    alarm_timer = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     return alarm_timer >= 0 ? OK : FAIL(ERR_OTHER, "cannot make a timer: %s. Check ulimit -n.", strerror(errno));
 }
 
@@ -51,9 +52,38 @@ void helper_set_alarm(int64_t time)
     timerfd_settime(alarm_timer, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = clock_span(time)}, NULL);
 }
 
-static bool application_is_there(void)
+/* Something that the application does as a rule, and counts. */
+struct duty {
+    unsigned count;
+    int64_t seen_since;
+};
+
+/* How long the helper has known the count to stand still. */
+static int64_t neglect(struct duty *duty, unsigned count, int64_t now)
 {
-    return lock_held_by_favoured() || presence_attended();
+    if (!duty->seen_since || count != duty->count)
+        *duty = (struct duty){count, now};
+    return now - duty->seen_since;
+}
+
+static int64_t neglect_of_polls(int64_t now)
+{
+    static struct duty polls;
+
+    return neglect(&polls, LOAD(transports.network_polls), now);
+}
+
+static int64_t neglect_of_chores(int64_t now)
+{
+    static struct duty chores;
+
+    return neglect(&chores, LOAD(progress.chore_passes), now);
+}
+
+/* A call that holds the lock is mostly about to poll. But many never do, and a program may loop in those. */
+static bool application_will_act(int64_t neglected)
+{
+    return presence_attended() || (lock_held_by_favoured() && neglected < PAUSE_LEAST);
 }
 
 /* True if a visit is due. */
@@ -69,7 +99,7 @@ static bool take_alarm(int64_t now)
     bool due = deadline && deadline <= now;
 
     if (presence_work() & WORK_READY) {
-        due |= !application_is_there();
+        due |= !application_will_act(neglect_of_chores(now));
         helper_set_alarm(now + PAUSE_LEAST);
     }
     if (deadline > now)
@@ -78,7 +108,7 @@ static bool take_alarm(int64_t now)
     if (atomic_load(&progress.collectives) && transports.shared_memory_peers) {
         helper_set_alarm(now + COLLECTIVE_TICK);
         presence_ring_absent();
-        due |= !application_is_there() && presence_has_urgent_work();
+        due |= !application_will_act(neglect_of_polls(now)) && presence_has_urgent_work();
     }
     return due;
 }
@@ -86,14 +116,9 @@ static bool take_alarm(int64_t now)
 /* The network has something. True if the application is not about to take it, and it matters. */
 static bool traffic_needs_helper(int64_t now)
 {
-    static int64_t unpolled_since;
-    static unsigned polls;
+    int64_t neglected = neglect_of_polls(now);
 
-    if (!unpolled_since || polls != LOAD(transports.network_polls)) {
-        polls = LOAD(transports.network_polls);
-        unpolled_since = now;
-    }
-    return !application_is_there() && (presence_work() || now - unpolled_since > NEGLECT_LIMIT);
+    return !application_will_act(neglected) && (presence_work() || neglected > NEGLECT_LIMIT);
 }
 
 void *helper_watch_network(void *unused)

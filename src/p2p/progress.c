@@ -55,6 +55,7 @@ OUT_OF_LINE bool progress_do_chores(void)
 {
     bool advanced = transfers_decide();
 
+    STORE(progress.chore_passes, LOAD(progress.chore_passes) + 1);
     advanced |= outbox_flush();
     advanced |= run_tasks(&tasks);
     progress.chores = transfers_undecided() || outbox_busy() || !list_empty(&tasks) || fabric_matching.receives;

@@ -12,10 +12,11 @@ extern struct progress {
     bool on_helper; /* Godwit's own thread holds the lock */
     bool offloaded; /* it polls on a core of its own */
     bool crowded;
-    atomic_int waiters;     /* application threads inside a wait; changed under the lock */
-    atomic_int collectives; /* nonblocking ones under way; changed under the lock */
-    size_t transfers;       /* offers made or matched, and not yet finished */
-    uint64_t orders_served; /* one-sided operations, whose origins wait for nobody else */
+    atomic_int waiters;       /* application threads inside a wait; changed under the lock */
+    atomic_int collectives;   /* nonblocking ones under way; changed under the lock */
+    size_t transfers;         /* offers made or matched, and not yet finished */
+    atomic_uint chore_passes; /* a count that the helper reads */
+    uint64_t orders_served;   /* one-sided operations, whose origins wait for nobody else */
     struct match_queue posted;
     struct list application_tasks;
 } progress;

@@ -10,7 +10,7 @@ extern struct tally {
     bool misses_frames;        /* some messages travel past those counts, so none may conclude anything from them */
     bool takes_leave;          /* it waits for the network's farewells, which are no frames */
     bool has_worker;           /* a thread of Godwit's has file operations to finish */
-    atomic_int unlocked_calls; /* MPI calls that are in a slow system call */
+    atomic_int unlocked_calls; /* MPI calls that have let go of the lock for slow work */
     bool is_on;                /* and so is a thread, which samples the time in MPI */
 } tally;
 
