@@ -109,21 +109,43 @@ INLINE int first_done(const struct batch *batch)
     return found;
 }
 
-INLINE bool has_one_done(const struct batch *batch, uint64_t *seen, int *found)
+INLINE bool has_one_done(const struct batch *batch, uint64_t finished, uint64_t *seen, int *found)
 {
-    if (*seen != requests_finished) {
-        *seen = requests_finished;
+    if (*seen != finished) {
+        *seen = finished;
         *found = first_done(batch);
     }
     return *found != ALL_ACTIVE;
 }
 
+static void batch_watch(const struct batch *batch, bool watched)
+{
+    for (int i = 0; i < batch->count; i++)
+        if (state_at(batch, i) == REQUEST_ACTIVE)
+            request_watch(request_of_handle(batch->handles[i]), watched);
+}
+
+/* Looking through a long array whenever any request finishes would take the product of their numbers. */
+static OUT_OF_LINE int await_one_of_many(const struct batch *batch)
+{
+    uint64_t seen = watched_requests_finished;
+    int found = ALL_ACTIVE;
+
+    batch_watch(batch, true);
+    WAIT_UNTIL(has_one_done(batch, watched_requests_finished, &seen, &found));
+    batch_watch(batch, false);
+    return found;
+}
+
 static int await_first_done(const struct batch *batch)
 {
+    enum { MANY = 256 };
     uint64_t seen = requests_finished;
     int found = first_done(batch);
 
-    WAIT_UNTIL(has_one_done(batch, &seen, &found));
+    if (UNLIKELY(batch->count > MANY) && found == ALL_ACTIVE)
+        return await_one_of_many(batch);
+    WAIT_UNTIL(has_one_done(batch, requests_finished, &seen, &found));
     return found;
 }
 

@@ -78,3 +78,10 @@ static inline float_mode float_mode_enter(float_mode mode)
         float_mode_set(mode);
     return before;
 }
+
+/* As entering `before` again, for code that cannot have changed the mode and must not pay to read it. */
+static inline void float_mode_leave(float_mode entered, float_mode before)
+{
+    if (UNLIKELY(entered != before))
+        float_mode_set(before);
+}

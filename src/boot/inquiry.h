@@ -33,11 +33,21 @@ struct fact {
 struct answer {
     enum packet_kind kind;
     uint32_t round;
-    enum { RANK_IN_MPI, RANK_NEW, RANK_OPENING, RANK_CLOSED, RANK_COMPUTING, RANK_ASLEEP, RANK_STOPPED } state;
+    enum {
+        RANK_IN_MPI,
+        RANK_NEW,
+        RANK_OPENING,
+        RANK_ALONE,
+        RANK_CLOSED,
+        RANK_COMPUTING,
+        RANK_ASLEEP,
+        RANK_STOPPED
+    } state;
     uint8_t is_stuck; /* only another rank of this job could make it go on */
     uint8_t is_idle;  /* nothing has advanced for a while */
     uint64_t stamp;   /* changes when a wait ends or advances */
     uint64_t frames_sent, frames_received;
+    uint64_t throttling_at; /* the bytes of its unexpected messages, if memory is too short for more; else 0 */
     uint32_t other_threads, more_operations, more_unmatched, fact_count;
     struct fact facts[ANSWER_FACTS]; /* those past the count are not sent */
 };

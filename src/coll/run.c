@@ -18,6 +18,7 @@ struct run {
     struct status status;
     struct combining combining; /* a round has at most one receive that combines */
     struct request *request;    /* NULL in a blocking call */
+    float_mode mode;            /* of the call that started the request */
     struct task task, application_task;
 };
 
@@ -80,7 +81,7 @@ INLINE void start_receive(struct run *run, const struct step *step)
         receive_new(team, envelope_wanted(team, channel_of(step), step->peer, run->tag), step->data);
 
     if (step->kind == STEP_RECV_COMBINE) {
-        run->combining = (struct combining){step->kernel, step->other.base, step->peer_is_left};
+        run->combining = (struct combining){step->kernel, step->other.base, step->peer_is_left, float_mode_get()};
         receive->combining = &run->combining;
         receive->plain_room = 0;
     }
@@ -175,8 +176,14 @@ int sched_run(struct sched *s)
 
 static void resume(struct run *run, bool may_call_user)
 {
+    float_mode own = float_mode_enter(run->mode);
+
     run->outstanding = MAX(run->outstanding, 1);
-    switch (advance(run, may_call_user)) {
+
+    enum halt halt = advance(run, may_call_user);
+
+    float_mode_enter(own);
+    switch (halt) {
     case HALT_FOR_APPLICATION:
         task_queue_for_application(&run->application_task);
         break;
@@ -206,6 +213,7 @@ static int start(struct request *request)
 
     run->next = run->sched->steps;
     run->status = STATUS_EMPTY;
+    run->mode = float_mode_get();
     progress_note_collective();
     if (progress.offloaded)
         task_queue(&run->task);

@@ -8,6 +8,7 @@
 #include "boot/boot.h"
 #include "boot/inquiry.h"
 #include "comm/comm.h"
+#include "p2p/budget.h"
 #include "p2p/helper.h"
 #include "p2p/partitioned.h"
 #include "p2p/receive.h"
@@ -130,7 +131,7 @@ static const struct request *operation_at(uint32_t id)
 
     return request && request->state == REQUEST_ACTIVE && is_message(request) &&
                    !envelope_serves_partitions(envelope_of(request)) &&
-                   !(request->finished && request->entry.envelope.source == ANY)
+                   !(request_is_hidden(request) && request->entry.envelope.source == ANY)
                ? request
                : NULL;
 }
@@ -287,11 +288,12 @@ static void answer_send(void)
     pending_add();
     unmatched_add();
     answer.other_threads = (uint32_t)MAX(others, 0);
+    answer.throttling_at = budget_exhausted_at();
     answer.frames_sent = tally.frames_sent;
     answer.frames_received = tally.frames_received;
     answer.is_stuck &= threads_heard == LOAD(progress.waiters) && (!others || threads_take_turns) &&
                        !tally.has_worker && !progress.chores && list_empty(&progress.application_tasks) &&
-                       list_empty(&reminders) && !tally.misses_frames && !tally.takes_leave &&
+                       list_empty(&reminders) && !budget_may_rise() && !tally.misses_frames && !tally.takes_leave &&
                        process_table.count == job.size;
     send(inquiry_socket(), &answer, answer_bytes(&answer), MSG_DONTWAIT | MSG_NOSIGNAL);
     answer.round = 0;

@@ -234,16 +234,16 @@ void comm_leave_jobs(struct comm *comm)
     }
 }
 
-/* A request with a callback belongs to Godwit itself, unless the user has freed it. */
 static bool request_is_pending(const struct request *request, const struct team *team)
 {
     return request->state == REQUEST_ACTIVE && request->team == team &&
-           (!request->finished || request_is_abandoned(request));
+           (!request_is_hidden(request) || request_is_abandoned(request));
 }
 
 int comm_disconnect(struct comm *comm)
 {
-    for (uint32_t id = 0; id < request_table.size; id++)
+    /* Each request holds a reference, so mostly there is no need to look through them. */
+    for (uint32_t id = 0; id < request_table.size && comm->team.object.references > 1; id++)
         WAIT_UNTIL(!request_is_pending(request_table.items[id], &comm->team));
     TRY(coll_run(&comm->team, &(struct coll_args){.kind = COLL_BARRIER}));
     comm_leave_jobs(comm);

@@ -1,6 +1,7 @@
 #include "p2p/admit.h"
 
 #include "p2p/link.h"
+#include "p2p/progress.h"
 #include "p2p/push.h"
 
 static bool is_owed_receipt(const struct request *send)
@@ -44,6 +45,8 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
         return false;
     switch (*head) {
     case FRAME_OFFER:
+        if (control->withholds)
+            return !body_bytes && control->length <= PUSH_LIMIT;
         return !body_bytes || (body_bytes == control->length && body_bytes <= EAGER_LIMIT_MOST);
     case FRAME_PUSHED:
         if (!body_bytes || body_bytes != control->length || body_bytes > PUSH_LIMIT)
@@ -67,3 +70,5 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
         return false;
     }
 }
+
+const struct frame_sink frame_sink = {admit_frame, receive_frame};

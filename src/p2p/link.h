@@ -39,6 +39,9 @@ struct link {
     bool on_other_node;
     bool throttled;
     struct list throttling; /* on the list of links whose peer was told to hold back */
+    size_t withheld;        /* unexpected offers from the peer that withhold their data */
+    struct list cancelling; /* on the list of links that have any cancels unanswered */
+    size_t cancels;
 };
 
 /* The process table. A process is its number here: this job's ranks come first, and later jobs are appended. */

@@ -66,6 +66,7 @@ static bool put_envelope(struct link *link, struct request *send)
 
     struct control offer = transfer_offer(send);
 
+    offer.withholds = send->mode == SEND_STANDARD && (bytes <= eager_limit() || push_is_possible(send));
     if (!put_control(link, &offer, send->data, whole ? bytes : 0, true))
         return false;
     stats.messages_sent++;

@@ -12,15 +12,12 @@ enum { NODE_PUSH_LIMIT = 128 << 10 };
 
 enum { BUDGETS_OVERRUN = 4 };
 
-bool push_suits(const struct request *send)
+bool push_is_possible(const struct request *send)
 {
     const struct connection *connection = send->link->route.connection;
     size_t bytes = buffer_bytes(send->data);
 
     if (settings.eager_limit != SETTING_AUTO || send->mode != SEND_STANDARD || bytes < PUSH_LEAST)
-        return false;
-    /* A sender is throttled only once a message has landed, so one from every process must be bearable. */
-    if ((int64_t)bytes / BUDGETS_OVERRUN * process_table.count > settings.unexpected_limit)
         return false;
     /* A message that could be copied does not wait, on loan, for a connection to be made or to have room. */
     if (connection)
@@ -29,6 +26,13 @@ bool push_suits(const struct request *send)
     /* With no helper, what did not fit the ring would wait for the sender, whereas a receiver can fetch an offer. */
     return bytes <= (settings.progress == PROGRESS_MANUAL ? eager_limit() : NODE_PUSH_LIMIT) &&
            send->link->process != job.rank;
+}
+
+bool push_suits(const struct request *send)
+{
+    /* A sender is throttled only once a message has landed, so one from every process must be bearable. */
+    return push_is_possible(send) &&
+           (int64_t)buffer_bytes(send->data) / BUDGETS_OVERRUN * process_table.count <= settings.unexpected_limit;
 }
 
 bool push_send(struct request *send)

@@ -11,6 +11,9 @@ enum { PUSH_LEAST = (8 << 10) + 1, PUSH_LIMIT = 256 << 10 };
 
 bool push_suits(const struct request *send);
 
+/* The same, leaving aside the receiver's budget. */
+bool push_is_possible(const struct request *send);
+
 /* For a send at the head of its link's backlog. False if it must stay there, which it does until all has left. */
 bool push_send(struct request *send);
 

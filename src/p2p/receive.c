@@ -2,6 +2,7 @@
 
 #include "base/copy.h"
 #include "base/error.h"
+#include "p2p/offers.h"
 #include "p2p/outbox.h"
 #include "p2p/push.h"
 #include "p2p/slot.h"
@@ -39,16 +40,21 @@ static void combine(const struct request *receive, size_t offset, const void *bo
 
 INLINE void store(struct request *receive, size_t offset, const void *body, size_t bytes)
 {
-    if (receive->combining)
+    if (receive->combining) {
+        float_mode own = float_mode_enter(receive->combining->mode);
+
         combine(receive, offset, body, bytes);
-    else
+        float_mode_leave(receive->combining->mode, own);
+    } else {
         payload_store(receive->data, offset, body, bytes);
+    }
 }
 
 /* Prefetchers stop at the end of each page, so this asks for the next page while it combines one. */
 static void combine_piece(const struct request *receive, size_t offset, const char *body, size_t bytes)
 {
     enum { STEP = 512 };
+    float_mode own = float_mode_enter(receive->combining->mode);
 
     for (size_t at = 0; at < bytes; at += STEP) {
         for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
@@ -58,6 +64,7 @@ static void combine_piece(const struct request *receive, size_t offset, const ch
             take_lines((char *)body_to_take + at, MIN(bytes - at, STEP));
     }
     body_to_take = NULL;
+    float_mode_leave(receive->combining->mode, own);
 }
 
 void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
@@ -110,7 +117,11 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
         fabric_match_collect(receive, message);
         return;
     }
-    if (message->head.kind == FRAME_OFFER)
+    if (message->offer && message->offer->fetched) {
+        offer_deliver(message->offer, receive);
+        return;
+    }
+    if (message->offer)
         take_offer(receive, message->link, &message->head, message->data, message->held);
     else
         receive_take_whole(receive, &message->entry.envelope, message->data, message->held);
@@ -139,7 +150,7 @@ struct request *receive_claim(struct envelope envelope, size_t plain_room)
     const struct request *receive = entry ? CONTAINER_OF(entry, struct request, entry) : NULL;
 
     /* One of Godwit's own that serves all comers must not wait for one of them. */
-    if (!receive || receive->plain_room < plain_room || (receive->finished && entry->envelope.source == ANY))
+    if (!receive || receive->plain_room < plain_room || (entry->envelope.source == ANY && request_is_hidden(receive)))
         return NULL;
     return claim_receive(&envelope);
 }

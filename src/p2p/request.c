@@ -9,7 +9,7 @@ static const struct request_kind sent_kind;
 
 struct table request_table;
 struct request *request_pool;
-uint64_t requests_finished;
+uint64_t requests_finished, watched_requests_finished;
 struct request request_sent = {.state = REQUEST_DONE, .kind = &sent_kind, .status = {.source = ANY, .tag = ANY}};
 
 void request_open(void)
@@ -45,6 +45,24 @@ void request_abandon(struct request *request)
 bool request_is_abandoned(const struct request *request)
 {
     return request->state == REQUEST_ACTIVE && request->finished == free_when_finished;
+}
+
+static void note_when_finished(struct request *request)
+{
+    request->finished = NULL;
+    request->state = REQUEST_DONE;
+    watched_requests_finished++;
+}
+
+void request_watch(struct request *request, bool watched)
+{
+    if (!request_is_hidden(request))
+        request->finished = watched ? note_when_finished : NULL;
+}
+
+bool request_is_hidden(const struct request *request)
+{
+    return request->finished && request->finished != note_when_finished;
 }
 
 static int finish_at_once(struct request *request)

@@ -2,6 +2,7 @@
  * can stand for a request in a handle and on the wire. */
 #pragma once
 
+#include "base/float_mode.h"
 #include "datatype/op.h"
 #include "p2p/match.h"
 #include "p2p/news.h"
@@ -52,6 +53,7 @@ struct combining {
     op_kernel *kernel;
     const void *own;
     bool message_is_left;
+    float_mode mode; /* any thread may take the message */
 };
 
 struct request {
@@ -61,7 +63,7 @@ struct request {
     const struct request_kind *kind;
     struct team *team;  /* referenced, like the buffer's type */
     struct buffer data; /* no bytes, for kinds that move none themselves */
-    /* If set, it is called in place of the request becoming done. Nobody else then sees the request. */
+    /* If set, it is called in place of the request becoming done. The request is then hidden, or watched. */
     void (*finished)(struct request *request);
     void *owner;
     /* A receive that stores its message in one run of bytes. Any other has no room here. */
@@ -90,6 +92,13 @@ extern struct request request_sent;
 
 /* Counts them all, so that a wait on many need not look through them until one has finished. */
 extern uint64_t requests_finished;
+
+/* The same for those of the program's requests that are watched. A request is watched only while it is active. */
+extern uint64_t watched_requests_finished;
+void request_watch(struct request *request, bool watched);
+
+/* It is Godwit's own, or the program has freed it. */
+bool request_is_hidden(const struct request *request);
 
 void request_open(void);
 void request_pool_grow(void);

@@ -21,7 +21,7 @@ static void cancel(struct request *send)
     }
 }
 
-static const struct request_kind send_kind = {.start = send_start, .cancel = cancel};
+const struct request_kind send_kind = {.start = send_start, .cancel = cancel};
 
 struct request *send_new(struct team *team, struct address to, struct buffer data, enum send_mode mode)
 {

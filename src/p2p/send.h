@@ -3,6 +3,8 @@
 
 #include "p2p/outbox.h"
 
+extern const struct request_kind send_kind;
+
 /* Where a message goes, and what it will be matched by. */
 struct address {
     int process;

@@ -169,8 +169,8 @@ void transfer_take_frame(const struct control *head, const void *body, size_t by
 {
     struct request *request = table_find(&request_table, head->id);
 
-    if (request->stage == STAGE_CANCELLING)
-        list_remove(&request->entry.order);
+    if (request->stage == STAGE_CANCELLING && !--request->link->cancels)
+        list_remove(&request->link->cancelling);
     switch (head->kind) {
     case FRAME_DATA:
         take_piece(request, body, bytes);
@@ -196,19 +196,13 @@ void transfer_take_frame(const struct control *head, const void *body, size_t by
 void transfer_cancel(struct request *send)
 {
     send->stage = STAGE_CANCELLING;
-    list_append(&cancelling, &send->entry.order);
+    if (!send->link->cancels++)
+        list_append(&cancelling, &send->link->cancelling);
     outbox_add_note(send->link, (struct control){.kind = FRAME_CANCEL, .id = send->id}, true);
 }
 
 void transfers_press_cancels(void)
 {
-    const struct link *latest = NULL;
-
-    LIST_EACH (node, &cancelling) {
-        struct link *link = request_of_node(node)->link;
-
-        if (link != latest)
-            route_knock(&link->route);
-        latest = link;
-    }
+    LIST_EACH (node, &cancelling)
+        route_knock(&CONTAINER_OF(node, struct link, cancelling)->route);
 }

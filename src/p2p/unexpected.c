@@ -1,13 +1,13 @@
 #include "p2p/unexpected.h"
 
 #include "base/memory.h"
+#include "p2p/budget.h"
 #include "p2p/events.h"
+#include "p2p/offers.h"
 #include "p2p/outbox.h"
 
 struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
 
-static struct list throttled_peers = LIST_INIT(throttled_peers);
-static int64_t spent;
 static bool refusing;
 
 static bool is_refused(const struct control *head)
@@ -15,14 +15,26 @@ static bool is_refused(const struct control *head)
     return refusing && head->kind == FRAME_OFFER && !envelope_is_collective(head->envelope);
 }
 
+static size_t message_bytes(const struct message *message)
+{
+    return sizeof *message + message->held + (message->offer ? sizeof *message->offer : 0);
+}
+
 struct message *message_new(struct link *link, struct envelope envelope, const struct control *head, size_t bytes)
 {
-    struct message *message = memory_resize(NULL, 1, sizeof *message + bytes);
+    bool is_offer = head->kind == FRAME_OFFER;
+    size_t offer_at = round_up(bytes, _Alignof(struct offer));
+    struct message *message =
+        memory_resize(NULL, 1, sizeof *message + (is_offer ? offer_at + sizeof(struct offer) : bytes));
 
     message->entry.envelope = envelope;
     message->link = link;
-    message->head = *head;
+    memcpy(&message->head, head, is_offer ? sizeof *head : offsetof(struct control, address));
     message->held = bytes;
+    message->team = NULL;
+    message->offer = NULL;
+    if (is_offer)
+        offer_enter(message, (void *)(message->data + offer_at));
     return message;
 }
 
@@ -36,13 +48,7 @@ void unexpected_keep(struct message *message)
     stats.unexpected_messages++;
     if (envelope.context % CHANNELS == CHANNEL_USER)
         event_raise(EVENT_UNEXPECTED, envelope.source, envelope.tag, (int64_t)message->head.length);
-
-    spent += (int64_t)(sizeof *message + message->held);
-    if (UNLIKELY(spent > settings.unexpected_limit) && list_empty(&link->throttling)) {
-        list_append(&throttled_peers, &link->throttling);
-        outbox_add_note(link, (struct control){.kind = FRAME_THROTTLE}, false);
-        event_raise(EVENT_THROTTLE, link->process, spent, 0);
-    }
+    budget_spend(link, message_bytes(message));
 }
 
 void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
@@ -61,14 +67,12 @@ void unexpected_add(struct link *link, struct envelope envelope, const struct co
 
 void unexpected_free(struct message *message)
 {
-    spent -= (int64_t)(sizeof *message + message->held);
+    size_t bytes = message_bytes(message);
+
+    if (message->offer)
+        offer_forget(message->offer);
     free(message);
-    if (LIKELY(list_empty(&throttled_peers)) || spent > settings.unexpected_limit / 2)
-        return;
-    LIST_EACH (node, &throttled_peers) {
-        list_detach(node);
-        outbox_add_note(CONTAINER_OF(node, struct link, throttling), (struct control){.kind = FRAME_RESUME}, false);
-    }
+    budget_refund(bytes);
 }
 
 static struct message *message_of(struct list *node)
@@ -83,32 +87,18 @@ static void give_back(struct message *offer)
     unexpected_free(offer);
 }
 
-static bool is_offer(const struct message *message, const struct link *link, uint32_t id)
-{
-    return message->link == link && message->head.kind == FRAME_OFFER && message->head.id == id;
-}
-
 void unexpected_cancel(struct link *link, uint32_t id)
 {
-    /* Programs cancel oldest first or newest first, so search from both ends. */
-    struct list *early = unexpected.order.next, *late = unexpected.order.previous;
+    struct message *offer = offer_find(link, id);
 
-    for (; early != &unexpected.order; early = early->next, late = late->previous) {
-        struct message *message = is_offer(message_of(early), link, id) ? message_of(early) : message_of(late);
-
-        if (is_offer(message, link, id)) {
-            give_back(message);
-            return;
-        }
-        if (early == late || early->next == late)
-            return;
-    }
+    if (offer && !offer->team)
+        give_back(offer);
 }
 
 void unexpected_refuse_offers(bool refuse)
 {
     refusing = refuse;
     LIST_EACH (node, &unexpected.order)
-        if (is_refused(&message_of(node)->head))
+        if (is_refused(&message_of(node)->head) && !message_of(node)->offer->fetched)
             give_back(message_of(node));
 }

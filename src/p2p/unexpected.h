@@ -1,5 +1,4 @@
-/* Messages that have arrived before their receive. They are kept within a budget: past it, each sender that adds
- * to them is throttled, and sends only envelopes until half the budget is free. */
+/* Messages that have arrived before their receive. budget.h bounds them. */
 #pragma once
 
 #include "p2p/link.h"
@@ -13,7 +12,8 @@ struct message {
     };
     struct control head; /* an offer; or else only its kind, FRAME_EAGER, and its length */
     size_t held;         /* bytes of data here: all or none */
-    struct team *team;   /* referenced, once a matched probe has taken it from the queue */
+    struct team *team;   /* referenced, once a matched probe has taken it from the queue; NULL until then */
+    struct offer *offer; /* NULL unless it is one */
     _Alignas(max_align_t) uint8_t data[];
 };
 

@@ -3,6 +3,7 @@
 #include "p2p/wait.h"
 
 #include "base/clock.h"
+#include "p2p/budget.h"
 #include "p2p/tally.h"
 #include "p2p/transfer.h"
 
@@ -49,6 +50,11 @@ static void reminders_run(int64_t now)
     }
 }
 
+void waits_watch_transports(bool on)
+{
+    watched = !on;
+}
+
 static int64_t prod_delay(void)
 {
     return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
@@ -65,6 +71,7 @@ static int64_t sleep_delay(const struct wait *wait)
 static void prod(const struct wait *wait, int64_t now)
 {
     reminders_run(now);
+    budget_review(wait, now);
     progress_publish();
     transfers_press_cancels();
     presence_ring_absent();

@@ -40,6 +40,10 @@ void reminder_set(struct reminder *reminder, void (*run)(struct reminder *), int
 
 void wait_review(struct wait *wait);
 
+/* While this is off, no waiter looks at the transports without the lock, so that they may be replaced. Each then hears
+ * of a frame only at its next look. Turn it off only while nobody waits. */
+void waits_watch_transports(bool on);
+
 INLINE void waiter_arrive(void)
 {
     STORE(progress.waiters, LOAD(progress.waiters) + 1);

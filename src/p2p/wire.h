@@ -56,12 +56,13 @@ struct __attribute__((packed, may_alias)) control {
         uint32_t receive_id;      /* ACCEPT */
         struct envelope envelope; /* OFFER, MATCHED and PUSHED */
     };
+    uint8_t withholds; /* OFFER: but for the receiver's budget, the data would have come at once */
 };
 
 static inline size_t control_bytes(enum frame_kind kind)
 {
     if (kind == FRAME_OFFER || kind == FRAME_MATCHED || kind == FRAME_PUSHED)
-        return sizeof(struct control);
+        return offsetof(struct control, withholds) + (kind == FRAME_OFFER);
     return kind == FRAME_ACCEPT ? offsetof(struct control, receive_id) + sizeof(uint32_t)
                                 : offsetof(struct control, length);
 }

@@ -23,7 +23,7 @@ WIRED, COUNTED, STAND_IN = (PREFIX / "tests/commands" / name for name in ("wired
 TWO_NODES = MPIEXEC, "--launcher", "fork", "--host", "a:1,b:1"
 TCP = {"GODWIT_TRANSPORT": "tcp"}
 MESSAGES = 60000  # as in wired.c
-MAGIC, GREETING_BYTES = b"Godwit\2\0", 24
+MAGIC, GREETING_BYTES = b"Godwit\3\0", 24
 HOST = socket.gethostname()
 USUAL_TERMS = "unset/planned/library/auto/auto/128/auto/7/elsewhere"  # as in agreement.c, after the wire version
 
@@ -192,7 +192,7 @@ def test_only_the_secret_admits_and_a_bad_frame_ends_the_job(tmp_path: Path) -> 
         name, secret, port = read_card(job)
         near_misses = [hello(bytes([secret[0] ^ 1]) + secret[1:]), hello(secret[:-1] + bytes([secret[-1] ^ 128]))]
         wrong_ranks = [hello(secret, rank) for rank in (-1, 1, 2)] + [hello(secret, job=5)]
-        for words in *near_misses, *wrong_ranks, hello(name), hello(secret, magic=b"Godwit\1\0"):
+        for words in *near_misses, *wrong_ranks, hello(name), hello(secret, magic=b"Godwit\2\0"):
             with call(port) as caller:
                 assert answer(caller, words) == b""
         with call(port) as caller:
@@ -219,7 +219,7 @@ def test_another_wire_version_names_both_sides(tmp_path: Path) -> None:
     with with_stand_in(tmp_path, f"0/{USUAL_TERMS}") as job:
         words = failure(job.finish())
     assert "rank 1 on " in words
-    assert "wire version is 2 here, but 0 for rank 0 on elsewhere." in words
+    assert "wire version is 3 here, but 0 for rank 0 on elsewhere." in words
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS
 #define ENVELOPE(tag) ZEROS ZEROS ZEROS tag "\0\0\0"
-#define OFFER(length, tag) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag)
+#define OFFER(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds
 #define PUSHED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
 #define ACCEPT(id, length) "\x07\x19\x12" id "\0\0\0" length NUMBER("\1") ZEROS
 
@@ -23,10 +23,10 @@ const struct fuzz_seed fuzz_seeds[] = {
     FUZZ_TEXT("\xff\x1f\x11\x10" ENVELOPE("\1") "one\x1c\x08\2\0\0\0two\x18\x01six"
                                                 "\x04\x18" ZEROS "\x04\x19" ZEROS "\x07\0"),
     /* Offers that are followed by their data, in place and not. */
-    FUZZ_TEXT("\2\x07\x25" OFFER("\x10", "\1") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
-    FUZZ_TEXT("\7\x07\x25" OFFER("\x7f", "\5") "\x64\x13\x1e\0\0\0twelve bytes"),
+    FUZZ_TEXT("\2\x07\x26" OFFER("\x10", "\1", "\0") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
+    FUZZ_TEXT("\7\x07\x26" OFFER("\x7f", "\5", "\1") "\x64\x13\x1e\0\0\0twelve bytes"),
     /* An offer that holds its data, and one that is asked back. */
-    FUZZ_TEXT("\x40\x1f\x25" OFFER("\3", "\7") "all\x07\x25" OFFER("\x7f", "\7") "\x04\x16\x09\0\0\0"),
+    FUZZ_TEXT("\x40\x1f\x26" OFFER("\3", "\7", "\0") "all\x07\x26" OFFER("\x7f", "\7", "\1") "\x04\x16\x09\0\0\0"),
     /* Pushed messages: one that fits its receive, one that does not, and one with none. */
     FUZZ_TEXT("\5\x1f\x25" PUSHED("\3", "\2") "one\x6f\x25" PUSHED("\x0d", "\5") "thirteen long\x1f\x25" PUSHED(
         "\3", "\7") "two"),
@@ -109,10 +109,10 @@ static void requests_end(void)
             request->kind->cancel(request);
         else if (active)
             progress.transfers--;
-        if (active && request->stage == STAGE_CANCELLING)
-            list_remove(&request->entry.order);
         request_free(request);
     }
+    if (peer->cancels)
+        list_remove(&peer->cancelling);
     if (peer->arrival.moved < peer->arrival.length && peer->arrival.message) {
         progress.transfers--;
         free(peer->arrival.message);

@@ -4,6 +4,7 @@
 #include "boot/names.h"
 #include "boot/pmi.h"
 #include "boot/quota.h"
+#include "boot/spare_memory.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -97,6 +98,26 @@ static void the_tightest_quota_counts(void **state)
     assert_int_equal(quota_find("absent", "absent"), INT_MAX);
 }
 
+static void the_tightest_memory_limit_counts(void **state)
+{
+    (void)state;
+    assert_int_equal(mkdir("memory", 0700) || mkdir("memory/job", 0700), 0);
+    file_write("mountinfo",
+               "2 1 0:2 / memory rw - cgroup2 cgroup2 rw\n3 1 0:3 / memory rw - cgroup cgroup rw,memory\n");
+    file_write("cgroup", "0::/job\n");
+    file_write("memory/job/memory.max", "max\n");
+    file_write("memory/job/memory.stat", "anon_thp 1\nanon 1000\nfile 5000\nshmem 500\ntotal_rss 300\n");
+    assert_true(spare_memory_in_cgroup("cgroup", "mountinfo") == INT64_MAX);
+    file_write("memory/job/memory.max", "8000\n");
+    assert_int_equal(spare_memory_in_cgroup("cgroup", "mountinfo"), 7000 - 1500);
+    file_write("memory/memory.high", "800\n");
+    assert_int_equal(spare_memory_in_cgroup("cgroup", "mountinfo"), 700);
+
+    file_write("cgroup", "4:memory:/job\n0::/\n");
+    file_write("memory/job/memory.limit_in_bytes", "800\n");
+    assert_int_equal(spare_memory_in_cgroup("cgroup", "mountinfo"), 700 - 300);
+}
+
 static char scratch[32];
 
 static int scratch_enter(void **state)
@@ -145,6 +166,7 @@ int main(void)
         cmocka_unit_test(fields_are_found_by_their_whole_key),
         cmocka_unit_test(mappings_repeat_and_bad_ones_are_refused),
         cmocka_unit_test_setup_teardown(the_tightest_quota_counts, scratch_enter, scratch_remove),
+        cmocka_unit_test_setup_teardown(the_tightest_memory_limit_counts, scratch_enter, scratch_remove),
         cmocka_unit_test_setup_teardown(a_look_up_opens_only_its_own_file, scratch_enter, scratch_remove),
     };
 

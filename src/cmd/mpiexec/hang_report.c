@@ -126,6 +126,9 @@ static void facts_print(struct text *text, const struct answer *answer, int orig
         text_print(text, DETAIL "more pending operations: %u", answer->more_operations);
     if (answer->more_unmatched)
         text_print(text, DETAIL "more unmatched messages: %u", answer->more_unmatched);
+    if (answer->throttling_at)
+        text_print(text, DETAIL "throttling its senders: unmatched messages take %llu MiB, and memory is short",
+                   (unsigned long long)answer->throttling_at >> 20);
     if (answer->other_threads)
         text_print(text, DETAIL "threads outside MPI: %u", answer->other_threads);
 }
@@ -140,7 +143,8 @@ static char *words_find(const struct answer *answer, int origin)
     static const char *const silences[] = {
         [RANK_IN_MPI] = "",
         [RANK_NEW] = "before MPI_Init",
-        [RANK_OPENING] = "in MPI_Init or MPI_Session_init, waiting for all ranks to call it",
+        [RANK_OPENING] = "in MPI_Init, waiting for all ranks to call it",
+        [RANK_ALONE] = "past MPI_Session_init; a communicator with others waits for all ranks to open MPI",
         [RANK_CLOSED] = "past MPI_Finalize",
         [RANK_COMPUTING] = "not waiting in MPI: computing",
         [RANK_ASLEEP] = "not waiting in MPI: asleep, or blocked in a system call",
