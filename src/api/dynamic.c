@@ -1,6 +1,7 @@
 /* Ports, published names, and connecting groups that share no communicator. */
 #include "api/dynamic.h"
 
+#include "api/lifetime.h"
 #include "api/newcomm.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -21,7 +22,7 @@ int arg_rooted(MPI_Comm handle, int root, struct comm **comm)
     if (root < 0 || root >= (*comm)->team.local.size)
         return FAIL(ERR_ROOT, "the root %d is no rank of %s. Pass one from 0 to %d.", root, comm_label(*comm),
                     (*comm)->team.local.size - 1);
-    return OK;
+    return lifetime_await_peers();
 }
 
 static int arg_port(const char *name, MPI_Info info, struct info **hints)
@@ -110,6 +111,7 @@ int api_comm_join(int socket, MPI_Comm *newcomm)
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) || type != SOCK_STREAM)
         return FAIL(ERR_ARG, "the descriptor %d is no stream socket. Pass one that is connected to the other process.",
                     socket);
+    TRY(lifetime_await_peers());
     TRY(comm_join(comm_self, 0, &(struct bridge){.socket = socket}, &made));
     return newcomm_give(made, newcomm);
 }
@@ -122,9 +124,14 @@ int parent_join(void)
     if (!name)
         return OK;
 
-    int error = comm_world->team.rank == 0 && !job.absent_count ? port_connect(name, 0, &socket) : OK;
+    int error = lifetime_await_peers();
+    bool has_met = !error;
 
+    if (has_met && comm_world->team.rank == 0 && !job.absent_count)
+        error = port_connect(name, 0, &socket);
     free(name);
+    if (!has_met)
+        return error;
     TRY(group_check_present(comm_world->local));
     error = port_join(comm_world, 0, error, socket, &comm_parent);
     if (error)

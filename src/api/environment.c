@@ -9,6 +9,7 @@
 #include "api/lifetime.h"
 #include "api/session.h"
 #include "base/clock.h"
+#include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/answer.h"
@@ -65,13 +66,15 @@ static void describe_command(struct info *info, int argc, char *argv[])
 
 void environment_describe(struct info *info, int argc, char *argv[])
 {
-    char folder[MPI_MAX_INFO_VAL + 1];
+    char folder[MPI_MAX_INFO_VAL + 1], handler[CHOICE_LIMIT];
     struct utsname system;
 
     describe_command(info, argc, argv);
     uname(&system);
     info_set(info, "host", system.nodename);
     info_set(info, "arch", system.machine);
+    choice_name(INITIAL_ERRHANDLERS, setting_initial_errhandler(), handler);
+    info_set(info, "mpi_initial_errhandler", handler);
     if (getcwd(folder, sizeof folder))
         info_set(info, "wdir", folder);
 }
@@ -85,8 +88,10 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return FAIL(ERR_ARG, "%d is no thread level. Pass one of the MPI_THREAD_ constants.", required);
     TRY(arg_pointer(provided, "provided"));
 
-    if (job.absent_count)
+    if (comm_world) {
+        TRY(lifetime_await_peers());
         TRY(group_check_present(comm_world->local));
+    }
     TRY(lifetime_open(false));
     comm_world->team.object.handles = comm_self->team.object.handles = 1;
     *provided = thread_level = required;
@@ -181,7 +186,6 @@ int api_is_thread_main(int *flag)
 int api_abort(MPI_Comm comm, int errorcode)
 {
     (void)comm;
-    fortran_flush();
     boot_abort(errorcode);
 }
 

@@ -78,7 +78,6 @@ static int invoke(const struct errhandler *handler, struct culprit culprit, int 
         lock_enter();
     } else if (handler != &errhandler_return) {
         error_report("%s: %s", call, error_explanation());
-        fortran_flush();
         boot_abort(EXIT_FAILURE);
     }
     return code;
@@ -112,9 +111,8 @@ int entry_raise(int error, const char *call, MPI_Comm handle)
     } else if (comm && comm->window) {
         invoke(comm->errhandler, CULPRIT(win, abi_win_handle(comm->window - 1)), cause, call);
     } else {
-        /* With no communicator the initial handler applies, which is fatal. */
         handle = comm ? abi_comm_handle(comm->team.object.id) : MPI_COMM_NULL;
-        invoke(comm ? comm->errhandler : &errhandler_fatal, CULPRIT(comm, handle), cause, call);
+        invoke(comm ? comm->errhandler : errhandler_initial(), CULPRIT(comm, handle), cause, call);
     }
     if (named.comm)
         team_release(&named.comm->team);

@@ -1,6 +1,8 @@
 /* Making communicators from groups alone. The members first improvise one, and make the real one from that. */
 #include "api/errhandler.h"
+#include "api/lifetime.h"
 #include "api/newcomm.h"
+#include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/create.h"
@@ -12,6 +14,7 @@ struct order {
     const char *tag;
     struct info *hints;
     struct errhandler *errhandler;
+    bool has_remote;
 };
 
 static int arg_order(MPI_Group group, MPI_Info info, MPI_Comm *newcomm, struct order *order)
@@ -22,8 +25,10 @@ static int arg_order(MPI_Group group, MPI_Info info, MPI_Comm *newcomm, struct o
     TRY(arg_info(info, &order->hints));
     if (strlen(order->tag) >= MPI_MAX_STRINGTAG_LEN)
         return FAIL(ERR_ARG, "stringtag is too long. Give at most %d characters.", MPI_MAX_STRINGTAG_LEN - 1);
-    if (order->group->map.size && group_rank(order->group, job.rank) == NO_RANK)
+    if (order->group->map.size && order->group->own_rank == NO_RANK)
         return FAIL(ERR_GROUP, "this process is not in the group. Leave the call to the group's members.");
+    if (order->group->map.size > 1 || order->has_remote || settings.matching == MATCHING_FABRIC)
+        TRY(lifetime_await_peers());
     return group_check_present(order->group);
 }
 
@@ -89,7 +94,7 @@ static int groups_join(const struct order *order, int leader, MPI_Group remote, 
 int api_intercomm_create_from_groups(MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader,
                                      const char *tag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
-    struct order order = {.tag = tag};
+    struct order order = {.tag = tag, .has_remote = true};
 
     TRY(arg_errhandler_for(HANDLE_COMM, errhandler, &order.errhandler));
 

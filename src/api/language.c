@@ -3,10 +3,7 @@
 
 #include "api/args.h"
 #include "api/entry.h"
-#include "base/thread.h"
 #include "comm/topology.h"
-
-#include <time.h>
 
 /* The Fortran library points these at its common blocks as it loads. Without it they equal no status. */
 static MPI_Status unused_statuses[2];
@@ -51,29 +48,6 @@ struct comm_shape godwit_comm_shape(MPI_Comm handle)
     }
     lock_leave();
     return shape;
-}
-
-/* gfortran's CALL FLUSH, where NULL means all units. */
-extern __attribute__((weak)) void units_flush(const int *unit) __asm__("_gfortran_flush_i4");
-
-static void *flusher_run(void *unused)
-{
-    (void)unused;
-    units_flush(NULL);
-    return NULL;
-}
-
-/* A flush waits for any statement that is using a unit, even the one that called MPI. So another thread tries. */
-void fortran_flush(void)
-{
-    pthread_t flusher;
-    struct timespec limit;
-
-    if (!units_flush || thread_start(&flusher, flusher_run, ANY_CPU))
-        return;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec++;
-    pthread_timedjoin_np(flusher, NULL, &limit);
 }
 
 void *attribute_value_in(enum language language, struct attribute_value *value)

@@ -25,9 +25,6 @@ __attribute__((visibility("default"))) struct comm_shape godwit_comm_shape(MPI_C
 /* The language that was announced with this argument, once; otherwise C. */
 enum language language_take(uintptr_t argument);
 
-/* Before an abort: writes out what gfortran's numbered units hold, if the program has any. */
-void fortran_flush(void);
-
 /* An attribute as it was set. C reads one that Fortran set through a pointer, which leads in here. */
 struct attribute_value {
     enum language language;

@@ -10,6 +10,7 @@
 #include "comm/port.h"
 #include "io/worker.h"
 #include "p2p/engine.h"
+#include "transport/segment.h"
 
 #include <pthread.h>
 
@@ -40,6 +41,14 @@ static int all_open(void)
     children_await_at_exit(false);
     TRY(parent_join());
     api_phase = API_OPEN;
+    return OK;
+}
+
+int lifetime_await_peers(void)
+{
+    TRY(engine_await_peers());
+    /* It may have been made before the node's ranks were known. */
+    comm_world->team.crowded = segment_crowded();
     return OK;
 }
 

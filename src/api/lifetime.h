@@ -7,5 +7,8 @@
 int lifetime_open(bool by_session);
 void lifetime_close(void);
 
+/* A session opens MPI without waiting for the other ranks. This comes before anything that needs them. */
+int lifetime_await_peers(void);
+
 /* More than one has it open. */
 bool lifetime_is_shared(void);

@@ -1,6 +1,7 @@
 /* Spawning. The root opens a port, has an mpiexec start the programs, and accepts their job there. */
 #include "api/dynamic.h"
 #include "api/newcomm.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "boot/children.h"
 #include "coll/coll.h"
@@ -87,6 +88,24 @@ static void command_add(struct words *words, const char *command, const struct i
         words_add(words, "%s", command);
 }
 
+/* Children inherit the root's environment, but not its initial error handler. */
+static int errhandler_add(struct words *words, const struct info *hints)
+{
+    const char *asked = info_get(hints, "mpi_initial_errhandler");
+    int64_t choice = INITIAL_FATAL;
+    char name[CHOICE_LIMIT];
+
+    if (asked && !choice_find(INITIAL_ERRHANDLERS, asked, &choice))
+        return FAIL(ERR_INFO_VALUE, "mpi_initial_errhandler is \"%s\". Give one of " INITIAL_ERRHANDLERS ".", asked);
+    if (choice == setting_initial_errhandler())
+        return OK;
+    choice_name(INITIAL_ERRHANDLERS, choice, name);
+    words_add(words, "-env");
+    words_add(words, "GODWIT_INITIAL_ERRHANDLER");
+    words_add(words, "%s", name);
+    return OK;
+}
+
 static int program_add(struct words *words, const struct programs *programs, int index, struct tally *tally)
 {
     static const char *const keys[] = {"host", "hostfile", "wdir"}; /* which are mpiexec's options too */
@@ -106,6 +125,7 @@ static int program_add(struct words *words, const struct programs *programs, int
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (info_get(hints, keys[i]))
             words_add(words, "--%s=%s", keys[i], info_get(hints, keys[i]));
+    TRY(errhandler_add(words, hints));
     while (arguments && arguments[count])
         count++;
     words_add(words, "-n=%d", tally->started);

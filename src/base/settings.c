@@ -43,7 +43,9 @@ const struct setting setting_table[] = {
      "The longest message that is sent before its receive is known to be posted; auto is 128 KiB in a node, 256 KiB "
      "over TCP for data with no gaps, and otherwise 16 KiB."},
     {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
-     INT64_MAX, "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only."},
+     INT64_MAX,
+     "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only, unless that "
+     "holds the rank up."},
     {"GODWIT_LINK_TIMEOUT", SETTING_NUMBER, &settings.link_timeout, "60", "1 to 86400 seconds", 1, 86400,
      "How long a host or a link may stay silent before the job ends."},
     {"GODWIT_GRACE_PERIOD", SETTING_NUMBER, &settings.grace_period, "30", "0 to 86400 seconds", 0, 86400,
@@ -52,6 +54,9 @@ const struct setting setting_table[] = {
      0, INT32_MAX, "How long MPI_Comm_connect waits to be accepted."},
     {"GODWIT_NAME_FOLDER", SETTING_TEXT, &settings.name_folder, "", "a folder", 0, 0,
      "Where MPI_Publish_name keeps its names, for all jobs that share the folder; unset, the home folder."},
+    {"GODWIT_INITIAL_ERRHANDLER", SETTING_CHOICE, &settings.initial_errhandler, "mpi_errors_are_fatal",
+     INITIAL_ERRHANDLERS, 0, 0,
+     "The error handler of the predefined communicators, and of errors while MPI is not open."},
     {"GODWIT_ALGORITHMS", SETTING_TEXT, &settings.algorithms, "", "a list such as allreduce:ring,bcast:binomial", 0, 0,
      "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
     {"GODWIT_NEIGHBOR", SETTING_CHOICE, &settings.neighbor, "planned", "planned, direct", 0, 0,
@@ -75,6 +80,11 @@ static bool parse_choice(const char *choices, const char *text, size_t text_leng
         choices += length + strspn(choices + length, ", ");
     }
     return false;
+}
+
+bool choice_find(const char *choices, const char *name, int64_t *number)
+{
+    return parse_choice(choices, name, strlen(name), number);
 }
 
 static bool parse_choices(const char *choices, const char *text, int64_t *bits)
@@ -111,7 +121,7 @@ static bool parse(const struct setting *setting, const char *text)
 {
     switch (setting->kind) {
     case SETTING_CHOICE:
-        return parse_choice(setting->values, text, strlen(text), setting->value);
+        return choice_find(setting->values, text, setting->value);
     case SETTING_CHOICES:
         return parse_choices(setting->values, text, setting->value);
     case SETTING_NUMBER:
@@ -134,8 +144,8 @@ static int load_coalesce_alias(const char *name)
 {
     const char *text = given(name);
 
-    if (!text || given("GODWIT_COALESCE") || parse_choice("1, 0", text, strlen(text), &settings.coalesce) ||
-        parse_choice("on, off", text, strlen(text), &settings.coalesce))
+    if (!text || given("GODWIT_COALESCE") || choice_find("1, 0", text, &settings.coalesce) ||
+        choice_find("on, off", text, &settings.coalesce))
         return OK;
     return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: 1, 0, on, off.", name, text);
 }
@@ -151,6 +161,14 @@ int settings_load(void)
     }
     TRY(load_coalesce_alias("VIADEV_USE_COALESCE"));
     return load_coalesce_alias("MV2_USE_COALESCE");
+}
+
+enum initial_errhandler setting_initial_errhandler(void)
+{
+    const char *text = given("GODWIT_INITIAL_ERRHANDLER");
+    int64_t choice;
+
+    return text && choice_find(INITIAL_ERRHANDLERS, text, &choice) ? (enum initial_errhandler)choice : INITIAL_FATAL;
 }
 
 bool choice_name(const char *choices, int64_t number, char name[static CHOICE_LIMIT])

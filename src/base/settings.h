@@ -8,6 +8,8 @@ enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_
 enum rdma_mode { RDMA_AUTO, RDMA_RC, RDMA_UD };
 enum matching_mode { MATCHING_LIBRARY, MATCHING_FABRIC };
 enum neighbor_mode { NEIGHBOR_PLANNED, NEIGHBOR_DIRECT };
+#define INITIAL_ERRHANDLERS "mpi_errors_are_fatal, mpi_errors_abort, mpi_errors_return"
+enum initial_errhandler { INITIAL_FATAL, INITIAL_ABORT, INITIAL_RETURN };
 enum { EAGER_LIMIT_MOST = 32 << 10 };
 enum { SETTING_ON, SETTING_OFF };
 enum { SETTING_AUTO = -1 };
@@ -29,6 +31,7 @@ struct settings {
     const char *stats;
     int64_t connect_timeout; /* in seconds */
     const char *name_folder;
+    int64_t initial_errhandler;
     const char *c_compiler, *cxx_compiler, *fortran_compiler;
 };
 
@@ -56,6 +59,12 @@ extern const struct setting setting_table[];
 
 /* Fills `settings` from the environment. A bad value is ERR_ARG, and the explanation lists the good ones. */
 int settings_load(void);
+
+/* It works before the settings are loaded, and gives the default for a bad value. */
+enum initial_errhandler setting_initial_errhandler(void);
+
+/* Finds a name, in any case, in a list like "a, b, c". */
+bool choice_find(const char *choices, const char *name, int64_t *number);
 
 enum { CHOICE_LIMIT = 32, SETTING_TEXT_LIMIT = 4096 };
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "boot/farewell.h"
 #include "boot/jobs.h"
 #include "boot/launcher.h"
@@ -100,7 +101,11 @@ static int pmix_load(void)
 
     if (!failure) {
         remedy = "Put the folder of the launcher's own libpmix in LD_LIBRARY_PATH";
+
+        struct thread_defaults before = thread_defaults_override();
+
         failure = AVOIDING_STDIO(((pmix_attach *)entry)(&launcher, &job, error_explain));
+        thread_defaults_restore(&before);
     }
     if (!failure)
         return OK;
@@ -244,7 +249,14 @@ int boot_open(void)
         TRY(launcher_attach());
     if (!nodes)
         TRY(job_fill());
-    return launcher->announce ? AVOIDING_STDIO(launcher->announce(true)) : OK;
+    if (!launcher->starts_thread)
+        return launcher->announce ? launcher->announce(true) : OK;
+
+    struct thread_defaults before = thread_defaults_override();
+    int error = AVOIDING_STDIO(launcher->announce(true));
+
+    thread_defaults_restore(&before);
+    return error;
 }
 
 size_t boot_archive_bytes(void)
@@ -262,6 +274,11 @@ void boot_close(void)
 {
     if (launcher->announce && getpid() == owner)
         launcher->announce(false);
+}
+
+bool boot_excuses_absent(void)
+{
+    return launcher->is_mpiexec;
 }
 
 bool boot_drop_absent(void)
@@ -319,12 +336,10 @@ int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
     return OK;
 }
 
-void boot_abort(int status)
+void launcher_abort(int status, bool has_flushed)
 {
     if (!launcher)
         launcher_attach();
-    if (launcher && launcher->abort)
+    if (launcher && launcher->abort && launcher->is_mpiexec != has_flushed)
         launcher->abort(status);
-    fflush(stdout);
-    _exit(pmi_abort_status(status));
 }

@@ -32,6 +32,9 @@ int boot_settle(const char *key, void *archive);
 /* Tells the launcher that MPI is closed, so that the process may leave in any way. It waits for no other rank. */
 void boot_close(void);
 
+/* The launcher ends a fence without the ranks that have exited, if all the others began with a session. */
+bool boot_excuses_absent(void);
+
 /* After the first fence. Ranks that open MPI by sessions may do without those that end and never open it; these are
  * then on NODE_ABSENT, and not among the local ranks. True if there are any. */
 bool boot_drop_absent(void);

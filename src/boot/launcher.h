@@ -9,7 +9,8 @@
 
 /* All but the last three may be NULL. Those are as in boot.h. */
 struct launcher {
-    bool is_mpiexec;    /* it publishes the keys of pmi.h */
+    bool is_mpiexec;    /* it publishes the keys of pmi.h, and lets the output drain after an abort */
+    bool starts_thread; /* whenever it connects */
     bool needs_archive; /* see farewell.h */
     /* Sets what is known of the job's program and universe, and gives ranks that share a node the same number.
      * A launcher that cannot tell sets nodes[0] to -1. */
@@ -26,6 +27,9 @@ struct launcher {
 };
 
 #define LAUNCHER_NO_VALUE "rank %d published no usable \"%s\". Run the same version of Godwit on all ranks."
+
+/* For abort.c, which calls it before and after flushing the output. */
+void launcher_abort(int status, bool has_flushed);
 
 /* These set the job's rank and size. */
 int pmi_attach(const struct launcher **launcher);

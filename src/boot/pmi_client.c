@@ -109,7 +109,6 @@ static void failure_show(void)
 
 static void plain_abort(int status)
 {
-    fflush(stdout);
     if (has_said_farewell && !is_closed)
         failure_show();
     request(NULL, "cmd=abort exitcode=%d", pmi_abort_status(status));
@@ -185,7 +184,6 @@ static int mpiexec_announce(bool is_open)
     return request(NULL, "%s quiet=1 session=%d", is_open ? INIT_REQUEST : "cmd=finalize", job.by_session);
 }
 
-/* A flush can block behind a slow reader. Godwit's mpiexec allows a second for it, so it can be told first. */
 static void mpiexec_abort(int status)
 {
     signal(SIGTERM, SIG_IGN);

@@ -35,7 +35,7 @@ struct comm *comm_new(uint64_t context, struct group *local, struct group *remot
     comm->team = (struct team){
         .object = {.id = table_add(&comm_table, comm), .references = 1, .handles = 1},
         .context = context,
-        .rank = group_rank(local, job.rank),
+        .rank = local->own_rank,
         .local = local->map,
         .remote = remote->map,
         .inter = local != remote,
@@ -59,7 +59,7 @@ void comm_free(struct comm *comm)
 static struct comm *comm_predefine(const char *name, uint64_t context, int size, int first)
 {
     struct group *group = group_strided(size, first, 1);
-    struct comm *comm = comm_new(context, group, group, &errhandler_fatal);
+    struct comm *comm = comm_new(context, group, group, errhandler_initial());
 
     group_release(group);
     comm->name = memory_string(name);

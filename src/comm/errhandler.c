@@ -1,6 +1,7 @@
 #include "comm/errhandler.h"
 
 #include "base/memory.h"
+#include "base/settings.h"
 
 struct table errhandler_table;
 struct errhandler errhandler_fatal, errhandler_abort, errhandler_return;
@@ -17,6 +18,15 @@ static __attribute__((constructor)) void enter_predefined(void)
     enter(&errhandler_fatal);
     enter(&errhandler_abort);
     enter(&errhandler_return);
+}
+
+struct errhandler *errhandler_initial(void)
+{
+    static struct errhandler *const choices[] = {[INITIAL_FATAL] = &errhandler_fatal,
+                                                 [INITIAL_ABORT] = &errhandler_abort,
+                                                 [INITIAL_RETURN] = &errhandler_return};
+
+    return choices[setting_initial_errhandler()];
 }
 
 struct errhandler *errhandler_new(void (*function)(void))

@@ -25,3 +25,6 @@ static inline struct errhandler *errhandler_retain(struct errhandler *handler)
 }
 
 void errhandler_release(struct errhandler *handler);
+
+/* The one that the job was started with. */
+struct errhandler *errhandler_initial(void);

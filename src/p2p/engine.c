@@ -1,36 +1,34 @@
 #include "p2p/engine.h"
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "boot/boot.h"
+#include "base/futex.h"
 #include "p2p/admit.h"
-#include "p2p/agreement.h"
 #include "p2p/helper.h"
+#include "p2p/meeting.h"
 #include "p2p/outbox.h"
 #include "p2p/push.h"
 #include "p2p/receive.h"
 #include "p2p/send.h"
 #include "p2p/wait.h"
-#include "transport/choice.h"
-#include "transport/handover.h"
 
-static const struct frame_sink sink = {admit_frame, receive_frame};
+static enum { UNSTARTED, BROKEN, STARTED } state;
+static bool is_open;
+static pid_t owner;
 
-static int meet_others(void)
+/* What needs the node's own segment. */
+static int engine_run(void)
 {
-    TRY(transport_prepare());
-    if (job.size == 1)
-        return OK;
-    TRY(agreement_offer());
-    TRY(boot_fence());
-    if (boot_drop_absent()) {
-        /* Others may have to take the parts of the first ranks. */
-        TRY(network_offer());
-        TRY(handover_prepare());
-        TRY(agreement_offer());
-        TRY(boot_fence());
-    }
-    return agreement_check();
+    transport_set_closed(false);
+    TRY(tally_open());
+    return helper_start();
+}
+
+static int meeting_ended(void)
+{
+    if (is_open)
+        return engine_run();
+    transport_set_closed(true);
+    return OK;
 }
 
 static int engine_start(void)
@@ -38,34 +36,66 @@ static int engine_start(void)
     error_identify(job.rank);
     if (job.rank == 0)
         settings_warn_of_unknown();
-    TRY(meet_others());
-    TRY(transport_open(&sink));
-    progress.crowded = segment_crowded();
+    owner = getpid();
     processes_add(job.size);
     request_open();
-    TRY(fabric_match_open());
-    send_at_once_below = fabric_matching.on ? 0 : settings.eager_limit == SETTING_AUTO ? PUSH_LEAST : eager_limit() + 1;
-    return OK;
+    send_at_once_below = settings.matching == MATCHING_FABRIC   ? 0
+                         : settings.eager_limit == SETTING_AUTO ? PUSH_LEAST
+                                                                : eager_limit() + 1;
+    if (!job.by_session || job.size == 1) {
+        TRY(meeting_hold());
+        return engine_run();
+    }
+    if (settings.progress != PROGRESS_OFFLOAD)
+        lock_favour_caller();
+    is_open = true;
+    return meeting_hold_later(meeting_ended);
 }
 
 int engine_open(void)
 {
-    static enum { UNSTARTED, BROKEN, STARTED } state;
-
     if (state == BROKEN)
         return FAIL(ERR_OTHER, "MPI failed to start earlier in this process. Mend that cause, and run the job again.");
     if (state == UNSTARTED)
         TRY(settings_load());
     TRY(boot_open());
+    unexpected_refuse_offers(false);
     if (state == UNSTARTED) {
         state = BROKEN;
         TRY(engine_start());
         state = STARTED;
+    } else if (!meeting_is_pending()) {
+        TRY(engine_await_peers());
+        TRY(engine_run());
     }
-    unexpected_refuse_offers(false);
-    transport_set_closed(false);
-    TRY(tally_open());
-    return helper_start();
+    is_open = true;
+    return OK;
+}
+
+int engine_await_peers(void)
+{
+    int error = meeting_await(FOREVER);
+
+    if (error)
+        state = BROKEN;
+    return error;
+}
+
+/* The other ranks cannot go on without this one, and no call is left that could return the error. */
+static void meeting_await_or_fail(int64_t limit)
+{
+    if (state == STARTED && meeting_await(limit))
+        error_fatal("%s", error_explanation());
+}
+
+/* A process that has entered the fence must stay for the meeting. */
+static __attribute__((destructor)) void engine_leave(void)
+{
+    if (state != STARTED || is_open || !job.by_session || getpid() != owner)
+        return;
+    lock_enter();
+    meeting_await_or_fail(FOREVER);
+    lock_leave();
 }
 
 int engine_reach_out(char card[BOOT_VALUE_LIMIT])
@@ -80,7 +110,7 @@ int engine_reach_out(char card[BOOT_VALUE_LIMIT])
         opening = false;
         news_announce();
 
-        int error = transport_open_network(&sink);
+        int error = transport_open_network(&frame_sink);
 
         TRY(helper_start());
         TRY(error);
@@ -104,6 +134,13 @@ void engine_settle(void)
 
 void engine_close(void)
 {
+    /* Godwit's mpiexec can do without a rank that vanishes in the fence, but not in the meeting. So if the others are
+     * not far behind, the meeting is best had now. */
+    meeting_await_or_fail(boot_excuses_absent() ? SECOND : FOREVER);
+    /* After a failure the launcher must go on thinking that MPI is open, so that it ends the job. */
+    if (state == BROKEN)
+        return;
+    is_open = false;
     WAIT_UNTIL(outbox_settled());
     helper_stop();
     /* A receive whose request was freed may not have had its message yet. */

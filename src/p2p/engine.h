@@ -3,9 +3,12 @@
 
 #include "boot/boot.h"
 
-/* Starts the helper. The first time, which is collective, it also loads the settings, boots and joins the transports.
- */
+/* Starts the helper. The first time, it also loads the settings, boots, and meets the other ranks. It waits for them
+ * unless a session is opening MPI. */
 int engine_open(void);
+
+/* Until this has returned, the process can send only to itself, and only if the library matches. */
+int engine_await_peers(void);
 
 /* Opens the network if the job has needed none so far, and tells how a process of another job reaches this one. */
 int engine_reach_out(char card[BOOT_VALUE_LIMIT]);

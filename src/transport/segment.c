@@ -22,12 +22,16 @@ static size_t segment_bytes(void)
 
 static int map(const struct shared_memory *memory)
 {
+    static size_t mapped_bytes;
     void *base = NULL;
 
     TRY(shared_memory_map(memory, segment_bytes(), &base));
     /* A child must not keep the segment alive, and a core dump would fill in all its holes. */
     madvise(base, segment_bytes(), MADV_DONTFORK);
     madvise(base, segment_bytes(), MADV_DONTDUMP);
+    if (segment)
+        munmap(segment, mapped_bytes);
+    mapped_bytes = segment_bytes();
     segment = base;
     own_mailbox = &segment->mailboxes[job.local_rank];
     return OK;
@@ -62,6 +66,16 @@ void segment_await_others(void)
         futex_wait(&segment->joined, joined, FOREVER);
 }
 
+static int enter(struct shared_memory *memory)
+{
+    int error = map(memory);
+
+    shared_memory_close(memory);
+    TRY(error);
+    introduce_self();
+    return OK;
+}
+
 int segment_open(void)
 {
     struct shared_memory memory = NO_SHARED_MEMORY;
@@ -69,13 +83,15 @@ int segment_open(void)
     if (job.local_rank == 0)
         TRY(shared_memory_create(&memory, segment_bytes()));
     TRY(handover_memory(&memory));
+    return enter(&memory);
+}
 
-    int error = map(&memory);
+int segment_open_alone(void)
+{
+    struct shared_memory memory;
 
-    shared_memory_close(&memory);
-    TRY(error);
-    introduce_self();
-    return OK;
+    TRY(shared_memory_create(&memory, segment_bytes()));
+    return enter(&memory);
 }
 
 static int compare_process(const void *process, const void *mailbox)

@@ -47,6 +47,9 @@ extern struct mailbox *own_mailbox;
 int segment_open(void);
 void segment_await_others(void);
 
+/* The same with a segment that nobody shares, which segment_open replaces. */
+int segment_open_alone(void);
+
 /* NULL if the process is not on this node. */
 struct mailbox *segment_mailbox(int process);
 

@@ -20,6 +20,7 @@ enum { TURNS_BETWEEN_NETWORK_POLLS = 16 };
 struct transports transports;
 const struct network *network;
 
+static bool needs_network;
 static pid_t owner; /* of the network, which a forked child must leave alone */
 
 int transport_prepare(void)
@@ -28,12 +29,12 @@ int transport_prepare(void)
         return FAIL(ERR_OTHER,
                     "the job spans %d nodes, and GODWIT_TRANSPORT leaves no way between them. Add tcp to it.",
                     job.node_count);
-    transports.networked =
+    needs_network =
         job.node_count > 1 || (job.size > 1 && !setting_allows(TRANSPORT_SHM)) || settings.matching == MATCHING_FABRIC;
     transports.shared_memory_peers = job.local_size > 1 && setting_allows(TRANSPORT_SHM);
     if (transports.shared_memory_peers && settings.single_copy == SETTING_ON)
         single_copies_admit();
-    if (transports.networked)
+    if (needs_network)
         TRY(network_propose());
     return handover_prepare();
 }
@@ -56,14 +57,22 @@ static int network_start(const struct frame_sink *sink)
     return OK;
 }
 
+int transport_open_alone(void)
+{
+    TRY(segment_open_alone());
+    shm_open_inlets();
+    return OK;
+}
+
 int transport_open(const struct frame_sink *sink)
 {
     TRY(network_decide());
     TRY(segment_open());
-    if (transports.networked)
-        TRY(network_start(sink));
-    segment_await_others();
     shm_open_inlets();
+    if (needs_network)
+        TRY(network_start(sink));
+    transports.networked = needs_network;
+    segment_await_others();
 
     const char *key = network == &fabric_network ? FABRIC_CARD_KEY : TCP_CARD_KEY;
 

@@ -18,6 +18,10 @@ extern struct transports {
 int transport_prepare(void);
 int transport_open(const struct frame_sink *sink);
 
+/* Between those two, lets the process send to itself. The frames must all be taken before transport_open, and the
+ * route opened again after it. */
+int transport_open_alone(void);
+
 /* Opens the network in a job that has needed none so far. The helper must not be running. */
 int transport_open_network(const struct frame_sink *sink);
 

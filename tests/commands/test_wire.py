@@ -176,7 +176,7 @@ def test_silent_callers_stall_nothing(tmp_path: Path, scene: str, progress: str)
 
 
 @contextmanager
-def with_stand_in(folder: Path, terms: str = f"2/{USUAL_TERMS}") -> Iterator[Job]:
+def with_stand_in(folder: Path, terms: str = f"3/{USUAL_TERMS}") -> Iterator[Job]:
     with start(*TWO_NODES, "-n", 1, STAND_IN, terms, ":", "-n", 1, WIRED, "gated", folder / "gate") as job:
         yield job
 

@@ -12,7 +12,6 @@
 #include "boot/pmi.h"
 
 #include <pmix.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,17 +106,10 @@ static int client_host(int rank, char name[BOOT_VALUE_LIMIT])
     return OK;
 }
 
-/* PMIx starts a thread, which inherits the mask and so never takes the application's signals. */
 static pmix_status_t server_connect(void)
 {
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     is_connected = status == PMIX_SUCCESS;
     return status;
 }
@@ -153,7 +145,6 @@ static int client_settle(void)
 
 static void client_abort(int status)
 {
-    fflush(stdout);
     if (server_reconnect() == OK)
         PMIx_Abort(pmi_abort_status(status), "the MPI program aborted", NULL, 0);
 }
@@ -206,6 +197,7 @@ int godwit_pmix(const struct launcher **launcher, struct job *filled, void (*exp
     static const struct launcher client = {.describe = client_describe,
                                            .host = client_host,
                                            .announce = client_announce,
+                                           .starts_thread = true,
                                            .settle = client_settle,
                                            .abort = client_abort,
                                            .put = client_put,

@@ -139,7 +139,7 @@ static int silence_explain(const struct client *client)
     if (client->state != CLIENT_OPEN)
         return client->state == CLIENT_NEW ? RANK_NEW : RANK_CLOSED;
     if (client->in_barrier)
-        return RANK_OPENING;
+        return client->by_session ? RANK_ALONE : RANK_OPENING;
 
     char state = process_state(client->opener_pid);
 

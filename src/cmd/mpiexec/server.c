@@ -109,6 +109,15 @@ static void value_publish(const char *key, const char *value)
     tree_send((struct message){MESSAGE_PUT, .bytes = pair, .length = (size_t)length});
 }
 
+void server_forget(int rank)
+{
+    if (!clients[rank].in_barrier || clients[rank].state == CLIENT_NEW)
+        return;
+    barrier_count--;
+    clients[rank].in_barrier = false;
+    clients[rank].state = CLIENT_NEW;
+}
+
 void server_excuse(int rank)
 {
     char key[PMI_KEY_LIMIT];

@@ -42,3 +42,7 @@ void server_collect(int rank);
 
 /* Tells the loop what it waits for. */
 void server_watch(void);
+
+/* For a rank that has ended well. If it closed its session while still in the fence, it now counts as one that never
+ * opened MPI. */
+void server_forget(int rank);

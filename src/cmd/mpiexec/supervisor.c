@@ -219,6 +219,8 @@ static void ranks_judge(void)
     if (!tree_is_root())
         return;
     for (int rank = 0; rank < placement.ranks; rank++) {
+        if (rank_has_ended[rank])
+            server_forget(rank);
         any_needs_all |= clients[rank].state != CLIENT_NEW && !clients[rank].by_session;
         any_in_barrier |= clients[rank].in_barrier && clients[rank].state != CLIENT_NEW;
     }

@@ -1,0 +1,122 @@
+#include "p2p/meeting.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "p2p/admit.h"
+#include "p2p/agreement.h"
+#include "p2p/receive.h"
+#include "p2p/wait.h"
+#include "transport/choice.h"
+#include "transport/handover.h"
+
+static pthread_t thread;
+static bool is_pending, is_joinable;
+static int (*on_end)(void);
+static int failure;
+static char *explanation;
+
+/* It waits for nobody. */
+static int meeting_prepare(void)
+{
+    TRY(transport_prepare());
+    return job.size > 1 ? agreement_offer() : OK;
+}
+
+/* After the first fence. All ranks are then on their way here, so nothing blocks for long. */
+static int meeting_finish(void)
+{
+    if (job.size > 1 && boot_drop_absent()) {
+        /* Others may have to take the parts of the first ranks. */
+        TRY(network_offer());
+        TRY(handover_prepare());
+        TRY(agreement_offer());
+        TRY(boot_fence());
+    }
+    TRY(agreement_check());
+    TRY(transport_open(&frame_sink));
+    progress.crowded = segment_crowded();
+    return fabric_match_open();
+}
+
+int meeting_hold(void)
+{
+    TRY(meeting_prepare());
+    if (job.size > 1)
+        TRY(boot_fence());
+    return meeting_finish();
+}
+
+static int meeting_finish_after_solitude(void)
+{
+    struct link *to_self = process_table.links[job.rank];
+
+    /* The rings are about to be replaced. */
+    while (shm_poll(receive_frame))
+        continue;
+
+    int error = meeting_finish();
+
+    if (to_self)
+        route_open(&to_self->route, job.rank);
+    progress_publish();
+    return error;
+}
+
+static void *meet_when_all_have_come(void *unused)
+{
+    int error = boot_fence();
+
+    lock_enter_as_worker();
+    error = error ? error : meeting_finish_after_solitude();
+    is_pending = false;
+    waits_watch_transports(true);
+    failure = error ? error : on_end();
+    if (failure)
+        explanation = memory_string(error_explanation());
+    news_announce();
+    lock_leave();
+    return unused;
+}
+
+int meeting_hold_later(int (*ended)(void))
+{
+    TRY(meeting_prepare());
+    TRY(transport_open_alone());
+    on_end = ended;
+    is_pending = is_joinable = true;
+    waits_watch_transports(false);
+    if (thread_start(&thread, meet_when_all_have_come, ANY_CPU) == 0)
+        return OK;
+
+    /* Where a process may have only one thread, it waits here. */
+    is_joinable = false;
+    lock_leave();
+    meet_when_all_have_come(NULL);
+    lock_enter();
+    return meeting_await(FOREVER);
+}
+
+bool meeting_is_pending(void)
+{
+    return is_pending;
+}
+
+int meeting_await(int64_t limit)
+{
+    for (int64_t start = clock_now(), waited; is_pending;) {
+        if ((waited = clock_now() - start) >= limit && limit != FOREVER)
+            return OK;
+
+        unsigned edition = news_subscribe();
+
+        lock_leave();
+        news_sleep(edition, limit == FOREVER ? FOREVER : limit - waited);
+        lock_enter();
+    }
+    if (is_joinable)
+        pthread_join(thread, NULL);
+    is_joinable = false;
+    return failure ? FAIL(failure, "%s", explanation) : OK;
+}
