@@ -4,8 +4,10 @@ file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
 add_executable(mpiexec ${mpiexec_sources} prefix.c swap.c)
 target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
 add_dependencies(mpiexec godwit_audit)
-add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
-                   ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpirun)
+foreach(name mpirun mpiexec.hydra)
+    add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
+                       ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
+endforeach()
 
 # Any further arguments are other names for it.
 function(add_wrapper name language)

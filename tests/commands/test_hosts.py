@@ -37,6 +37,10 @@ def refusal(result: Result) -> str:
         ("--host a:2,b:2 --map-by Socket:OVERSUBSCRIBE", "a a b b"),
         ("--host a:3,b:1,c:2 --map-by node", "a b c a c a"),
         ("--host a,b --map-by ppr:3:node", "a a a b b b"),
+        ("--host a:2,b -n 7 --map-by slot:oversubscribe", "a a a a b b b"),
+        ("--host a:2,b -n 5 --map-by node --oversubscribe", "a b a b a"),
+        ("--host a:2,b:2 --map-by node --rank-by slot", "a a b b"),
+        ("--host a:3,b --rank-by node", "a b a a"),
         ("--host a,b,a,c --map-by seq", "a b a c"),
         ("--host [fd00::1]:2,fd00::2,192.0.2.1:2", "fd00::1 fd00::1 fd00::2 192.0.2.1 192.0.2.1"),
         ("--host a:2,b:2 -n 1 true : -n 2", "a a b"),
@@ -52,6 +56,14 @@ def test_ranks_for_each_object() -> None:
     assert placed("--host", "a,b", "--map-by", "ppr:1:socket", env=machine) == "a a b b"
     report = run(MPIEXEC, "--map-by", "slot:PE=2", "--report-bindings", "true", env=machine).errors
     assert report == "godwit: rank 0 is bound to CPUs 0-1\ngodwit: rank 1 is bound to CPUs 2-3\n"
+
+
+def test_only_open_mpis_mappings_count_the_cores_of_a_bare_name(tmp_path: Path) -> None:
+    machine = {"HWLOC_SYNTHETIC": "core:3 pu:1"}
+    (tmp_path / "hosts").write_text("a\nb\nb\nc slots=1\n")
+    assert placed("-hostfile", tmp_path / "hosts", "--map-by", "core", env=machine) == "a a a b b c"
+    assert placed("-hostfile", tmp_path / "hosts", env=machine) == "a b b c"
+    assert placed("-f", tmp_path / "hosts", "-map-by", "core", env=machine) == "a b b c"
 
 
 @pytest.mark.parametrize("fan_out", [1, 2, 8])
@@ -175,6 +187,7 @@ def test_mistakes(words: str, message: str) -> None:
 def test_an_allocation_names_the_hosts(variables: dict[str, str], hosts: str) -> None:
     assert placed(env=ALLOCATION | variables) == hosts
     assert placed("--host", "y,z", env=ALLOCATION | variables) == "y z"
+    assert placed("-n", 2, "true", ":", env=ALLOCATION | variables).split() == hosts.split()[:3]
 
 
 @pytest.mark.parametrize("names", ["a[1", "a[2-1]", "a[]", "a,", "a,b,c", "a[0-999999999]"])

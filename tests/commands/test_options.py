@@ -32,7 +32,7 @@ PLACE_VARIABLES = {
         ["-memory-alloc-kinds", "mpi,system", "-n", "3"],
     ],
 )
-@pytest.mark.parametrize("name", ["mpiexec", "mpirun"])
+@pytest.mark.parametrize("name", ["mpiexec", "mpirun", "mpiexec.hydra"])
 def test_rank_count(name: str, count: list[str]) -> None:
     result = run(PREFIX / "bin" / name, *count, "sh", "-c", "echo $PMI_RANK/$PMI_SIZE")
     assert (result.status, result.lines, result.errors) == (0, ["0/3", "1/3", "2/3"], "")

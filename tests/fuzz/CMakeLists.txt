@@ -18,4 +18,4 @@ foreach(source IN LISTS sources)
     endif()
 endforeach()
 target_sources(fuzz_hostfile PRIVATE ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/hostfile.c
-               ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/textfile.c)
+               ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/textfile.c ${PROJECT_SOURCE_DIR}/src/cmd/mpiexec/values.c)

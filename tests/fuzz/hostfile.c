@@ -1,4 +1,4 @@
-/* Hostfiles, --host and Slurm's lists. Whatever is accepted is safe to give to ssh, and reads back the same. */
+/* Hostfiles, --host, Slurm's lists and lists of CPUs. An accepted host is safe for ssh, and reads back the same. */
 #include "fuzz.h"
 
 #include "base/error.h"
@@ -12,6 +12,7 @@ const struct fuzz_seed fuzz_seeds[] = {
     FUZZ_TEXT("[fd00::1]:2,fe80::1%eth0,192.0.2.1:3,::"),
     FUZZ_TEXT("n[08-10,3],r[1-2]n[1-2]x"),
     FUZZ_TEXT("a,b[1-3]\0002(x3),1"),
+    FUZZ_TEXT("9,2-5,0"),
     {0},
 };
 
@@ -46,6 +47,15 @@ static bool pattern_is_small(const char *text)
     return digits <= 4;
 }
 
+static void ranges_check(const char *ranges)
+{
+    int count = ranges_count(ranges);
+
+    FUZZ_CHECK(count > 0 && count <= RANK_LIMIT && ranges_at(ranges, count) == ranges_at(ranges, 0));
+    FUZZ_CHECK(ranges_hold(ranges, ranges_at(ranges, count / 2)) && ranges_hold(ranges, ranges_highest(ranges)));
+    FUZZ_CHECK(!ranges_hold(ranges, ranges_highest(ranges) + 1));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     char *text = memcpy(calloc(1, length + 2), bytes, length);
@@ -62,6 +72,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
                 FUZZ_CHECK(list.hosts[i].slots > 0);
         list_check(failure, &list);
     }
+    if (ranges_are_good(text))
+        ranges_check(text);
     free(text);
     return 0;
 }

@@ -19,7 +19,7 @@ FILES = {
     "names": "a\nb\n",
     "slots": "a slots=16\nb slots=16\n",
     "order": "b\na\nb\nc\n",
-    "ranks": "rank 0=a slot=0:0-2\nrank 2=a slot=5,7\nrank 1=b slot=9\nrank 3=b slot=0:*\n",
+    "ranks": "rank 0=a slot=0:0-2\nrank 2=a slot=5,7\nrank 1=c slot=9\nrank 3=b slot=0:*\n",
     "relative": "rank 0=+n1 slot=4-5\nrank 1=+n0 slot=1\n",
     "programs": "-n 2 true\n# more\n-n 3 true\n",
 }
@@ -102,7 +102,7 @@ OPEN_MPI_LINES = """
 --hostfile slots -n 6 --map-by node:PE=4
 --hostfile slots -n 4 --map-by pe-list=6,1:ordered
 --host a:4,b:4,c:4 --map-by seq:file=order --bind-to core
---host a:4,b:4 --rankfile ranks
+--host a:4,b:4,c --rankfile ranks
 --host a:4,b:4 --map-by rankfile:file=relative
 --map-by socket --bind-to core -n 3 true : -n 2
 --host a:3,b:3 --map-by numa -n 2 true : -n 3

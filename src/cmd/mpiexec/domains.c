@@ -145,6 +145,7 @@ static int domain_parse(struct domains *domains, const struct program *program, 
         "core, socket, numa, node, cache1, cache2, cache3, masks like [f,f0], or a size (N, omp or auto) and perhaps "
         ":compact, :platform or :scatter";
     const char *threads = environment_value(program, "OMP_NUM_THREADS");
+    long thread_count = threads ? strtol(threads, NULL, 10) : 0;
     const char *cell = environment_value(program, "I_MPI_PIN_CELL");
     const struct objects *objects = topology_objects(cell && !strcmp(cell, "core") ? LEVEL_CORE : LEVEL_HWTHREAD);
     char *rest = value_copy(text);
@@ -161,7 +162,7 @@ static int domain_parse(struct domains *domains, const struct program *program, 
     if (!strcmp(word, "auto") || !strcmp(word, "cell"))
         size = *word == 'c' ? 1 : MAX(objects->count / ranks, 1);
     else if (!strcmp(word, "omp"))
-        size = threads && atoi(threads) > 0 ? atoi(threads) : objects->count; /* NOLINT(cert-err34-c) */
+        size = thread_count > 0 ? (int)MIN(thread_count, objects->count) : objects->count;
     else if (isdigit((unsigned char)*word))
         TRY(count_parse(word, "CPUs", DOMAIN, &size));
     if ((shape < 0 && !size) || layout < 0 || layout > ORDER_SCATTER)

@@ -182,7 +182,8 @@ static bool names_hosts(const struct program *program)
 static int seats_find(struct program *program, struct deal *deal)
 {
     const struct program *filer = program->hostfile ? program : &options.common;
-    struct host_list *list = names_hosts(program) ? &program->hosts : &options.common.hosts;
+    struct host_list *list =
+        names_hosts(program) || !options.common.hosts.count ? &program->hosts : &options.common.hosts;
     struct host_list *file = &program->hostfile_hosts;
     const char *path = policy.sequence_file ? policy.sequence_file : filer->hostfile;
 

@@ -112,6 +112,9 @@ static int parameter_store(const char *source, const char *value, bool is_defaul
             options.fan_out = RANK_LIMIT;
     } else if (!strcmp(name, "rmaps") && !strcmp(value, "seq")) {
         policy.map_by = MAP_BY_LINE;
+    } else if (*value == '^') {
+        /* It rules out components that Godwit does not have anyway. */
+        return OK;
     } else if (!is_default) {
         options_ignore("--mca %s %s", name, value);
     } else if (variable_matters(name)) {

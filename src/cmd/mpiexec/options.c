@@ -133,6 +133,8 @@ static int groups_parse(char **words, bool is_line)
         char **first = words;
         while (*words && (words - first < pending.words || strcmp(*words, ":") != 0))
             words++;
+        if (options.program_count == RANK_LIMIT)
+            return FAIL(ERR_ARG, "a job has at most %d ranks. Name fewer programs.", RANK_LIMIT);
         if (words > first)
             program_add(first, (size_t)(words - first));
         else if (is_line ? pending.ranks : !has_config)
@@ -194,8 +196,17 @@ static int launcher_complete(void)
     if (options.only_maps)
         options.launcher = LAUNCHER_FORK;
     launcher_choose();
+
+    const struct launcher_traits *launcher = &launchers[options.launcher];
+    bool is_shell = options.launcher == LAUNCHER_SSH || options.launcher == LAUNCHER_RSH;
     if (options.launcher_program && !options.launcher_program[strspn(options.launcher_program, " \t")])
         return FAIL(ERR_ARG, "--launcher-exec names no program. Give it one that works like ssh.");
+    /* Slurm puts that one, which is for srun, in every job's variables. */
+    if (is_shell && options.shell_arguments && strcmp(options.shell_arguments, "--external-launcher") != 0)
+        options.launcher_program =
+            options.launcher_program
+                ? text_format("%s %s", options.launcher_program, options.shell_arguments)
+                : text_format("%s %s %s", launcher->program, launcher->options, options.shell_arguments);
     return OK;
 }
 

@@ -37,7 +37,9 @@ struct options {
     const char *config_file, *default_hostfile;
     bool report_bindings, shows_map, shows_slots, only_maps, aborts_on_deadlock, shows_stats, ignores_variables;
     double timeout; /* in seconds; 0 for none */
+    const char *timeout_source;
     int64_t start_time;
+    int gpus_each; /* 0 if not given */
 
     const char *readers;       /* of standard input: "all", "none", or ranges of ranks */
     const char *label, *stamp; /* patterns; in the end the label holds both */
@@ -48,6 +50,7 @@ struct options {
     enum launcher_kind launcher;
     const char *launcher_program;         /* NULL for the usual one */
     const char *default_launcher_program; /* from a variable; it replaces only ssh and rsh */
+    const char *shell_arguments;          /* for those two */
     int fan_out;
     int universe_size; /* 0 if not given */
 };

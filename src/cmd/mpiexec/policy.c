@@ -110,7 +110,7 @@ static int map_directive_take(char *word, char **rest, const char *text)
 int policy_map_by(const char *text)
 {
     char *rest = value_copy(text), *word = strsep(&rest, ":");
-    int by_file = keyword_find(word, (const char *[]){"sequential", "rankfile", NULL});
+    int by_file = strlen(word) > 1 ? keyword_find(word, (const char *[]){"sequential", "rankfile", NULL}) : -1;
     const char *file = NULL;
 
     if (value_after(word, "pe="))
@@ -196,7 +196,8 @@ int policy_bind_to(const char *text)
     if (!strcmp(word, "user") && rest)
         return user_list_take(rest, text);
 
-    bool is_good = policy.bind_level || policy.binds_in_system_order || !strcasecmp(word, "cpu-list");
+    bool is_good = policy.bind_level || policy.binds_in_system_order ||
+                   keyword_find(word, (const char *[]){"cpu-list cpulist", NULL}) == 0;
     while (is_good && (word = strsep(&rest, ":,"))) {
         int found = keyword_find(word, qualifiers);
 
@@ -244,7 +245,7 @@ int policy_finish(void)
     if (!policy.slot_level)
         policy.slot_level = policy.counts_threads ? LEVEL_HWTHREAD : LEVEL_CORE;
     policy.follows_open_mpi |= policy.cpus_each || policy.counts_threads || policy.cpu_list;
-    if (policy.bind_count && !policy.bind_level)
+    if (policy.bind_count && (!policy.bind_level || policy.bind_level == LEVEL_SHARE))
         policy.bind_level = LEVEL_HWTHREAD;
     if (policy.counts_threads && !policy.map_level && !policy.bind_level && !policy.cpus_each && !policy.cpu_list)
         policy.map_level = LEVEL_HWTHREAD;
@@ -255,6 +256,10 @@ int policy_finish(void)
         if (policy.map_level == (policy.counts_threads ? LEVEL_HWTHREAD : LEVEL_CORE) && !policy.per_object)
             policy.map_level = LEVEL_HOST;
     }
+    /* Jobs that may oversubscribe often share a machine, so Open MPI binds them only when told to. */
+    if (policy.oversubscribes && policy.map_level > LEVEL_HOST && !policy.bind_level && !policy.cpus_each &&
+        !policy.map_count)
+        policy.bind_level = LEVEL_NONE;
     if (!policy.rank_by && policy.map_by == MAP_BY_SPAN)
         policy.rank_by = RANK_BY_SPAN;
     return OK;

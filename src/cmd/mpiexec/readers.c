@@ -74,9 +74,11 @@ void readers_start(int source)
 static void source_read(void *unused)
 {
     static char block[BLOCK];
-    ssize_t count = input_is_barred(source_fd) ? (errno = EAGAIN, -1) : read(source_fd, block, sizeof block);
 
     (void)unused;
+    if (input_is_barred(source_fd))
+        return;
+    ssize_t count = read(source_fd, block, sizeof block);
     if (count > 0)
         text_append(&backlog, block, (size_t)count);
     else if (!count || errno != EAGAIN)
@@ -99,7 +101,9 @@ void readers_watch(void)
     size_t taken = backlog.length;
     bool is_wanted = false;
 
-    for (struct branch *branch = branches; branch < branches + branch_count; branch++) {
+    for (int i = 0; i < branch_count; i++) {
+        struct branch *branch = &branches[i];
+
         if (branch->fd < 0)
             continue;
         taken = MIN(taken, branch->written);

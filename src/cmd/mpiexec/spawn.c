@@ -116,6 +116,16 @@ static void place_variables_set(int rank)
             variable_set(*name, "%d", variables[i].value);
 }
 
+static void gpus_set(int first)
+{
+    struct text list = {0};
+
+    for (int i = 0; i < options.gpus_each; i++)
+        text_print(&list, ",%d", first + i);
+    setenv("CUDA_VISIBLE_DEVICES", list.bytes + 1, true);
+    free(list.bytes);
+}
+
 static void variables_set(int rank, int pmi_socket)
 {
     static const struct program *entered;
@@ -130,6 +140,8 @@ static void variables_set(int rank, int pmi_socket)
     unsetenv("PMIX_RANK"); /* so that the library can tell a PMIx launcher that the rank starts */
     variable_set(FAMILY_KEEPER, "%d", getpid());
     place_variables_set(rank);
+    if (options.gpus_each)
+        gpus_set(placement.places[rank].local_rank * options.gpus_each);
     if (options.launcher == LAUNCHER_FORK)
         variable_set("PMI_GODWIT_MACHINE_RANKS", "%d", placement.ranks);
     else

@@ -413,7 +413,8 @@ static void deadlines_check(void)
     if (!job_is_ending() && inquiry_advance())
         job_fail(1, NO_RANK, "the job is deadlocked: no rank can go on, and no message is in flight.");
     if (has_timed_out && !inquiry_owes_report())
-        job_fail(STATUS_TIMEOUT, NO_RANK, "the job has reached its --timeout of %g seconds.", options.timeout);
+        job_fail(STATUS_TIMEOUT, NO_RANK, "the job has reached its %s of %g seconds.", options.timeout_source,
+                 options.timeout);
     if (family_is_orphaned())
         job_fail(1, NO_RANK, "the job that spawned it is gone.");
 

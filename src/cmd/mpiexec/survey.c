@@ -25,8 +25,8 @@ int survey_answer(char **arguments)
     if (!arguments[0] || !arguments[1] || !getenv("PMI_RANK"))
         return FAIL(ERR_ARG, SURVEY_OPTION " is for mpiexec's own use.");
     char *at = arguments[0];
-    policy.map_level = MIN(strtoul(at, &at, 10), LEVEL_HWTHREAD);
-    policy.slot_level = MIN(strtoul(at, &at, 10), LEVEL_HWTHREAD);
+    policy.map_level = strtoul(at, &at, 10) % LEVEL_COUNT;
+    policy.slot_level = strtoul(at, &at, 10) % LEVEL_COUNT;
     policy.cpus_each = (int)strtol(at, &at, 10);
     policy.counts_threads = strtol(at, &at, 10);
     if (*arguments[1])

@@ -47,6 +47,12 @@ int host_take(const struct use *use)
     return host_option_parse(use->value, &use->program->hosts);
 }
 
+int host_group_take(const struct use *use)
+{
+    return slurm_names_parse(use->value, &use->program->hosts) ? FAIL(ERR_ARG, "%s: %s", use->name, error_explanation())
+                                                               : OK;
+}
+
 int hostfile_take(const struct use *use)
 {
     if (use->program->hostfile && strcmp(use->program->hostfile, use->value) != 0)
@@ -146,6 +152,7 @@ int timeout_take(const struct use *use)
     char *end;
 
     options.timeout = strtod(use->value, &end);
+    options.timeout_source = use->is_default ? use->name : "--timeout";
     /* To Hydra, -1 is no limit. */
     if (end != use->value && !*end && options.timeout >= -use->is_default && options.timeout <= TIMEOUT_LIMIT) {
         options.timeout = MAX(options.timeout, 0);
@@ -200,6 +207,13 @@ int parameter_take(const struct use *use)
 
 int tune_take(const struct use *use)
 {
+    const char *ending = strrchr(use->value, '.');
+
+    /* Intel MPI's flag of this name takes a binary table of algorithms, or in old versions nothing. */
+    if (*use->value == '-' && use->value == (*use->rest)[-1])
+        --*use->rest;
+    if (*use->value == '-' || (ending && !strcmp(ending, ".dat")))
+        return ignored_take(use);
     for (char *rest = value_copy(use->value); rest;)
         TRY(mca_take_file(strsep(&rest, ",")));
     return OK;
@@ -222,7 +236,12 @@ int launcher_take(const struct use *use)
 
 int launcher_exec_take(const struct use *use)
 {
-    *(use->is_default ? &options.default_launcher_program : &options.launcher_program) = use->value;
+    char *program = value_copy(use->value), *others = strstr(program, " : ");
+
+    /* Open MPI takes the first that it finds of several, as in "ssh : rsh". */
+    if (others)
+        *others = '\0';
+    *(use->is_default ? &options.default_launcher_program : &options.launcher_program) = program;
     return OK;
 }
 
@@ -317,6 +336,14 @@ int oversubscribe_take(const struct use *use)
     TRY(truth_parse(use->value, use->name, &policy.oversubscribes));
     policy.keeps_to_slots = !policy.oversubscribes;
     return OK;
+}
+
+int gpus_take(const struct use *use)
+{
+    enum { GPU_LIMIT = 1024 };
+
+    TRY(count_parse(use->value, "GPUs", use->name, &options.gpus_each));
+    return options.gpus_each <= GPU_LIMIT ? OK : FAIL(ERR_ARG, "%s is at most %d.", use->name, GPU_LIMIT);
 }
 
 int display_take(const struct use *use)

@@ -20,8 +20,10 @@ int count_parse(const char *text, const char *things, const char *source, int *c
 
 int truth_parse(const char *text, const char *source, bool *truth)
 {
-    static const char *const truths[] = {"0 false no off disabled", "1 true yes on enabled", NULL};
-    int found = keyword_find(text, truths);
+    static const char *const truths[] = {"false no off disabled", "true yes on enabled", NULL};
+    char *end;
+    long number = strtol(text, &end, 10);
+    int found = *text && !*end ? number != 0 : keyword_find(text, truths);
 
     *truth = found > 0;
     return found >= 0 ? OK : FAIL(ERR_ARG, "%s is \"%s\". Give it 1 or 0.", source, text);
