@@ -17,9 +17,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PRIVILEGED "privileged" /* the first line of such a program's listing */
 
 const char *swap_abi_named(const char *abi)
 {
@@ -55,6 +59,18 @@ static char *command_find(const char *command)
     return is_executable(command) ? realpath(command, NULL) : NULL;
 }
 
+/* The loader ignores LD_AUDIT for a program that gains privileges. */
+static bool is_privileged(const char *path)
+{
+    struct stat status;
+    struct statvfs mount;
+
+    return !stat(path, &status) && !statvfs(path, &mount) && !(mount.f_flag & ST_NOSUID) &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 &&
+           ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+            (status.st_mode & S_ISGID && status.st_mode & S_IXGRP && status.st_gid != getgid()));
+}
+
 static _Noreturn void loader_execute(const char *command, const char *folder, bool with_symbols, int output)
 {
     char *path = folder && chdir(folder) ? NULL : command_find(command);
@@ -68,6 +84,8 @@ static _Noreturn void loader_execute(const char *command, const char *folder, bo
         setenv("LD_BIND_NOW", "1", true);
         setenv("LD_WARN", "1", true);
     }
+    if (path && is_privileged(path))
+        dprintf(output, PRIVILEGED "\n");
     if (path && dladdr((void *)getauxval(AT_BASE), &loader))
         execl(loader.dli_fname, loader.dli_fname, path, NULL);
     _exit(1);
@@ -141,6 +159,7 @@ int swap_examine(const char *command, const char *folder, struct swap *swap)
 {
     char *listing = loader_list(command, folder, false), *path;
     int failure = OK;
+    bool is_served = true;
 
     *swap = (struct swap){0};
     for (char *rest = listing, *line; !failure && (line = strsep(&rest, "\n"));) {
@@ -148,14 +167,21 @@ int swap_examine(const char *command, const char *folder, struct swap *swap)
         const struct library *library = name ? library_named(name) : NULL;
 
         if (library && !swap->abi)
-            *swap = (struct swap){library->abi, library->soname, .is_own = true};
+            *swap = (struct swap){.abi = library->abi, .library = library->soname};
         /* A library of another ABI may be needed only by one that is replaced. If not, the process will report it. */
         if (library)
-            swap->is_own &= !strcmp(library->abi, "standard") && library_is_own(library, path);
+            is_served &= library_is_own(library, path);
         else if (name && audit_is_mpi(name))
             failure = FAIL(ERR_OTHER, "%s needs %s, whose ABI Godwit does not have. Rebuild it with Godwit's wrappers.",
                            command, name);
     }
+    swap->is_own = is_served && swap->abi && !strcmp(swap->abi, "standard");
+    if (!failure && swap->abi && !is_served && !strcmp(listing, PRIVILEGED))
+        failure =
+            FAIL(ERR_OTHER,
+                 "%s is set-user-ID or set-group-ID, so its %s cannot be replaced. Run a plain copy, or let it keep "
+                 "that MPI with mpiexec --abi none.",
+                 command, swap->library);
     free(listing);
     return failure;
 }

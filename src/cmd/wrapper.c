@@ -213,7 +213,7 @@ static void compile_flags_add(void)
 /* Another ABI's libraries are linked by names of Godwit's own, since the user's -L may lead to that MPI's. */
 static void libraries_add(const char *flag)
 {
-    if (LANGUAGE == FORTRAN)
+    if (language == &languages[FORTRAN])
         words_add(&command, "%sgodwit-%s%sfortran", flag, request.abi ? request.abi : "", request.abi ? "-" : "");
     words_add(&command, "%s%s%s", flag, request.abi ? "godwit-" : "mpi_abi", request.abi ? request.abi : "");
 }

@@ -1,5 +1,6 @@
 """Programs that were built for another MPI, played by a library of that soname whose every call fails."""
 
+import os
 import platform
 import shutil
 import sys
@@ -332,6 +333,20 @@ def test_an_mpi_that_tells_nobody_fails_the_job(library: str, mark: str, script:
     assert f"runs another MPI, in {Path.cwd()}/{library or 'program'}." in errors
 
 
+def test_a_set_user_id_program_is_refused() -> None:
+    program = Path(program_for("libmpi.so.40"))
+    is_honoured = (
+        not os.statvfs(".").f_flag & os.ST_NOSUID and "NoNewPrivs:\t0" in Path("/proc/self/status").read_text()
+    )
+    if os.getuid() or not is_honoured:
+        pytest.skip("no program can be made to gain privileges here")
+    os.chown(program, 1, 1)
+    program.chmod(0o4755)
+    status, _, errors = launch("-n", 1, "./program")
+    assert status != 0
+    assert "./program is set-user-ID or set-group-ID, so its libmpi.so.40 cannot be replaced" in errors
+
+
 def test_an_unknown_abi_behind_a_script_fails_the_job() -> None:
     program_for("libmpi.so.20")
     status, _, errors = launch("-n", 1, "sh", "-c", "./program; true")
@@ -379,7 +394,7 @@ def test_two_mpis_in_a_program_are_named() -> None:
     build("program", WORK + MAIN, build("libmpi.so.12", OTHER), build("libmpi.so.40", OTHER))
     build("libplugin.so", WORK, "libmpi.so.40")
     for command in (["./program"], ["./" + build("interpreter", LOADER, "libmpi.so.12"), "libplugin.so"]):
-        status, _, errors = launch("-n", 1, *command)
+        status, _, errors = launch("-n", 1, *command, env={"ASAN_OPTIONS": "detect_odr_violation=0"})
         assert status == 1
         assert all(part in errors for part in ("two MPI libraries", "libmpi.so.12", "libmpi.so.40"))
 

@@ -13,7 +13,7 @@
 #include "abi/audit/library_file.h"
 #include "abi/audit/static_tls.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "abi/audit/bare.h"
 #include "abi/audit/library_file.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/syscall.h>
 
 #define TUNABLES "GLIBC_TUNABLES="
