@@ -128,8 +128,8 @@ def test_ranks_get_an_empty_signal_mask_and_the_inherited_dispositions() -> None
 
 
 def test_ranks_get_no_stray_descriptor() -> None:
-    # Three standard ones, the PMI socket, and the folder that ls is reading.
-    assert len(run(MPIEXEC, "-n", 3, "ls", "/proc/self/fd").lines) == 3 * 5
+    # Three standard ones, the PMI socket, the lifeline, and the folder that ls is reading.
+    assert len(run(MPIEXEC, "-n", 3, "ls", "/proc/self/fd").lines) == 3 * 6
 
 
 def test_many_ranks_fit_under_a_low_soft_limit_of_files() -> None:

@@ -78,11 +78,6 @@ int options_resolve_folders(void)
     return OK;
 }
 
-static int program_refuse(void)
-{
-    return FAIL(ERR_ARG, "a program is missing. Write mpiexec -n 4 ./program, or see mpiexec --help.");
-}
-
 static void program_add(char **first, size_t count)
 {
     if (!(options.program_count & (options.program_count - 1)))
@@ -122,10 +117,10 @@ static int groups_parse(char **words, bool is_line)
         while (*words && **words == '-' && strcmp(*words, "--") != 0)
             TRY(flag_take(&words, &pending));
 
-        bool has_config = options.config_file;
-        if (has_config && is_line)
+        const char *config = options.config_file;
+        if (config && is_line)
             return FAIL(ERR_ARG, "a config file cannot name another. Join the two.");
-        if (has_config)
+        if (config)
             TRY(config_parse());
         if (*words && !strcmp(*words, "--"))
             words++;
@@ -137,8 +132,10 @@ static int groups_parse(char **words, bool is_line)
             return FAIL(ERR_ARG, "a job has at most %d ranks. Name fewer programs.", RANK_LIMIT);
         if (words > first)
             program_add(first, (size_t)(words - first));
-        else if (is_line ? pending.ranks : !has_config)
-            return program_refuse();
+        else if (config && !options.program_count)
+            return FAIL(ERR_ARG, "%s names no program. Write one a line, as -n 4 ./program.", config);
+        else if (is_line ? pending.ranks : !config)
+            return FAIL(ERR_ARG, "a program is missing. Write mpiexec -n 4 ./program, or see mpiexec --help.");
     }
     return OK;
 }
@@ -214,8 +211,6 @@ int options_parse(char **arguments)
 {
     options.start_time = clock_now();
     TRY(groups_parse(arguments, false));
-    if (!options.program_count)
-        return program_refuse();
     programs_complete();
     if (!options.ignores_variables) {
         TRY(mca_take_variables());

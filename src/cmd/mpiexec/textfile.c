@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -91,6 +92,10 @@ static int line_split(const char *at, const char *end, struct words *words, bool
         for (; at < end && (quote || !blank_width(at)); at++) {
             bool is_quote = quote ? *at == quote : *at == '"' || *at == '\'';
 
+            if (iscntrl((unsigned char)*at) && *at != '\t') {
+                free(word.bytes);
+                return FAIL(ERR_ARG, "it holds the control byte 0x%02x. Write plain text.", (unsigned char)*at);
+            }
             text_append(&word, at, !is_quote);
             if (is_quote)
                 quote = quote ? '\0' : *at;
