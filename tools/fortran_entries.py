@@ -2,11 +2,12 @@
 """Writes the C functions that one ABI's Fortran programs call. src/fortran/convert.h says how they work."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fortran_table import HANDLES, Argument, Kind, Procedure, read_procedures
+from fortran_table import HANDLES, Argument, Kind, Procedure, read_procedures, symbol
 from generate import write
 
 TEXT_LISTS = {
@@ -23,6 +24,7 @@ class Wrapper:
 
     procedure: Procedure
     is_f08: bool
+    has_descriptors: bool = False
     parameters: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)  # the lengths of strings
     before: list[str] = field(default_factory=list)
@@ -31,12 +33,15 @@ class Wrapper:
     def has(self, name: str) -> bool:
         return any(each.name == name for each in self.procedure.arguments)
 
+    def buffer(self, name: str) -> str:
+        return f"{'descriptor' if self.has_descriptors else 'fortran'}_buffer({name})"
+
     def length(self, array: str) -> str:
         if array in ("sendtypes", "recvtypes"):
             shape = "godwit_comm_shape(PMPI_Comm_f2c(*comm))"
             if "neighbor" in self.procedure.name.lower():
                 return f"{shape}.{'outdegree' if array == 'sendtypes' else 'indegree'}"
-            return "fortran_buffer(sendbuf) == MPI_IN_PLACE ? 0 : " * (array == "sendtypes") + f"{shape}.peers"
+            return f"{self.buffer('sendbuf')} == MPI_IN_PLACE ? 0 : " * (array == "sendtypes") + f"{shape}.peers"
         return {"datatypes": "*max_datatypes", "infos": "is_root ? *count : 0"}.get(array, "*count")
 
     def announce(self, argument: str) -> None:
@@ -57,11 +62,15 @@ class Wrapper:
         name, kind = each.name, each.base.removeprefix("MPI_").replace("Datatype", "Type")
         if each.is_array:
             return self.array(each, f"{kind.lower()}s")
-        value = f"{each.base.upper()}_NULL" if each.intent == "out" else f"PMPI_{kind}_f2c(*{name})"
+        value = f"{each.base.upper()}_NULL" if each.intent == "out" else f"F2C({kind}, *{name})"
+        if re.fullmatch(r"type_(size|extent|get_(true_)?extent)(_x)?", self.procedure.subject):
+            return f"F2C(Type, fortran_unsigned_type(*{name}))"
+        if self.procedure.name == "Type_commit":
+            self.after.append(f"if (!code) KIND_NOTE_DATATYPE(*{name});")
         if each.intent == "in":
             return f"&({each.base}){{{value}}}" if self.procedure.name == "Cancel" else value
         self.before.append(f"{each.base} c_{name} = {value};")
-        self.after.append(f"*{name} = PMPI_{kind}_c2f(c_{name});")
+        self.after.append(f"*{name} = C2F({kind}, c_{name});")
         return f"&c_{name}"
 
     def number(self, each: Argument) -> str:
@@ -147,7 +156,7 @@ class Wrapper:
             self.after.append(f"if (!code) fortran_buffer_out({name});")
         else:
             passed = {
-                Kind.BUFFER: f"fortran_buffer({name})",
+                Kind.BUFFER: self.buffer(name),
                 Kind.STATUS: f"fortran_status({name})",
                 Kind.DETACHED: f"&(void *){{{name}}}",
                 Kind.POINTER: name,
@@ -155,7 +164,7 @@ class Wrapper:
         self.parameters.append(f"{'int' if self.procedure.narrow and declared == 'MPI_Aint' else declared} *{name}")
         return passed
 
-    def definition(self, prefix: str) -> str:
+    def statements(self, prefix: str) -> list[str]:
         procedure = self.procedure
         if procedure.name.startswith("Comm_spawn"):
             self.before.append("bool is_root = godwit_comm_shape(PMPI_Comm_f2c(*comm)).rank == *root;")
@@ -164,16 +173,18 @@ class Wrapper:
         call = f"{prefix}_{procedure.name}({', '.join(passed)});"
         if procedure.has_ierror:
             self.parameters.append("int *ierror")
-            lines = [*self.before, f"int code = {call}", *self.after, "if (ierror) *ierror = code;"]
-        else:
-            lines = ["return " * bool(procedure.value) + call]
-        listed = ", ".join(self.parameters + self.hidden) or "void"
-        head = f"EXPORTED {procedure.value or 'void'} {symbol(prefix, procedure.name, '_f08' * self.is_f08)}({listed})"
-        return "\n    ".join([f"{head}\n{{", *lines]) + "\n}"
+            return [*self.before, f"int code = {call}", *self.after, "if (ierror) *ierror = code;"]
+        return ["return " * bool(procedure.value) + call]
 
+    def declared(self) -> str:
+        fresh = Wrapper(self.procedure, self.is_f08)
+        fresh.statements("MPI")
+        return ", ".join(fresh.parameters + fresh.hidden) or "void"
 
-def symbol(prefix: str, name: str, suffix: str = "") -> str:
-    return f"{prefix}_{name}{suffix}_".lower()
+    def definition(self, prefix: str) -> str:
+        name = symbol(prefix, self.procedure.name, "_f08" * self.is_f08)
+        head = f"EXPORTED {self.procedure.value or 'void'} {name}({self.declared()})"
+        return "\n    ".join([f"{head}\n{{", *self.statements(prefix)]) + "\n}"
 
 
 def alias(name: str, target: str) -> str:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes mpif.h, and the source of the modules mpi and mpi_f08, for the standard ABI."""
+"""Writes the source of the modules mpi and mpi_f08, for the standard ABI."""
 
 import argparse
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from fortran_table import HANDLES, RULES, Argument, Kind, Procedure, read_procedures
+from fortran_table import HANDLES, RULES, Argument, Kind, Procedure, c_label, read_procedures
 from generate import SOURCE, constant_rows, write
 
 NUMBERS = {
@@ -62,9 +62,6 @@ def parameters(handles: bool, typed: bool = False) -> Iterator[str]:
             )
         elif not handles and base in NUMBERS:
             yield f"{'integer' if base == 'int' else 'integer(8)'}, parameter :: {name} = {value}"
-    if not handles:
-        yield "logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false."
-        yield "logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false."
 
 
 def commons(declarations: dict[str, str]) -> Iterator[str]:
@@ -84,6 +81,12 @@ def predefined_callbacks(is_f08: bool) -> Iterator[str]:
         yield f"procedure(MPI_{interface}) :: MPI_{name}" if is_f08 else f"external MPI_{name}"
 
 
+def outlasts_call(procedure: Procedure) -> bool:
+    """Whether MPI goes on using its buffers. The compiler then refuses those that it would have to copy."""
+    is_handed_on = any(each.base in ("MPI_Request", "MPI_Win") for each in procedure.arguments)
+    return is_handed_on or "attach" in procedure.subject or procedure.subject.endswith(("_begin", "_end"))
+
+
 def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: bool) -> Iterator[str]:
     """Outside mpi_f08 results have no intent, as old programs pass one variable for both an input and a result.
 
@@ -95,10 +98,12 @@ def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: boo
     if each.kind == Kind.CALLBACK:
         yield f"procedure({each.base}) :: {name}" if is_f08 else f"external {name}"
         return
-    if each.kind == Kind.BUFFER or (each.kind == Kind.DETACHED and not is_f08):
+    if each.kind == Kind.BUFFER:
+        declared, shape = "type(*), target" + ", asynchronous" * outlasts_call(procedure), "(..)"
+        intent *= each.intent == "in" and name != "location"
+    elif each.kind == Kind.DETACHED and not is_f08:
         yield f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"
         declared, shape = "type(*), target", "(*)"
-        intent *= each.intent == "in" and name != "location"
     elif each.kind in (Kind.POINTER, Kind.DETACHED) and with_pointers:
         declared = "type(c_ptr)"
     elif each.kind in (Kind.POINTER, Kind.WORD) and not procedure.narrow:
@@ -122,15 +127,17 @@ def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: boo
     yield f"{declared}{intent} :: {name}{shape}"
 
 
-def interface_body(unit: str, name: str, names: list[str], declarations: list[str]) -> Iterator[str]:
+def interface_body(unit: str, name: str, names: list[str], declarations: list[str], label: str = "") -> Iterator[str]:
     imported = sorted(set(re.findall(r"\((MPI_\w+|c_ptr)", " ".join(declarations))))
-    yield f"{unit} {name}(" + ", &\n".join(names) + ")"
+    yield f"{unit} {name}(" + ", &\n".join(names) + ")" + f' bind(c, name="{label}")' * bool(label)
     yield from (f"import :: {each}" for each in imported)
     yield from declarations
     yield f"end {unit}"
 
 
-def specific(procedure: Procedure, name: str, is_f08: bool, with_pointers: bool) -> Iterator[str]:
+def specific(procedure: Procedure, prefix: str, suffix: str, with_pointers: bool) -> Iterator[str]:
+    name, is_f08 = f"{prefix}_{procedure.name}{suffix}", "f08" in suffix
+    label = c_label(prefix, procedure.name, suffix) * procedure.takes_c_descriptors
     declarations = [line for each in procedure.arguments for line in dummy(each, procedure, is_f08, with_pointers)]
     names = [each.keyword for each in procedure.arguments]
     if procedure.has_ierror:
@@ -138,22 +145,29 @@ def specific(procedure: Procedure, name: str, is_f08: bool, with_pointers: bool)
         declarations.append(f"integer{', optional, intent(out)' * is_f08} :: ierror")
     if procedure.value:
         declarations.append(f"{NUMBERS[procedure.value]} :: {name}")
-    return interface_body("function" if procedure.value else "subroutine", name, names, declarations)
+    return interface_body("function" if procedure.value else "subroutine", name, names, declarations, label)
 
 
 def interfaces(procedures: list[Procedure], is_f08: bool) -> Iterator[str]:
-    """In the module mpi a name is generic only where it must be, since a generic is strict about ranks."""
+    """In the module mpi a name is generic only where it must be, since a generic is strict about ranks.
+
+    There a procedure with buffers is known by its plain name, and only its label says that it is the _fts one.
+    """
     for prefix, each in ((prefix, each) for prefix in ("MPI", "PMPI") for each in procedures):
-        name = f"{prefix}_{each.name}"
+        name, has_buffers = f"{prefix}_{each.name}", bool(each.having(Kind.BUFFER))
         if is_f08 and each.generic:
             yield f"interface {prefix}_{each.generic}"
-            yield from specific(each, f"{name}_f08", is_f08=True, with_pointers=True)
+            yield from specific(each, prefix, "_f08ts" if has_buffers else "_f08", with_pointers=True)
+            yield "end interface"
+        elif not is_f08 and each.takes_c_descriptors and not each.large:
+            yield "interface"
+            yield from (line.replace(f"{name}_fts(", f"{name}(") for line in specific(each, prefix, "_fts", False))
             yield "end interface"
         elif not is_f08 and not each.large:
-            yield f"interface {name * bool(each.having(Kind.POINTER))}"
-            yield from specific(each, name, is_f08=False, with_pointers=False)
+            yield f"interface {name * (has_buffers or bool(each.having(Kind.POINTER)))}"
+            yield from specific(each, prefix, "_fts" * has_buffers, with_pointers=False)
             if each.having(Kind.POINTER):
-                yield from specific(each, f"{name}_cptr", is_f08=False, with_pointers=True)
+                yield from specific(each, prefix, "_cptr", with_pointers=True)
             yield "end interface"
 
 
@@ -195,24 +209,12 @@ def modules(procedures: list[Procedure]) -> str:
     return Template(template).substitute({name: "\n".join(lines) for name, lines in parts.items()})
 
 
-def header(procedures: list[Procedure]) -> str:
-    """Statements lie in columns 7 to 72 and are never continued, which suits both fixed and free form."""
-    lines = [*parameters(handles=False), *parameters(handles=True), *commons(SENTINELS | STATUSES)]
-    lines += predefined_callbacks(is_f08=False)
-    for each in (each for each in procedures if each.value):
-        lines += (f"{NUMBERS[each.value]}, external :: {prefix}_{each.name}" for prefix in ("MPI", "PMPI"))
-    return "! The constants of MPI 5.0, as Godwit offers them.\n" + "".join(f"      {line}\n" for line in lines)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("header", type=Path, help="where mpif.h goes")
     parser.add_argument("modules", type=Path, help="where the modules' source goes")
     options = parser.parse_args()
 
-    procedures = read_procedures()
-    write(options.header, header(procedures))
-    write(options.modules, modules(procedures))
+    write(options.modules, modules(read_procedures()))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,8 @@ class Procedure:
     narrow: bool
     large: bool  # a _c twin, which only mpi_f08 has
     generic: str  # its name in mpi_f08; empty if it is not there
+    subject: str  # its name in fortran.table
+    is_collective: bool
 
     @property
     def has_ierror(self) -> bool:
@@ -60,6 +62,20 @@ class Procedure:
 
     def having(self, kind: Kind) -> list[Argument]:
         return [each for each in self.arguments if each.kind == kind]
+
+    @property
+    def takes_c_descriptors(self) -> bool:
+        """Before gfortran 12, a BIND(C) procedure could take no string."""
+        return bool(self.having(Kind.BUFFER)) and not self.having(Kind.TEXT)
+
+
+def symbol(prefix: str, name: str, suffix: str = "") -> str:
+    return f"{prefix}_{name}{suffix}_".lower()
+
+
+def c_label(prefix: str, name: str, suffix: str) -> str:
+    """The function that takes a specific procedure's buffers as C descriptors."""
+    return f"godwit_{prefix}_{name}{suffix}".lower()
 
 
 def ruled(verb: str, subject: str) -> list[str]:
@@ -79,8 +95,12 @@ def kind_of(parameter: Parameter, base: str) -> Kind:
     return Kind.HANDLE if base.removeprefix("MPI_") in HANDLES else Kind.NUMBER
 
 
+def subject_of(entry: Entry) -> str:
+    return entry.body.removeprefix("api_") if "forms" in entry.marks else entry.name.lower().removesuffix("_c")
+
+
 def arguments_of(entry: Entry) -> Iterator[Argument]:
-    subject = entry.body.removeprefix("api_") if "forms" in entry.marks else entry.name.lower().removesuffix("_c")
+    subject = subject_of(entry)
     keywords = dict(pair.split("=") for pair in reversed(ruled("name", subject)))
     logicals, inouts = ruled("logical", subject), ruled("inout", subject)
     parameters = list(entry.parameters)
@@ -128,6 +148,8 @@ def read_procedures() -> list[Procedure]:
             narrow=bool(re.fullmatch(NARROW, entry.name)),
             large=entry.name.endswith("_c"),
             generic=generic_of(entry),
+            subject=subject_of(entry),
+            is_collective="forms" in entry.marks,
         )
         for entry in read_entries()
         if entry.body in defined and not re.fullmatch(ONLY_IN_C, entry.name)

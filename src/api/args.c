@@ -15,6 +15,21 @@ void arg_explain_handle(const char *kind, const char *null_name, bool is_null)
                       api_is_open() && !world_is_open() ? " MPI_COMM_WORLD and MPI_COMM_SELF need MPI_Init." : "");
 }
 
+/* mpif.h negates a datatype whose variables a flag has widened. */
+void arg_explain_datatype(MPI_Datatype handle)
+{
+    MPI_Datatype negated = (MPI_Datatype)(0 - (uintptr_t)handle);
+
+    if (ABI_VERSION < 0 || !abi_datatype_is_predefined(negated)) {
+        arg_explain_handle("datatype", "MPI_DATATYPE_NULL", handle == MPI_DATATYPE_NULL);
+        return;
+    }
+    error_explain("%s keeps its size under flags such as -fdefault-integer-8 and -fdefault-real-8, with which this "
+                  "call was compiled. Name the buffer's size, as in MPI_INTEGER4 or MPI_REAL8, or compile with "
+                  "mpifort, which checks the buffers.",
+                  datatype_name(&datatype_builtins[abi_datatype_id(negated)]));
+}
+
 void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype *type)
 {
     int64_t bytes;

@@ -9,6 +9,7 @@
 
 /* These only explain. The checks below give the class, so that the compiler sees which paths succeed. */
 COLD void arg_explain_handle(const char *kind, const char *null_name, bool is_null);
+COLD void arg_explain_datatype(MPI_Datatype handle);
 COLD void arg_explain_buffer(const void *buf, MPI_Count count, const struct datatype *type);
 
 /* The object with that id, if the user holds a handle to it; else NULL. */
@@ -43,7 +44,7 @@ INLINE int arg_count(MPI_Count count)
 INLINE int arg_datatype(MPI_Datatype handle, struct datatype **type)
 {
     *type = arg_object(&datatype_table, abi_datatype_id(handle));
-    return ARG_FOUND(*type, ERR_TYPE, "datatype", handle, MPI_DATATYPE_NULL);
+    return LIKELY(*type) ? OK : (arg_explain_datatype(handle), ERR_TYPE);
 }
 
 INLINE int arg_committed(MPI_Datatype handle, struct datatype **type)

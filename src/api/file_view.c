@@ -2,6 +2,8 @@
 #include "api/datatype.h"
 #include "api/file.h"
 #include "base/memory.h"
+#include "datatype/recipe.h"
+#include "datatype/section.h"
 #include "io/pointer.h"
 
 #include <limits.h>
@@ -33,8 +35,32 @@ static int user_measure(const struct datarep *rep, struct datatype *basic, int64
 }
 
 static int user_convert(const struct datarep *rep, enum direction way, struct buffer data, int64_t first, int64_t count,
+                        char *stored);
+
+/* No constructor describes a type that is laid over a Fortran section, so the user's function gets a copy. */
+static int section_convert(const struct datarep *rep, enum direction way, struct buffer section, int64_t first,
+                           int64_t count, char *stored)
+{
+    const struct datatype *whole = datatype_unlaid(section.type);
+    struct buffer copy = {memory_resize(NULL, whole->true_lb + whole->true_extent, 1), whole->recipe->numbers[0],
+                          whole->recipe->types[0]};
+
+    buffer_copy(copy, section, buffer_bytes(section));
+
+    int error = user_convert(rep, way, copy, first, count, stored);
+
+    if (way == READING)
+        buffer_copy(section, copy, buffer_bytes(section));
+    free(copy.base);
+    return error;
+}
+
+static int user_convert(const struct datarep *rep, enum direction way, struct buffer data, int64_t first, int64_t count,
                         char *stored)
 {
+    if (data.type->laid)
+        return section_convert(rep, way, data, first, count, stored);
+
     const struct user_datarep *user = (const struct user_datarep *)rep;
     MPI_Datatype type = type_handle_new(data.type);
     int code;

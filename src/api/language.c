@@ -40,6 +40,8 @@ struct comm_shape godwit_comm_shape(MPI_Comm handle)
 
     if (comm) {
         shape.rank = comm->team.rank;
+        shape.size = comm->team.local.size;
+        shape.is_inter = comm->team.inter;
         shape.peers = comm->team.remote.size;
     }
     if (comm && comm->topology) {

@@ -2,10 +2,11 @@
  *
  * The Fortran library calls the public C functions, so that a profiler in C sees its calls too. Those that take a
  * callback or an attribute it first announces, with the argument concerned: a profiler's own calls in between are then
- * not mistaken for Fortran's. The two godwit_ functions are all that it needs beyond mpi.h. */
+ * not mistaken for Fortran's. Beyond mpi.h it needs only the godwit_ functions here and in section.h. */
 #pragma once
 
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* In Fortran an attribute is an INTEGER(KIND=MPI_ADDRESS_KIND), but a plain INTEGER for the calls of MPI-1. */
@@ -13,7 +14,8 @@ enum language { LANGUAGE_C, LANGUAGE_FORTRAN, LANGUAGE_FORTRAN_NARROW };
 
 /* What tells the lengths of a call's arrays, and whether they count at all. */
 struct comm_shape {
-    int rank, peers, indegree, outdegree;
+    int rank, size, peers, indegree, outdegree;
+    bool is_inter;
 };
 
 /* It holds for this thread until a body takes it, or until the next announcement. */

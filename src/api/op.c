@@ -10,14 +10,17 @@
 static void user_call(struct op *op, const void *in, struct buffer inout, bool large)
 {
     MPI_Datatype handle = type_handle_new(inout.type);
-    void *type = op->fortran ? (void *)&(MPI_Fint){api_type_toint(handle)} : &handle;
+    /* The second numbers are the upper halves for a Fortran procedure whose default INTEGER has eight bytes. */
+    _Alignas(int64_t) int count[2] = {(int)inout.count},
+                          number[2] = {api_type_toint(handle), -(api_type_toint(handle) < 0)};
+    void *type = op->fortran ? (void *)number : &handle;
     void (*function)(void) = op->function;
 
     lock_leave();
     if (large)
         ((MPI_User_function_c *)function)((void *)in, inout.base, &(MPI_Count){inout.count}, type);
     else
-        ((MPI_User_function *)function)((void *)in, inout.base, &(int){(int)inout.count}, type);
+        ((MPI_User_function *)function)((void *)in, inout.base, count, type);
     lock_enter();
     type_handle_free(inout.type);
 }

@@ -21,6 +21,8 @@ static int make(bool sending, const void *buf, int partitions, MPI_Count count, 
         return FAIL(ERR_COUNT, "%d partitions of %lld elements are more than any memory holds. Check the count.",
                     partitions, (long long)count);
     TRY(arg_buffer(buf, total, type, &data));
+    if (data.type->laid) /* one element covers all partitions */
+        data.count = 1;
     if (!rank_exists(comm, peer) && peer != MPI_PROC_NULL)
         return arg_explain_rank(comm, sending ? "destination" : "source", peer), ERR_RANK;
     TRY(arg_tag(tag));

@@ -203,8 +203,29 @@ static void variable_add(const char *name)
     words_add_each(&command, flags ? flags : "");
 }
 
+/* Under flags that change Fortran's kinds, an mpif.h with interfaces checks the calls. Those are Fortran 2018. */
+static void checked_header_add(void)
+{
+    const char *folder = NULL;
+
+    for (size_t i = 0; i < request.passed.count; i++) {
+        const char *word = request.passed.list[i];
+
+        if (!strcmp(word, "-std=f95") || !strcmp(word, "-std=f2003") || !strcmp(word, "-std=f2008"))
+            return;
+        if (!strcmp(word, "-fdefault-integer-8"))
+            folder = "wide-integers";
+        else if (!folder && (!strncmp(word, "-fdefault-real-", 15) || !strncmp(word, "-freal-", 7)))
+            folder = "wide-reals";
+    }
+    if (folder)
+        words_add(&command, "-I%s/godwit/%s", include_folder, folder);
+}
+
 static void compile_flags_add(void)
 {
+    if (LANGUAGE == FORTRAN)
+        checked_header_add();
     words_add(&command, "-I%s", include_folder);
     variable_add("OMPI_CPPFLAGS");
     variable_add(language->flags_variable);

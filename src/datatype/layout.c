@@ -40,8 +40,7 @@ static void sequence_push(struct sequence *sequence, struct piece piece)
     sequence->pieces[sequence->count++] = piece;
 }
 
-/* One part of a copy of the piece, relative to that copy. */
-static struct piece piece_part(const struct piece *piece, int64_t index)
+struct piece piece_part(const struct piece *piece, int64_t index)
 {
     const struct layout *layout = piece->inner;
 

@@ -59,6 +59,9 @@ static inline int64_t layout_find(const struct layout *layout, size_t offset)
 
 void piece_release(struct piece piece);
 
+/* One part of a copy of the piece, relative to that copy. */
+struct piece piece_part(const struct piece *piece, int64_t index);
+
 /* The same bytes, arranged so that multiplying `count` by n gives n times the piece, `stride` apart. */
 struct piece piece_stepped(struct piece piece, int64_t stride);
 

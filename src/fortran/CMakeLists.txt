@@ -5,19 +5,30 @@ file(GLOB chapters CONFIGURE_DEPENDS ../api/*.c)
 set(tables ${tools}/generate.py ${tools}/fortran_table.py fortran.table ../api/api.table ../abi/constants.table
     ${chapters})
 
+# Has tools/fortran_KIND.py write a source of the ABI's library. Any further arguments are flags to compile it with.
+function(add_generated abi kind)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${abi}_${kind}.c)
+    add_custom_command(OUTPUT ${source} DEPENDS ${tools}/fortran_${kind}.py ${tools}/fortran_entries.py ${tables} VERBATIM
+                       COMMAND Python3::Interpreter -B ${tools}/fortran_${kind}.py ${abi} ${source})
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN};-g0;-Wno-missing-prototypes;-fno-sanitize=all")
+    target_sources(godwit_${abi}_fortran PRIVATE ${source})
+endfunction()
+
+function(add_descriptors abi)
+    target_sources(godwit_${abi}_fortran PRIVATE descriptor.c sections.c kinds.c)
+    add_generated(${abi} descriptors -O1) # which wins back what the descriptors cost
+endfunction()
+
 # Builds libNAME.so.VERSION beside the ABI's C library. Any further arguments are other names for it.
 function(add_bindings abi name version)
     set(target godwit_${abi}_fortran)
-    set(entries ${CMAKE_CURRENT_BINARY_DIR}/${abi}_entries.c)
-    add_custom_command(OUTPUT ${entries} DEPENDS ${tools}/fortran_entries.py ${tables} VERBATIM
-                       COMMAND Python3::Interpreter -B ${tools}/fortran_entries.py ${abi} ${entries})
+    add_library(${target} SHARED convert.c callbacks.c sentinels.c ../base/memory.c ../base/error.c)
     # A thousand functions that only pass arguments on gain nothing from more optimisation, which takes long.
-    set_source_files_properties(${entries} PROPERTIES COMPILE_OPTIONS "-Og;-g0;-Wno-missing-prototypes;-fno-sanitize=all")
-    add_library(${target} SHARED ${entries} convert.c callbacks.c ../base/memory.c ../base/error.c)
+    add_generated(${abi} entries -Og)
     target_include_directories(${target} PRIVATE ..)
     target_compile_definitions(${target} PRIVATE FORTRAN_FOR_${abi})
     target_compile_options(${target} PRIVATE -fplt) # binds only the functions that a program calls
-    target_link_libraries(${target} PUBLIC godwit_${abi})
+    target_link_libraries(${target} PUBLIC godwit_${abi} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     get_target_property(folder godwit_${abi} LIBRARY_OUTPUT_DIRECTORY)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version}
                           LIBRARY_OUTPUT_DIRECTORY ${folder} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
@@ -36,11 +47,14 @@ if(NOT GODWIT_GFORTRAN)
 endif()
 
 set(include ${PROJECT_BINARY_DIR}/include)
-add_custom_command(OUTPUT modules.F90 ${include}/mpif.h DEPENDS ${tools}/fortran_modules.py modules.F90.in ${tables}
-                   COMMAND Python3::Interpreter -B ${tools}/fortran_modules.py ${include}/mpif.h modules.F90 VERBATIM)
+add_custom_command(OUTPUT ${include}/mpif.h DEPENDS ${tools}/fortran_header.py ${tools}/fortran_modules.py ${tables}
+                   COMMAND Python3::Interpreter -B ${tools}/fortran_header.py ${include} VERBATIM)
+add_custom_command(OUTPUT modules.F90 DEPENDS ${tools}/fortran_modules.py modules.F90.in ${tables}
+                   COMMAND Python3::Interpreter -B ${tools}/fortran_modules.py modules.F90 VERBATIM)
 add_custom_command(OUTPUT modules.o DEPENDS modules.F90 COMMAND_EXPAND_LISTS VERBATIM
                    BYPRODUCTS ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/godwit_mpi_types.mod
                    COMMAND ${GODWIT_GFORTRAN} -c -O1 -fPIC -Wall -Wno-c-binding-type $<$<BOOL:${GODWIT_WERROR}>:-Werror>
                            -J${include} modules.F90 -o modules.o)
 add_bindings(standard godwit-fortran 1 libgodwit-fortran.so)
-target_sources(godwit_standard_fortran PRIVATE modules.o)
+target_sources(godwit_standard_fortran PRIVATE modules.o ${include}/mpif.h)
+add_descriptors(standard)

@@ -50,6 +50,8 @@ static void do_nothing(void)
 }
 
 PROFILED_ALIAS(f_sync_reg, do_nothing);
+ALIAS(godwit_mpi_f_sync_reg, do_nothing);
+ALIAS(godwit_pmpi_f_sync_reg, do_nothing);
 ALIAS(mpi_conversion_fn_null_, do_nothing);
 ALIAS(mpi_conversion_fn_null_c_, do_nothing);
 

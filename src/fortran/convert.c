@@ -1,21 +1,13 @@
 /* Strings, arrays and attributes between Fortran and C. */
-#define DEFINES_SENTINELS
 #include "fortran/convert.h"
 
 #include <string.h>
 
 _Static_assert(MPI_MAX_LIBRARY_VERSION_STRING <= TEXT_CAPACITY && MPI_MAX_INFO_VAL < TEXT_CAPACITY, "the longest");
 
-static __attribute__((constructor)) void publish_sentinels(void)
-{
-    MPI_F_STATUS_IGNORE = SENTINEL(status_ignore);
-    MPI_F_STATUSES_IGNORE = SENTINEL(statuses_ignore);
-    MPI_F08_STATUS_IGNORE = SENTINEL(status_ignore);
-    MPI_F08_STATUSES_IGNORE = SENTINEL(statuses_ignore);
-}
-
 int *fortran_integers(int *array)
 {
+    array = sentinel_find(array);
     return array == SENTINEL(unweighted)        ? MPI_UNWEIGHTED
            : array == SENTINEL(weights_empty)   ? MPI_WEIGHTS_EMPTY
            : array == SENTINEL(errcodes_ignore) ? MPI_ERRCODES_IGNORE
@@ -90,7 +82,7 @@ char *fortran_text(const char *text, size_t length, bool keeps_indent)
 /* The strings follow the pointers, in one block. */
 char **fortran_texts(const char *first, size_t length, size_t stride, int count)
 {
-    if (first == SENTINEL(argv_null))
+    if (sentinel_find(first) == SENTINEL(argv_null))
         return MPI_ARGV_NULL;
     if (count < 0)
         for (count = 0; trimmed_length(first + count * stride * length, length);)
@@ -105,7 +97,7 @@ char **fortran_texts(const char *first, size_t length, size_t stride, int count)
 
 char ***fortran_text_rows(const char *first, size_t length, int rows)
 {
-    if (first == SENTINEL(argvs_null) || rows < 0)
+    if (sentinel_find(first) == SENTINEL(argvs_null) || rows < 0)
         return MPI_ARGVS_NULL;
 
     char ***lists = memory_zeroed((size_t)rows + 1, sizeof *lists);
@@ -139,7 +131,8 @@ static void *scratch_take(struct scratch *room, MPI_Count count)
         return to; \
     }
 
-ARRAY_IN(fortran_requests_in, MPI_Request *, PMPI_Request_f2c)
+#define REQUEST_IN(number) F2C(Request, number)
+ARRAY_IN(fortran_requests_in, MPI_Request *, REQUEST_IN)
 ARRAY_IN(fortran_types_in, MPI_Datatype *, PMPI_Type_f2c)
 ARRAY_IN(fortran_infos_in, MPI_Info *, PMPI_Info_f2c)
 ARRAY_IN(fortran_addresses_in, MPI_Aint *, (MPI_Aint))
@@ -147,7 +140,7 @@ ARRAY_IN(fortran_addresses_in, MPI_Aint *, (MPI_Aint))
 void fortran_requests_out(int *to, const MPI_Request *from, MPI_Count count)
 {
     for (MPI_Count i = 0; i < count; i++)
-        to[i] = PMPI_Request_c2f(from[i]);
+        to[i] = C2F(Request, from[i]);
 }
 
 void fortran_types_out(int *to, const MPI_Datatype *from, MPI_Count count)

@@ -10,19 +10,39 @@
 
 #include "api/language.h"
 #include "base/memory.h"
+#include "fortran/kinds.h"
 #include "fortran/sentinels.h"
+
+#include <limits.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define ALIAS(name, target) extern EXPORTED __typeof__(target)(name) __attribute__((alias(#target)))
 
 typedef void procedure(void);
 
-static inline void *fortran_buffer(void *buffer)
+#ifdef FORTRAN_FOR_openmpi
+#define F2C(kind, number) PMPI_##kind##_f2c(number)
+#define C2F(kind, handle) PMPI_##kind##_c2f(handle)
+#else
+#define F2C(kind, number) ((__typeof__(PMPI_##kind##_f2c(0)))(intptr_t)(number))
+#define C2F(kind, handle) ((int)(intptr_t)(handle))
+#endif
+
+/* mpif.h negates a datatype whose variables a flag has widened, which only a question about its size lets pass. */
+INLINE int fortran_unsigned_type(int number)
 {
-    return buffer == SENTINEL(bottom)             ? MPI_BOTTOM
-           : buffer == SENTINEL(in_place)         ? MPI_IN_PLACE
-           : buffer == SENTINEL(buffer_automatic) ? MPI_BUFFER_AUTOMATIC
-                                                  : buffer;
+    return number < 0 && number > -SHRT_MAX ? -number : number;
+}
+
+INLINE void *message_buffer(void *buffer)
+{
+    return UNLIKELY(buffer == SENTINEL(bottom)) ? MPI_BOTTOM : buffer == SENTINEL(in_place) ? MPI_IN_PLACE : buffer;
+}
+
+INLINE void *fortran_buffer(void *buffer)
+{
+    buffer = sentinel_find(buffer);
+    return buffer == SENTINEL(buffer_automatic) ? MPI_BUFFER_AUTOMATIC : message_buffer(buffer);
 }
 
 static inline void fortran_buffer_out(void **buffer)
@@ -31,8 +51,9 @@ static inline void fortran_buffer_out(void **buffer)
         *buffer = SENTINEL(buffer_automatic);
 }
 
-static inline void *fortran_status(void *status)
+INLINE void *fortran_status(void *status)
 {
+    status = sentinel_find(status);
     return status == SENTINEL(status_ignore) || status == SENTINEL(statuses_ignore) ? MPI_STATUS_IGNORE : status;
 }
 

@@ -1,9 +1,12 @@
 /* The common blocks that hold MPI_BOTTOM and the other constants that Fortran passes by address.
  *
- * A program's copy of a block takes the place of the one here. Libraries must not have copies: two that are loaded
- * apart, as Python loads extensions, would each see their own. GNU ld gives them none if the definition that they link
- * against is strong and has contents. The alignment is the widest that any compiler gives a block. */
+ * A program's copy of a block takes the place of the one here. Two libraries that are loaded apart, as Python loads
+ * extensions, would each see their own. GNU ld gives them none if the definition that they link against is strong and
+ * has contents; sentinels.c finds those of other linkers. The alignment is the widest that any compiler gives a block.
+ */
 #pragma once
+
+#include "base/compiler.h"
 
 #include <mpi.h>
 
@@ -28,6 +31,8 @@ COMMON struct {
 } mpiprivc_;
 COMMON MPI_Fint mpifcmb5_, mpifcmb9_, mpifcmba_;
 
+#define COMMON_BLOCKS(X) X(mpipriv1_) X(mpipriv2_) X(mpiprivc_) X(mpifcmb5_) X(mpifcmb9_) X(mpifcmba_)
+
 #define SENTINEL(name) ((void *)&SENTINEL_##name)
 #define SENTINEL_bottom mpipriv1_.bottom
 #define SENTINEL_in_place mpipriv1_.in_place
@@ -47,6 +52,25 @@ COMMON MPI_Fint mpi_fortran_errcodes_ignore_, mpi_fortran_unweighted_, mpi_fortr
 COMMON MPI_Fint mpi_fortran_status_ignore_[MPI_F_STATUS_SIZE], mpi_fortran_statuses_ignore_[MPI_F_STATUS_SIZE];
 COMMON char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
 
+/* clang-format off */
+#define COMMON_BLOCKS(X) \
+    X(mpi_fortran_bottom_) X(mpi_fortran_in_place_) X(mpi_fortran_buffer_automatic_) X(mpi_fortran_errcodes_ignore_) \
+    X(mpi_fortran_unweighted_) X(mpi_fortran_weights_empty_) X(mpi_fortran_status_ignore_) \
+    X(mpi_fortran_statuses_ignore_) X(mpi_fortran_argv_null_) X(mpi_fortran_argvs_null_)
+/* clang-format on */
+
 #define SENTINEL(name) ((void *)&mpi_fortran_##name##_)
 
 #endif
+
+#define F08_STATUS_IGNORE SENTINEL(status_ignore)
+#define F08_STATUSES_IGNORE SENTINEL(statuses_ignore)
+
+extern __attribute__((visibility("hidden"))) bool sentinels_have_copies;
+void *sentinel_original(const void *address);
+
+/* The address to compare with SENTINEL. Any that is in no copy of a block stays as it is. */
+INLINE void *sentinel_find(const void *address)
+{
+    return UNLIKELY(sentinels_have_copies) ? sentinel_original(address) : (void *)address;
+}

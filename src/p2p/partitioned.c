@@ -24,7 +24,7 @@ struct run {
     struct partitioned *whole;
     struct label label;
     int messages; /* of a send: those that have yet to finish */
-    char *copy;   /* of a receive whose elements the run's ends would cut */
+    char *copy;   /* of a run whose ends would cut elements */
 };
 
 struct partitioned {
@@ -81,16 +81,26 @@ static void message_left(struct request *message)
         run_end(run);
 }
 
+/* A Fortran section is one element, whatever its partitions. */
+static struct buffer run_source(struct run *run, struct buffer data)
+{
+    int64_t each = data.count / run->label.partitions;
+    size_t bytes = run->label.count * run->label.partition_bytes;
+
+    if (data.count % run->label.partitions == 0)
+        return buffer_slice(data, run->label.first * each, run->label.count * each);
+    run->copy = memory_resize(NULL, 1, bytes);
+    buffer_pack(data, run->label.first * run->label.partition_bytes, run->copy, bytes);
+    return buffer_of_bytes(run->copy, bytes);
+}
+
 static void run_send(struct run *run)
 {
     struct partitioned *whole = run->whole;
-    struct buffer data = whole->request->data;
-    int64_t each = data.count / whole->partitions;
 
     run->messages = 2;
     post(whole, CHANNEL_PARTITIONS, true, buffer_of_bytes(&run->label, sizeof run->label), message_left, run);
-    post(whole, CHANNEL_PARTITIONS, true, buffer_slice(data, run->label.first * each, run->label.count * each),
-         message_left, run);
+    post(whole, CHANNEL_PARTITIONS, true, run_source(run, whole->request->data), message_left, run);
 }
 
 static void send_waiting(struct task *task)

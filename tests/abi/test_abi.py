@@ -21,7 +21,8 @@ OWN_NAMES = {
     "openmpi": r"ompi_\w+|OMPI_C_MPI_\w+_FN|_ZN3MPI\w+|MPIX_\w+",
 }
 FORTRAN_NAMES = {f"MPI_{form}_{name}_IGNORE" for form in ("F", "F08") for name in ("STATUS", "STATUSES")}
-FORTRAN_NAMES |= {"godwit_announce", "godwit_comm_shape"}
+FORTRAN_NAMES |= {"godwit_announce", "godwit_comm_shape", "godwit_basic_type", "godwit_refuse"}
+FORTRAN_NAMES |= {f"godwit_section_{verb}" for verb in ("measure", "lay", "stage", "unstage")}
 
 
 def output(*command: str | Path) -> str:

@@ -50,16 +50,22 @@ endforeach()
 if(GODWIT_SANITIZE)
     set(sanitize -fsanitize=${GODWIT_SANITIZE})
 endif()
+# The same for a source that binds the symbols of another MPI. Any further arguments go to gfortran.
+function(compile_foreign output abi source)
+    set(library godwit_${abi}_fortran)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${output}.modules)
+    add_custom_command(OUTPUT ${output} DEPENDS ${source} binding.inc theirs.inc ${library} COMMAND_EXPAND_LISTS VERBATIM
+                       COMMAND ${GODWIT_GFORTRAN} ${strict} -Wno-c-binding-type -DABI_${abi} -J${output}.modules
+                               ${sanitize} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} $<TARGET_FILE:${library}>
+                               -Wl,-rpath,$<TARGET_FILE_DIR:${library}> -o ${output})
+    set(programs ${programs} ${output} PARENT_SCOPE)
+endfunction()
+
 foreach(abi mpich openmpi)
     set(program foreign_${abi})
-    set(library godwit_${abi}_fortran)
-    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}.modules)
-    add_custom_command(OUTPUT ${program} DEPENDS foreign.F90 binding.inc ${library} COMMAND_EXPAND_LISTS VERBATIM
-                       COMMAND ${GODWIT_GFORTRAN} ${strict} -Wno-c-binding-type -DABI_${abi} -J${program}.modules
-                               ${sanitize}
-                               ${CMAKE_CURRENT_SOURCE_DIR}/foreign.F90 $<TARGET_FILE:${library}>
-                               -Wl,-rpath,$<TARGET_FILE_DIR:${library}> -o ${program})
-    list(APPEND programs ${program})
+    compile_foreign(${program} ${abi} foreign.F90)
+    compile_foreign(first_${abi}.so ${abi} plugin.F90 -shared -fPIC -fuse-ld=gold)
+    compile_foreign(second_${abi}.so ${abi} plugin.F90 -shared -fPIC -fuse-ld=gold)
     add_test(NAME fortran/foreign/${abi} COMMAND mpiexec --timeout 120 -n 1 ./${program})
     add_test(NAME fortran/foreign/${abi}/f08 COMMAND ./${program} f08)
     set_tests_properties(fortran/foreign/${abi}/f08 PROPERTIES
@@ -72,10 +78,23 @@ set_tests_properties(fortran/aborts PROPERTIES TIMEOUT 120)
 
 add_executable(fortran_plugins plugins.c)
 target_link_libraries(fortran_plugins PRIVATE ${CMAKE_DL_LIBS})
-foreach(binding header module f08)
-    compile_fortran(plugin_${binding}.so ${binding} ${CMAKE_CURRENT_SOURCE_DIR}/plugin.F90 WITH -shared -fPIC)
-    list(APPEND plugins ./plugin_${binding}.so)
+# gold, like lld, leaves copies of the common blocks in a library. The first that is loaded decides which ones count.
+foreach(linker gold bfd)
+    foreach(binding header module f08)
+        compile_fortran(plugin_${binding}_${linker}.so ${binding} ${CMAKE_CURRENT_SOURCE_DIR}/plugin.F90
+                        WITH -shared -fPIC -fuse-ld=${linker})
+        list(APPEND plugins ./plugin_${binding}_${linker}.so)
+    endforeach()
 endforeach()
 add_test(NAME fortran/plugins COMMAND mpiexec --timeout 120 -n 1 ./fortran_plugins ${plugins})
+list(REVERSE plugins)
+add_test(NAME fortran/plugins/reversed COMMAND mpiexec --timeout 120 -n 1 ./fortran_plugins ${plugins})
+foreach(abi mpich openmpi)
+    add_test(NAME fortran/plugins/${abi}
+             COMMAND mpiexec --timeout 120 -n 1 ./fortran_plugins ./first_${abi}.so ./second_${abi}.so)
+endforeach()
+
+add_test(NAME fortran/kinds COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_kinds.py)
+set_tests_properties(fortran/kinds PROPERTIES ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};GODWIT_FC=${GODWIT_GFORTRAN}")
 
 add_custom_target(fortran_tests ALL DEPENDS ${programs})

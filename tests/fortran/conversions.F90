@@ -136,7 +136,7 @@ contains
 
         section = rank
         call MPI_Bcast(section(1:6:2), 3, MPI_INTEGER, 1, MPI_COMM_WORLD, e)
-        CHECK(all(section(1:6:2) == 1) .and. all(section(2:6:2) == rank) .and. .not. MPI_SUBARRAYS_SUPPORTED)
+        CHECK(all(section(1:6:2) == 1) .and. all(section(2:6:2) == rank))
     end subroutine
 
     subroutine datatype_arrays

@@ -4,7 +4,7 @@
 #include "binding.inc"
 
 module counted
-    integer :: barriers = 0
+    integer :: barriers = 0, receives = 0
 end module
 
 program modern
@@ -20,6 +20,11 @@ program modern
     type(MPI_Op) :: op
     integer(MPI_ADDRESS_KIND) :: value
     logical :: flag
+    type pair
+        integer :: key
+        complex :: value
+    end type
+    type(pair), asynchronous :: pairs(3)
     procedure(MPI_User_function_c) :: negate
 
     call MPI_Init()
@@ -52,6 +57,12 @@ program modern
 
     call MPI_Barrier(MPI_COMM_SELF)
     CHECK(barriers == 1)
+
+    pairs = pair(0, 0)
+    call MPI_Irecv(pairs%value, 3, MPI_COMPLEX, 0, 0, MPI_COMM_SELF, requests(1))
+    call MPI_Send([(1., 2.), (3., 4.), (5., 6.)], 3, MPI_COMPLEX, 0, 0, MPI_COMM_SELF)
+    call MPI_Wait(requests(1), status)
+    CHECK(receives == 1 .and. all(nint(aimag(pairs%value)) == [2, 4, 6]) .and. all(pairs%key == 0))
     call MPI_Finalize()
 end program
 
@@ -64,6 +75,20 @@ subroutine MPI_Barrier_f08(comm, ierror)
 
     barriers = barriers + 1
     call PMPI_Barrier(comm, ierror)
+end subroutine
+
+subroutine MPI_Irecv_f08ts(buf, count, datatype, source, tag, comm, request, ierror)
+    use counted
+    use mpi_f08, replaced => MPI_Irecv_f08ts
+    type(*), asynchronous :: buf(..)
+    integer, intent(in) :: count, source, tag
+    type(MPI_Datatype), intent(in) :: datatype
+    type(MPI_Comm), intent(in) :: comm
+    type(MPI_Request), intent(out) :: request
+    integer, optional, intent(out) :: ierror
+
+    receives = receives + merge(1, 100, size(buf) == count)
+    call PMPI_Irecv(buf, count, datatype, source, tag, comm, request, ierror)
 end subroutine
 
 subroutine negate(in, inout, count, datatype)
