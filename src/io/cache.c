@@ -4,6 +4,7 @@
  * had, the access bypasses the cache. See nfs(5). */
 #include "io/cache.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -64,16 +65,38 @@ static bool is_foreign_lock_on(const struct disk *disk, struct flock range)
     return !lock_command(disk, F_OFD_GETLK, &range) && range.l_type != F_UNLCK && (!range.l_len || range.l_pid > 0);
 }
 
+static bool means_taken(int failure)
+{
+    return failure == EAGAIN || failure == EACCES;
+}
+
+/* An NFS client that waits for a lock may miss the server's word that it is free, and then asks again after 30 s. */
+static int lock_by_polling(const struct disk *disk, struct flock *range, bool awaits_foreign)
+{
+    enum { LEAST_PAUSE = 100 * MICROSECOND, MOST_PAUSE = 20 * MILLISECOND };
+
+    for (int64_t pause = LEAST_PAUSE;; pause = MIN(2 * pause, MOST_PAUSE)) {
+        int failure = lock_command(disk, F_OFD_SETLK, range);
+        struct timespec span = clock_span(pause);
+
+        if (!means_taken(failure) || (!awaits_foreign && is_foreign_lock_on(disk, *range)))
+            return failure;
+        nanosleep(&span, NULL);
+    }
+}
+
+static int lock_surely(const struct disk *disk, struct flock *range)
+{
+    return disk->caching == CACHING_NFS ? lock_by_polling(disk, range, true) : lock_command(disk, F_OFD_SETLKW, range);
+}
+
 static int lock_or_bypass(struct disk *disk, struct flock *range)
 {
-    int failure = disk->has_no_locks ? ENOLCK : lock_command(disk, F_OFD_SETLK, range);
-    bool is_taken = failure == EAGAIN || failure == EACCES;
+    int failure = disk->has_no_locks ? ENOLCK : lock_by_polling(disk, range, false);
 
-    if (is_taken && !is_foreign_lock_on(disk, *range))
-        return lock_command(disk, F_OFD_SETLKW, range);
     /* It is remembered, since a lock daemon that is missing takes seconds to find so. */
     disk->has_no_locks = failure == ENOLCK || failure == ENOSYS || failure == EOPNOTSUPP;
-    if (!is_taken && !disk->has_no_locks)
+    if (!means_taken(failure) && !disk->has_no_locks)
         return failure;
     disk->is_direct = disk->caching == CACHING_NFS;
     return disk->is_direct && fcntl(disk->descriptor, F_SETFL, O_DIRECT) < 0 ? errno : 0;
@@ -85,7 +108,7 @@ int range_enter(struct disk *disk, enum direction way, int64_t offset, int64_t e
 
     pthread_mutex_lock(&disk->turn);
 
-    int failure = excludes ? lock_command(disk, F_OFD_SETLKW, &range) : lock_or_bypass(disk, &range);
+    int failure = excludes ? lock_surely(disk, &range) : lock_or_bypass(disk, &range);
 
     if (failure)
         range_leave(disk);
