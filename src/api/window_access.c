@@ -125,8 +125,8 @@ INLINE struct spot call_spot(const struct call *call, struct named local)
     struct window *window = window_of_handle(call->window);
 
     if (UNLIKELY(!window || local.type != call->target.type || local.count != call->target.count ||
-                 !abi_datatype_is_predefined(local.type) || (uint64_t)local.count > UINT32_MAX || !local.address ||
-                 local.address == MPI_IN_PLACE))
+                 !abi_datatype_is_predefined(local.type) || (uint64_t)local.count > LONG_OPERATION / 8 ||
+                 !local.address || local.address == MPI_IN_PLACE))
         return (struct spot){0};
 
     struct datatype *type = &datatype_builtins[abi_datatype_id(local.type)];

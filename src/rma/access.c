@@ -3,6 +3,7 @@
 #include "rma/access.h"
 
 #include "base/error.h"
+#include "p2p/tally.h"
 #include "rma/epoch.h"
 #include "rma/origin.h"
 
@@ -72,7 +73,7 @@ static void piece_apply(struct peer *target, void *base, const struct access *ac
         payload_load(access->origin, offset, order_data(order), operand_bytes(order->op, order->bytes));
     if (access->kind == ORDER_FETCH)
         update.old = access->result.type->dense ? buffer_start(access->result) + offset : old;
-    update_apply(target, place, update);
+    (buffer_bytes(access->target) > LONG_OPERATION ? update_behind_gate : update_apply)(target, place, update);
     if (update.old == old)
         buffer_unpack(access->result, offset, old, order->bytes);
 }
@@ -85,6 +86,8 @@ static void piece_send(struct peer *target, const struct access *access, struct 
     origin_await_room(target);
     origin_send(target, order, (size_t)(order_data(order) - (char *)order) + bytes,
                 (struct destination){access->result, offset}, access->request);
+    if (UNLIKELY(offset % LONG_OPERATION + order->bytes >= LONG_OPERATION))
+        wait_glance();
 }
 
 static void access_in_pieces(struct peer *target, void *base, const struct access *access, size_t total)
@@ -122,35 +125,50 @@ static void access_in_place(struct peer *target, const struct access *access, si
                 access->request);
 }
 
-static int access_mapped(struct peer *target, const struct access *access, size_t bytes)
+static void access_mapped(struct peer *target, const struct access *access, void *base, size_t bytes)
 {
-    struct buffer remote = access->target;
+    struct buffer remote = {base, access->target.count, access->target.type};
 
-    TRY(access_locate(target, access, &remote.base));
     if (access->kind == ORDER_PUT)
         buffer_copy(remote, access->origin, bytes);
     else if (access->kind == ORDER_GET)
         buffer_copy(access->result, remote, bytes);
     else
-        access_in_pieces(target, remote.base, access, bytes);
-    return OK;
+        access_in_pieces(target, base, access, bytes);
+}
+
+static void access_mapped_unlocked(struct peer *target, const struct access *access, void *base, size_t bytes)
+{
+    progress_publish();
+    tally.unlocked_calls++;
+    lock_leave();
+    access_mapped(target, access, base, bytes);
+    lock_enter();
+    tally.unlocked_calls--;
 }
 
 int access_begin(struct peer *target, const struct access *access)
 {
     size_t bytes = buffer_bytes(access_reads(access) ? access->target : access->origin);
+    void *base = NULL;
 
     TRY(epoch_enter(target));
     if (!bytes)
         return OK;
     if (target->mapped)
-        return access_mapped(target, access, bytes);
-    /* Another thread may free the types while this one waits for room. */
+        TRY(access_locate(target, access, &base));
+    if (target->mapped && bytes <= LONG_OPERATION) {
+        access_mapped(target, access, base, bytes);
+        return OK;
+    }
+    /* Another thread may free the types while this one has let go of the lock. */
     datatype_retain(access->origin.type);
     datatype_retain(access->result.type);
     datatype_retain(access->target.type);
-    if (buffer_is_run(access->target) &&
-        (access->kind == ORDER_GET || (access->kind == ORDER_PUT && bytes > ORDER_ROOM)))
+    if (target->mapped)
+        access_mapped_unlocked(target, access, base, bytes);
+    else if (buffer_is_run(access->target) &&
+             (access->kind == ORDER_GET || (access->kind == ORDER_PUT && bytes > ORDER_ROOM)))
         access_in_place(target, access, bytes);
     else
         access_in_pieces(target, NULL, access, bytes);

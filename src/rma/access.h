@@ -13,6 +13,9 @@ struct access {
     struct request *request; /* from origin_request_new, or NULL */
 };
 
+/* An operation of more bytes lets other traffic move meanwhile. */
+enum { LONG_OPERATION = 1 << 20 };
+
 int access_begin(struct peer *target, const struct access *access);
 
 /* The short way. It finds that run of bytes if it is mapped, in range and in an epoch; else NULL. */

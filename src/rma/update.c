@@ -107,10 +107,8 @@ static bool update_packed(char *values, size_t bytes, struct update update)
     return true;
 }
 
-void update_apply(struct peer *target, struct spread place, struct update update)
+void update_behind_gate(struct peer *target, struct spread place, struct update update)
 {
-    if (!place.count && place.bytes == (size_t)update.basic->size && update_atomically(target, place.base, update))
-        return;
     gate_shut(target);
     if (place.count) {
         char values[UPDATE_LIMIT];
@@ -122,4 +120,10 @@ void update_apply(struct peer *target, struct spread place, struct update update
         update_packed(place.base, place.bytes, update);
     }
     RELEASE(target->station->gate, false);
+}
+
+void update_apply(struct peer *target, struct spread place, struct update update)
+{
+    if (place.count || place.bytes != (size_t)update.basic->size || !update_atomically(target, place.base, update))
+        update_behind_gate(target, place, update);
 }

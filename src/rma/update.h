@@ -30,5 +30,6 @@ static inline size_t operand_bytes(int op, size_t bytes)
 /* Updates one element. False, with nothing done, if the hardware cannot. */
 bool update_atomically(struct peer *target, char *place, struct update update);
 
-/* `place` holds whole elements. */
+/* `place` holds whole elements. The first of these needs no engine lock. */
+void update_behind_gate(struct peer *target, struct spread place, struct update update);
 void update_apply(struct peer *target, struct spread place, struct update update);

@@ -9,9 +9,11 @@
 #include "outside.h"
 #include "window.h"
 
+#include <sys/mman.h>
+
 /* On mixed nodes the target has the rival for a neighbour, and the origin is elsewhere. */
 enum { TARGET, ORIGIN, RIVAL };
-enum { BULK = 100000 };
+enum { BULK = 100000, LONG_BYTES = 2 << 20 };
 
 static struct window window, beside;
 static int sent[BULK], got[BULK];
@@ -92,6 +94,47 @@ static void test_handing_over(int holder, int rival)
     pipe_barrier();
 }
 
+static char *long_buffer;
+
+static void stall(int signal_number)
+{
+    (void)signal_number;
+    pipe_tell(ORIGIN);
+    pipe_await(ORIGIN);
+    mprotect(long_buffer, LONG_BYTES, PROT_READ | PROT_WRITE);
+}
+
+/* A page fault holds the target up in the middle of a long operation on its own memory. */
+static void test_target_in_a_long_operation(void)
+{
+    struct window own = window_open(ALLOCATE, LONG_BYTES);
+    struct sigaction usual;
+
+    long_buffer = mmap(NULL, LONG_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall}, &usual);
+    MPI_Win_lock_all(0, own.handle);
+    for (int kind = 0; kind < 3; kind++) {
+        case_begin("serving during long operation %d", kind);
+        mprotect(long_buffer, LONG_BYTES, PROT_NONE);
+        if (rank == TARGET && kind == 0) {
+            MPI_Put(long_buffer, LONG_BYTES, MPI_BYTE, TARGET, 0, LONG_BYTES, MPI_BYTE, own.handle);
+        } else if (rank == TARGET && kind == 1) {
+            MPI_Get(long_buffer, LONG_BYTES, MPI_BYTE, TARGET, 0, LONG_BYTES, MPI_BYTE, own.handle);
+        } else if (rank == TARGET) {
+            MPI_Accumulate(long_buffer, LONG_BYTES, MPI_BYTE, TARGET, 0, LONG_BYTES, MPI_BYTE, MPI_BOR, own.handle);
+        } else if (rank == ORIGIN) {
+            pipe_await(TARGET);
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, TARGET, 0, beside.handle);
+            MPI_Win_unlock(TARGET, beside.handle);
+            pipe_tell(TARGET);
+        }
+    }
+    MPI_Win_unlock_all(own.handle);
+    sigaction(SIGSEGV, &usual, NULL);
+    munmap(long_buffer, LONG_BYTES);
+    window_close(&own);
+}
+
 int main(void)
 {
     offload_to_last_cpu();
@@ -106,6 +149,7 @@ int main(void)
                 test_handing_over(holder, (holder + step) % 3);
         window_close(&window);
     }
+    test_target_in_a_long_operation();
     window_close(&beside);
     return MPI_Finalize();
 }

@@ -7,6 +7,8 @@
  */
 #include "window.h"
 
+#include <sys/resource.h>
+
 static int next, deleted, handled;
 static MPI_Win culprit;
 
@@ -329,6 +331,25 @@ static void test_in_session(void)
     MPI_Session_finalize(&session);
 }
 
+static void test_beyond_the_limit_on_files(void)
+{
+    enum { BYTES = 1 << 20 };
+    struct rlimit usual;
+
+    CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){BYTES / 2, usual.rlim_max}) == 0);
+    for (enum flavor flavor = ALLOCATE; flavor < FLAVORS && flavor_possible(flavor); flavor++) {
+        struct window window = window_open(flavor, BYTES);
+
+        MPI_Win_fence(0, window.handle);
+        MPI_Put("x", 1, MPI_CHAR, next, window.starts[next] + BYTES - 1, 1, MPI_CHAR, window.handle);
+        MPI_Win_fence(0, window.handle);
+        CHECK_EQUAL(window.memory[BYTES - 1], 'x');
+        window_close(&window);
+    }
+    CHECK(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+}
+
 int main(void)
 {
     static struct window forgotten;
@@ -345,6 +366,7 @@ int main(void)
     test_shared_layout();
     test_regions();
     test_errors();
+    test_beyond_the_limit_on_files();
     /* A window that is never freed does not hold up the end. */
     forgotten = window_open(ALLOCATE, 8);
     CHECK(forgotten.memory);
