@@ -47,6 +47,13 @@ static void message_finished(struct request *message)
         task_queue(&run->task);
 }
 
+static void bounded_receive_finished(struct request *receive)
+{
+    if (receive->status.bytes < receive->least_bytes)
+        note_error(receive->owner, ERR_NOT_SAME, receive->status.sent, buffer_bytes(receive->data));
+    message_finished(receive);
+}
+
 INLINE struct request *adopt(struct run *run, struct request *message)
 {
     message->owner = run;
@@ -86,6 +93,10 @@ INLINE void start_receive(struct run *run, const struct step *step)
         receive->plain_room = 0;
     }
     adopt(run, receive);
+    if (UNLIKELY(step->least_bytes)) {
+        receive->least_bytes = step->least_bytes;
+        receive->finished = bounded_receive_finished;
+    }
     if (LIKELY(!step->slot)) {
         receive_start(receive);
     } else {

@@ -93,9 +93,14 @@ void sched_send(struct sched *s, struct buffer data, int peer)
     append(s, (struct step){.kind = STEP_SEND, .data = data, .peer = member(s, peer)});
 }
 
+void sched_recv_at_least(struct sched *s, struct buffer data, int peer, size_t least_bytes)
+{
+    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = member(s, peer), .least_bytes = least_bytes});
+}
+
 void sched_recv(struct sched *s, struct buffer data, int peer)
 {
-    append(s, (struct step){.kind = STEP_RECV, .data = data, .peer = member(s, peer)});
+    sched_recv_at_least(s, data, peer, 0);
 }
 
 void sched_send_across(struct sched *s, struct buffer data, int remote_peer)

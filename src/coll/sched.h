@@ -19,6 +19,7 @@ struct step {
     bool peer_is_left;   /* RECV_COMBINE: the message is the left operand, and `other` the right */
     struct buffer data;  /* what is sent or written */
     struct buffer other; /* COPY: the source; RECV_COMBINE: the local operand; COMBINE: the left operand */
+    size_t least_bytes;  /* RECV: a shorter message is ERR_NOT_SAME */
     const void *right;   /* COMBINE with a kernel; without one, the right operand is `data` itself */
     struct op *op;
     op_kernel *kernel;
@@ -55,6 +56,7 @@ struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *typ
 
 void sched_send(struct sched *s, struct buffer data, int peer);
 void sched_recv(struct sched *s, struct buffer data, int peer);
+void sched_recv_at_least(struct sched *s, struct buffer data, int peer, size_t least_bytes);
 void sched_send_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_recv_across(struct sched *s, struct buffer data, int remote_peer);
 void sched_wait(struct sched *s);

@@ -97,7 +97,7 @@ int status_fail(const struct status *status)
 {
     if (status->error == ERR_NOT_SAME && status->sent < status->bytes)
         return FAIL(ERR_NOT_SAME,
-                    "another rank gave %zu bytes of this reduction where %zu were due. Give counts and datatypes that "
+                    "another rank gave %zu bytes of this collective where %zu were due. Give counts and datatypes that "
                     "agree on all ranks.",
                     status->sent, status->bytes);
     if (status->error != ERR_TRUNCATE)

@@ -81,6 +81,7 @@ struct request {
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;
     int64_t undecided_since;
+    size_t least_bytes;        /* for the owner of a receive, if it refuses a shorter message */
     struct carriage *carriage; /* of a receive that the fabric matches */
 };
 

@@ -367,6 +367,9 @@ static void test_arguments(void)
     CHECK_CLASS(MPI_Neighbor_allgatherv(out, 1, MPI_INT, in, NULL, NULL, MPI_INT, comm), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Neighbor_alltoall(out, 2, MPI_INT, in, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
 
+    /* Both blocks from one peer share a message, which must not be spread over room that is too large. */
+    CHECK_CLASS(MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 2, MPI_INT, comm), size == 2 ? MPI_ERR_NOT_SAME : 0);
+
     /* A plan notices lengths that differ, and then behaves as plain sends do. */
     memset(in, 0, sizeof in);
     CHECK_CLASS(MPI_Neighbor_alltoall_init(out, 1, MPI_INT, in, 2, MPI_INT, comm, MPI_INFO_NULL, &request), 0);

@@ -249,6 +249,25 @@ static void repeats_copy(const struct assembly *assembly)
     }
 }
 
+static bool passage_has_sibling(const struct plan *plan, int index, int other)
+{
+    return other >= 0 && other < plan->passage_count && !plan->passages[other].sending &&
+           plan->passages[other].peer == plan->passages[index].peer;
+}
+
+/* A program may give a receive more room than its edge needs, although MPI forbids that. The sender may then have laid
+ * out its blocks otherwise, which a message shorter than this would show. */
+static size_t passage_least_bytes(const struct plan *plan, int index)
+{
+    const struct passage *passage = &plan->passages[index];
+
+    if (passage->count > 1 && !plan->hops[passage->first + 1].repeats)
+        return (size_t)passage->bytes;
+    if (passage_has_sibling(plan, index, index - 1) || passage_has_sibling(plan, index, index + 1))
+        return passage->bytes > SHORT_EDGE_BYTES ? SHORT_EDGE_BYTES + 1 : 0;
+    return 0;
+}
+
 /* Both ends start a message in the same phase, and a rank waits only between phases, so no wait is circular. */
 void steps_planned(struct sched *s, const struct coll_args *args, const struct plan *plan, const struct edge *edges,
                    int count, const uint32_t *slots)
@@ -266,8 +285,10 @@ void steps_planned(struct sched *s, const struct coll_args *args, const struct p
             sched_wait(s);
         if (slots)
             (passage->sending ? sched_send_slot : sched_recv_slot)(s, data, passage->peer, slots[i]);
+        else if (passage->sending)
+            sched_send(s, data, passage->peer);
         else
-            (passage->sending ? sched_send : sched_recv)(s, data, passage->peer);
+            sched_recv_at_least(s, data, passage->peer, passage_least_bytes(plan, i));
         datatype_release(data.type);
     }
     self_edges_copy(s, args);
