@@ -14,7 +14,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-hydra test-prrte coverage fuzz install format lint clean
+.PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-gridengine test-hydra test-prrte coverage fuzz install format lint clean
 .PHONY: programs test-peers test-prebuilt
 
 # Configures and builds, with the tests ON or OFF.
@@ -54,7 +54,7 @@ test-verbs:
 	TEST_PREFIX="$(abspath $(BUILD))" /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/verbs $(TESTS)
 
 # Jobs across hosts that are network namespaces. They need root. Other launchers are put in LAUNCHERS.
-test-ssh test-slurm test-hydra test-prrte: test-%: deps
+test-ssh test-slurm test-gridengine test-hydra test-prrte: test-%: deps
 	@tools/install-packages $(CLUSTER_PACKAGES)
 	@tests/cluster/install-launcher $* "$(LAUNCHERS)"
 	$(call build,ON)

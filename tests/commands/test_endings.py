@@ -43,7 +43,10 @@ def signal_all(pids, number):
 
 def signal_as(sender, job):
     if sender == "scheduler":
+        # Stopping them makes the signals simultaneous, however slow this test is.
+        signal_all(launchers := job.named("mpiexec"), signal.SIGSTOP)
         signal_all(job.processes() + canaries_of(job), signal.SIGTERM)
+        signal_all(launchers, signal.SIGCONT)
     elif sender == "pidof":
         signal_all(job.named("mpiexec") + job.named("godwit-keeper"), signal.SIGTERM)
     elif sender == "agent":
@@ -88,7 +91,7 @@ def test_a_checkpoint_outlasts_its_reader_and_its_link(tmp_path):
     with start(*command, cwd=tmp_path, env={"GODWIT_GRACE_PERIOD": "50"}) as job:
         job.read_lines(3)
         wait_until(lambda: len(canaries_of(job)) == 2)
-        signal_all(sorted(job.processes() + canaries_of(job), key=job.named("cat").__contains__), signal.SIGTERM)
+        signal_as("scheduler", job)
         job.read_lines(1)
         job.process.stdout.close()
         time.sleep(1)

@@ -1,9 +1,10 @@
 /* mpiexec. It reads the command line (options), decides where each rank runs (hosts, placement, binding) and with
  * which variables (environment), and has a second process (keeper) start them (spawn). Then one loop serves PMI
- * (server) and forwards what the ranks write (output), until the job has ended (supervisor).
+ * (server) and forwards what the ranks write (output), until the job has ended (supervisor, ending).
  *
- * For other hosts it starts agents (launch), which are this same program. An agent gets the job from its parent (plan),
- * does all of the above for its own ranks, and leaves the decisions to mpiexec (tree, connection, tunnel). */
+ * For other hosts, which may be a scheduler's (allocation), it starts agents (launch), which are this same program. An
+ * agent gets the job from its parent (plan), does all of the above for its own ranks, and leaves the decisions to
+ * mpiexec (tree, connection, tunnel). */
 #include "base/error.h"
 #include "cmd/mpiexec/binding.h"
 #include "cmd/mpiexec/environment.h"

@@ -99,8 +99,10 @@ int tree_join(char *ticket)
     struct message message;
     sigset_t all;
 
-    /* A launcher that stays on its machine would otherwise pass on the parent's terminal and ignored signals. */
-    setsid();
+    /* A launcher that stays on its machine would otherwise pass on the parent's terminal and ignored signals. A
+     * scheduler finds its task by the session, as to suspend it. */
+    if (!ticket)
+        setsid();
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     for (int number = 1; number < SIGRTMIN; number++)
