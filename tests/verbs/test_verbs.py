@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 
 PREFIX = Path(os.environ.get("TEST_PREFIX", Path(__file__).resolve().parents[2] / "build"))
-PROGRAMS = {"p2p_probe": 2, "p2p_sendrecv": 2, "p2p_remap": 2, "p2p_unpinnable": 2, "collective_edges": 3, "progress": 2}
+PROGRAMS = {
+    "p2p_probe": 2,
+    "p2p_sendrecv": 2,
+    "p2p_remap": 2,
+    "p2p_unpinnable": 2,
+    "collective_edges": 3,
+    "progress": 2,
+}
 
 
 def command(rdma: str, matching: str, ranks: int, *program: str | Path) -> list[str | Path]:
