@@ -85,7 +85,7 @@ class TestLauncher:
     def test_closing_a_session_waits_for_nobody(self, launcher: Launcher) -> None:
         assert output_of(launcher.run("block", LEAVING, "uneven")) == "finished\n"
 
-    @pytest.mark.parametrize("steps", ["session abort", "session exit", "world abort", "world exit"])
+    @pytest.mark.parametrize("steps", ["session abort", "session exit", "session crash", "world abort", "world exit"])
     def test_a_failure_in_a_later_session_ends_the_job(self, launcher: Launcher, steps: str) -> None:
         assert launcher.run("block", LEAVING, *steps.split()).returncode != 0
 

@@ -2,6 +2,7 @@
  * missed, and prints "finished". */
 #include "../mpi/check.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,15 +56,17 @@ static void uneven_sessions(void)
 }
 
 /* All wait for the last rank, whose neighbour shares its node and so has no connection to lose. */
-static void last_rank_fails(bool aborts)
+static void last_rank_fails(const char *how)
 {
     session_open();
     all_greet();
     MPI_Barrier(comm);
     if (rank < size - 1)
         MPI_Recv(NULL, 0, MPI_INT, size - 1, 1, comm, MPI_STATUS_IGNORE);
-    if (aborts)
+    if (!strcmp(how, "abort"))
         MPI_Abort(comm, 7);
+    if (!strcmp(how, "crash"))
+        raise(SIGKILL);
     exit(3);
 }
 
@@ -78,8 +81,8 @@ static void step_take(const char *step)
         session_close();
     } else if (!strcmp(step, "uneven")) {
         uneven_sessions();
-    } else if (!strcmp(step, "abort") || !strcmp(step, "exit")) {
-        last_rank_fails(!strcmp(step, "abort"));
+    } else if (!strcmp(step, "abort") || !strcmp(step, "exit") || !strcmp(step, "crash")) {
+        last_rank_fails(step);
     } else if (rank && !strcmp(step, "_exit")) {
         _exit(0);
     } else if (rank && !strcmp(step, "exec")) {

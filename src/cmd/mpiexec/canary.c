@@ -12,11 +12,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { START_DELAY = 50 * MILLISECOND }; /* which spares the shortest jobs its cost */
+
 static pid_t pid;
 static int link_socket = -1, killer;
-static int64_t death_time;
+static int64_t start_time = NEVER, death_time;
 
 void canary_start(void)
+{
+    start_time = clock_now() + START_DELAY;
+}
+
+static void canary_spawn(void)
 {
     static char *arguments[] = {"sh", "-c",
                                 "trap '' USR1 USR2 ALRM TSTP; ulimit -c 0; printf %s $0 >/proc/self/comm; read -r word",
@@ -44,6 +51,12 @@ void canary_start(void)
     close(ends[1]);
 }
 
+void canary_tell(int signal_number)
+{
+    killer = signal_number;
+    death_time = clock_now();
+}
+
 static void canary_reap(void *unused)
 {
     int status = 0;
@@ -51,13 +64,17 @@ static void canary_reap(void *unused)
     (void)unused;
     descriptor_close(&link_socket);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    killer = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    death_time = clock_now();
+    if (WIFSIGNALED(status))
+        canary_tell(WTERMSIG(status));
 }
 
-/* Asking for no event leaves only the hang-up. */
 void canary_watch(void)
 {
+    if (loop_due(start_time)) {
+        start_time = NEVER;
+        canary_spawn();
+    }
+    /* Asking for no event leaves only the hang-up. */
     loop_watch(link_socket, 0, canary_reap, NULL);
 }
 
@@ -77,6 +94,7 @@ bool canary_has_seen(int signal_number)
 
 void canary_stop(void)
 {
+    start_time = NEVER;
     /* If it has hung up, descendants_kill may have reaped it, and its id may be another's. */
     if (link_socket >= 0 && !poll(&(struct pollfd){.fd = link_socket}, 1, 0))
         kill(pid, SIGKILL);

@@ -12,6 +12,9 @@ void canary_start(void);
 /* Tells the loop what it waits for. */
 void canary_watch(void);
 
+/* For a signal that is known to have reached the group. */
+void canary_tell(int signal_number);
+
 /* Whether that signal has just killed it. */
 bool canary_has_seen(int signal_number);
 

@@ -47,10 +47,8 @@ enum {
     NOTE_LIMIT = 2 * PATH_MAX,
 };
 
-#define GRACE_NOTE "Ranks that handle it have %d seconds (GODWIT_GRACE_PERIOD), or until mpiexec gets a second signal."
-
 static bool *rank_has_ended;
-static int ended_count, exit_status, fatal_signal, signal_fd, keeper_fd = -1;
+static int started_count, ended_count, exit_status, fatal_signal, signal_fd, keeper_fd = -1;
 static int64_t timeout_time = NEVER, quiet_time; /* the latter is when the last process of a job that wound up ended */
 static bool hurried; /* the end was asked for, so even a reader that is only slow is not waited for */
 
@@ -254,6 +252,19 @@ static void ranks_signal(int number)
                   number == SIGTSTP || number == SIGCONT ? REACH_ALL : REACH_RANKS);
 }
 
+static void signal_report(const char *who, const char *where, int number)
+{
+    char time[128] = "";
+
+    /* A spawned job also gets a signal when its parents fail, and then they decide. */
+    if (!family_is_spawned())
+        snprintf(time, sizeof time,
+                 " Ranks that handle it have %d seconds (GODWIT_GRACE_PERIOD), or until a second one.",
+                 (int)settings.grace_period);
+    if (!job_is_ending())
+        note(NO_RANK, "%s%s got signal %d (%s), and ends the job.%s", who, where, number, strsignal(number), time);
+}
+
 /* `passed` is the signal that the ranks get. */
 static void ending_signal_handle(int number, int passed)
 {
@@ -265,9 +276,7 @@ static void ending_signal_handle(int number, int passed)
     } else if (is_second || has_timed_out) {
         job_end(SIGKILL);
     } else {
-        if (!job_is_ending())
-            note(NO_RANK, "mpiexec got signal %d (%s), and ends the job. " GRACE_NOTE, number, strsignal(number),
-                 (int)settings.grace_period);
+        signal_report("mpiexec", "", number);
         job_wind_up(STATUS_SIGNAL + number, passed);
     }
     if (tree_is_root()) {
@@ -278,9 +287,7 @@ static void ending_signal_handle(int number, int passed)
 
 static void agent_signal_handle(int node, int number)
 {
-    if (!job_is_ending())
-        note(NO_RANK, "the agent on %s got signal %d (%s), and ends the job. " GRACE_NOTE, placement.names[node],
-             number, strsignal(number), (int)settings.grace_period);
+    signal_report("the agent on ", placement.names[node], number);
     if (!has_timed_out)
         job_wind_up(STATUS_SIGNAL + number, number);
 }
@@ -308,7 +315,9 @@ static void signal_handle(int number, bool from_kernel)
         /* The kernel may have discarded it, and then no SIGCONT will come. */
         tree_send((struct message){MESSAGE_SIGNAL, .number = SIGCONT});
     } else {
-        /* The ranks have inherited that too. */
+        if (from_terminal && started_count == placement.own_count)
+            canary_tell(number);
+        /* Ranks ignore what mpiexec was started to ignore. */
         ending_signal_handle(number, inherited.sa_handler == SIG_IGN ? SIGTERM : number);
     }
 }
@@ -346,7 +355,7 @@ static void events_read(void *unused)
         switch (event.kind) {
         case RANK_STARTED:
             /* It can speak only for ranks that are older. */
-            if (placement.places[event.rank].local_rank == placement.own_count - 1)
+            if (++started_count == placement.own_count)
                 canary_start();
             server_add(event.rank, event.spawn.pid, event.channels[CHANNEL_PMI]);
             output_add(placement.places[event.rank].local_rank, readers_include(event.rank),
