@@ -121,6 +121,7 @@ def placed(machine: str, words: str, folder: Path | None = None) -> str:
         ("--host a:2,b:2 --map-by socket --rank-by node", "a:0-7 b:0-7 a:8-15 b:8-15"),
         ("--host a:4,b:4 -n 5 --map-by socket:span --bind-to core", "a:0 a:8 b:0 b:8 a:1"),
         ("--host a:16,b:16 -n 3 --map-by slot:PE=8", "a:0-7 a:8-15 b:0-7"),
+        ("--host a:1,b:3 -n 3 --map-by ppr:2:socket", "a:0-7 b:0-7 b:0-7"),
         ("--host localhost,b -nolocal --bind-to core", "b:0"),
         ("-n 3 -bind-to core:6", "0-5 6-11 0-1,12-15"),
         ("-n 3 -bind-to socket:1", "0-7 8-15 0-7"),

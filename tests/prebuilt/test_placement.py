@@ -92,6 +92,9 @@ OPEN_MPI_LINES = """
 --host a:2,b:1 -n 7 --map-by slot:OVERSUBSCRIBE --bind-to none
 --host a:2,b:1 -n 7 --map-by node:OVERSUBSCRIBE --bind-to none
 --host localhost:4,b:4,c:4 -n 6 --map-by core:NOLOCAL
+--host a:3,b:3 -n 6 --map-by ppr:8:socket --bind-to core
+--host a:16,b:16 -n 20 --bind-to core --rank-by span
+--map-by socket:HWTCPUS --bind-to hwthread
 --hostfile names --map-by core
 --hostfile names -n 20 --map-by socket
 --hostfile names --map-by ppr:1:numa:PE=2

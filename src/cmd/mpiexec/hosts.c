@@ -16,6 +16,7 @@
 #include "cmd/mpiexec/rankfile.h"
 #include "cmd/mpiexec/survey.h"
 
+#include <limits.h>
 #include <strings.h>
 
 struct deal {
@@ -173,12 +174,29 @@ static bool slots_follow_cpus(const struct program *program, const struct deal *
            policy.map_by != MAP_BY_LINE;
 }
 
-static void seat_size(struct seat *seat, bool follows_cpus)
+static int64_t seat_per_objects(const struct seat *seat, bool keeps_to_count)
+{
+    int64_t ranks = (int64_t)policy.per_object * candidates[seat->candidate].shape.objects;
+
+    return keeps_to_count && seat->slots && !seat->is_bare ? MIN(ranks, seat->slots) : ranks;
+}
+
+/* Under ppr:N:OBJECT, the hosts' own counts hold as long as they leave room for all ranks. */
+static bool counts_suffice(const struct program *program, const struct deal *deal)
+{
+    int64_t slots = 0;
+
+    for (int i = 0; i < deal->count; i++)
+        slots += seat_per_objects(&deal->seats[i], true);
+    return program->ranks && program->ranks <= slots && options.program_count == 1;
+}
+
+static void seat_size(struct seat *seat, bool follows_cpus, bool keeps_to_count)
 {
     const struct shape *shape = &candidates[seat->candidate].shape;
 
     if (policy.per_host || policy.per_object) {
-        seat->slots = policy.per_host ? policy.per_host : (int64_t)policy.per_object * shape->objects;
+        seat->slots = policy.per_host ? policy.per_host : seat_per_objects(seat, keeps_to_count);
     } else {
         if (seat->is_bare || policy.counts_slots)
             seat->slots = shape->slots;
@@ -204,9 +222,11 @@ static int deal_open(struct program *program, struct deal *deal)
     if (!policy.rankfile && ((counts && !policy.per_host) || policy.map_by == MAP_BY_SPAN ||
                              (policy.rank_by == RANK_BY_SPAN && deal->count > 1)))
         TRY(shapes_learn(deal));
+
+    bool keeps_to_counts = counts_suffice(program, deal);
     for (struct seat *seat = deal->seats; seat < deal->seats + deal->count; seat++) {
         if (!policy.rankfile)
-            seat_size(seat, follows_cpus);
+            seat_size(seat, follows_cpus, keeps_to_counts);
         deal->slots += seat->slots;
         family_add_host(candidates[seat->candidate].name, seat->slots);
         if (options.shows_slots)
@@ -325,8 +345,9 @@ static int ranks_choose(struct program *program, const struct deal *deal, bool h
         struct shape shape;
 
         TRY(mapping_measure(&shape));
-        program->ranks = policy.is_ordered ? ranges_count(policy.cpu_list)
-                                           : MAX(MIN(policy.cpus_each > 1 ? shape.fits : shape.slots, quota), 1);
+        program->ranks = policy.is_ordered
+                             ? ranges_count(policy.cpu_list)
+                             : MAX(MIN(MIN(policy.cpus_each > 1 ? shape.fits : INT_MAX, shape.slots), quota), 1);
     }
     return OK;
 }

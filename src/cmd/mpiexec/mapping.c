@@ -32,8 +32,7 @@ static enum level bind_level(void)
     return policy.bind_level ? policy.bind_level : policy.map_level;
 }
 
-/* With no mapping given, ranks are spread over what they are bound to. */
-static enum level map_level(void)
+enum level mapping_level(void)
 {
     return policy.map_level ? policy.map_level : policy.cpus_each ? LEVEL_HOST : MAX(policy.bind_level, LEVEL_HOST);
 }
@@ -61,7 +60,7 @@ int mapping_measure(struct shape *shape)
     const struct objects *objects;
 
     TRY(topology_load());
-    TRY(topology_require(MAX(policy.map_level, LEVEL_HOST), "--map-by", &objects));
+    TRY(topology_require(mapping_level(), "--map-by", &objects));
     int fits = fits_count(objects);
     *shape = (struct shape){objects->count, fits ? fits : MAX(topology_cpus()->count / cpus_each(), 1),
                             topology_objects(policy.slot_level)->count};
@@ -178,10 +177,10 @@ int mapping_bind(struct place *const places[], int count, hwloc_cpuset_t sets[])
         (policy.binds_if_supported && !topology_objects(bind_level())->count))
         return OK;
     TRY(topology_require(bind_level(), policy.bind_level ? "--bind-to" : "--map-by", &targets));
-    TRY(topology_require(map_level(), "--map-by", &objects));
-    if (!fits_count(objects) && map_level() > LEVEL_HOST) {
+    TRY(topology_require(mapping_level(), "--map-by", &objects));
+    if (!fits_count(objects) && mapping_level() > LEVEL_HOST) {
         error_report("no %s of %s has the %d CPUs of PE=%d, so ranks get them from the whole host.",
-                     level_name(map_level()), placement.own_name, cpus_each(), cpus_each());
+                     level_name(mapping_level()), placement.own_name, cpus_each(), cpus_each());
         objects = topology_objects(LEVEL_HOST);
     }
 

@@ -11,6 +11,9 @@ struct shape {
     int slots;   /* if no list gives them */
 };
 
+/* With no mapping given, ranks are spread over what they are bound to. */
+enum level mapping_level(void);
+
 /* This host's. It loads the topology. */
 int mapping_measure(struct shape *shape);
 

@@ -243,8 +243,9 @@ int policy_finish(void)
         return FAIL(ERR_ARG,
                     "ORDERED has no CPUs to go through. Add --cpu-list, or write --map-by PE-LIST=CPUS:ORDERED.");
     if (!policy.slot_level)
-        policy.slot_level = policy.counts_threads ? LEVEL_HWTHREAD : LEVEL_CORE;
-    policy.follows_open_mpi |= policy.cpus_each || policy.counts_threads || policy.cpu_list;
+        policy.slot_level = policy.uses_threads ? LEVEL_HWTHREAD : LEVEL_CORE;
+    policy.counts_threads |= policy.uses_threads;
+    policy.follows_open_mpi |= policy.cpus_each || policy.counts_threads || policy.cpu_list || policy.rank_by;
     if (policy.bind_count && (!policy.bind_level || policy.bind_level == LEVEL_SHARE))
         policy.bind_level = LEVEL_HWTHREAD;
     if (policy.counts_threads && !policy.map_level && !policy.bind_level && !policy.cpus_each && !policy.cpu_list)

@@ -24,6 +24,7 @@ extern struct policy {
     enum { MAP_BY_SLOT, MAP_BY_NODE, MAP_BY_LINE, MAP_BY_SPAN } map_by;
     int per_host, per_object; /* slots; 0 if not given */
     enum level slot_level;    /* a host whose slots are counted has one for each such object */
+    bool uses_threads;        /* as slots, and as CPUs */
     bool counts_slots;        /* of every host, whatever its list says */
     bool keeps_to_slots, oversubscribes, avoids_local;
     bool follows_open_mpi; /* in counting the slots of a hostfile's bare names, and in oversubscribing */

@@ -57,7 +57,7 @@ static _Noreturn void survey_execute(char *const names[], int count, int answers
         words_add(&command, "-genv=%s", options.variables.items[i]);
     words_add(&command, "%s", prefix_find_command());
     words_add(&command, SURVEY_OPTION);
-    words_add(&command, "%d %d %d %d", policy.map_level, policy.slot_level, policy.cpus_each, policy.counts_threads);
+    words_add(&command, "%d %d %d %d", mapping_level(), policy.slot_level, policy.cpus_each, policy.counts_threads);
     words_add(&command, "%s", policy.cpu_list ? policy.cpu_list : "");
     dup2(answers, STDOUT_FILENO);
     execve(command.list[0], command.list, environment_inherited());
