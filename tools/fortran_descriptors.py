@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from fortran_entries import Wrapper
+from fortran_foreign import alias, mpich_names
 from fortran_table import Argument, Kind, Procedure, c_label, read_procedures, symbol
 from generate import write
 
@@ -143,9 +144,21 @@ class Source:
             label = c_label(prefix, procedure.name, suffix)
             self.functions.append(shape.entry(label, "call_from_c_descriptors", route, short_way))
 
-    def add(self, shape: Shape) -> None:
+    def add_mpich(self, shape: Shape, prefix: str) -> None:
+        specific, *others = mpich_names(shape.procedure, prefix)
+        route = self.route(shape, specific, symbol(prefix, shape.procedure.name, "_f08"))
+        short_way = shape.short_way("gfortran_descriptor_is_plain({buffer})") if prefix == "MPI" else []
+        self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, short_way))
+        self.functions += (alias(name, specific) for name in others)
+
+    def add(self, shape: Shape, abi: str) -> None:
+        if abi == "mpich" and not shape.procedure.generic:
+            return
         self.declarations.append(shape.definition())
         for prefix in ("MPI", "PMPI"):
+            if abi == "mpich":
+                self.add_mpich(shape, prefix)
+                continue
             if shape.procedure.generic:
                 self.add_own(shape, prefix, "_f08ts", "_f08")
             if not shape.procedure.large:
@@ -159,14 +172,14 @@ class Source:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("abi", choices=["standard"])
+    parser.add_argument("abi", choices=["standard", "mpich"])
     parser.add_argument("output", type=Path)
     options = parser.parse_args()
 
     source = Source()
     for procedure in read_procedures():
         if procedure.having(Kind.BUFFER) and (procedure.generic or not procedure.large):
-            source.add(Shape(procedure))
+            source.add(Shape(procedure), options.abi)
     write(options.output, source.text())
 
 

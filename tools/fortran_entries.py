@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fortran_table import HANDLES, Argument, Kind, Procedure, read_procedures, symbol
+from fortran_foreign import MODULES, alias
+from fortran_table import Argument, Kind, Procedure, read_procedures, symbol
 from generate import write
 
 TEXT_LISTS = {
@@ -187,54 +188,17 @@ class Wrapper:
         return "\n    ".join([f"{head}\n{{", *self.statements(prefix)]) + "\n}"
 
 
-def alias(name: str, target: str) -> str:
-    return f"ALIAS({name}, {target});"
-
-
-def entries(procedure: Procedure, prefix: str, with_f08: bool) -> Iterator[str]:
+def entries(procedure: Procedure, prefix: str) -> Iterator[str]:
     name = procedure.name
     if not procedure.large:
         yield Wrapper(procedure, is_f08=False).definition(prefix)
     if procedure.having(Kind.POINTER) and not procedure.large:
         yield alias(symbol(prefix, name, "_cptr"), symbol(prefix, name))
-    if with_f08 and procedure.generic:
+    if procedure.generic:
         if procedure.large or procedure.having(Kind.DETACHED):
             yield Wrapper(procedure, is_f08=True).definition(prefix)
         else:
             yield alias(symbol(prefix, name, "_f08"), symbol(prefix, name))
-
-
-def refusals(procedures: list[Procedure], prefixes: list[str], suffixes: list[str]) -> Iterator[str]:
-    for name in ["F_sync_reg", *(each.name for each in procedures if not each.narrow)]:
-        for each in (symbol(prefix, name, suffix) for prefix in prefixes for suffix in suffixes):
-            yield alias(each, "f08_refuse")
-
-
-def mpich_modules(procedures: list[Procedure]) -> Iterator[str]:
-    """What MPICH's modules keep in its library. The names of MPI_Sizeof's specifics changed in its version 4.1."""
-    sizes = {"ch": 1, "cx": 8, "d": 8, "i": 4, "l": 4, "r": 4, "ch1": 1, "cx8": 8, "cx16": 16, "l4": 4}
-    sizes |= {f"i{size}": size for size in (1, 2, 4, 8)} | {f"r{size}": size for size in (4, 8)}
-    for name, size in sizes.items():
-        yield from (alias(f"__mpi_sizeofs_MOD_mpi_sizeof_{name}{rank}", f"size_is_{size}") for rank in ("", "v"))
-    for kind in map(str.lower, HANDLES):
-        for operator, target in (("eq", "handles_equal"), ("neq", "handles_differ")):
-            yield alias(f"__mpi_constants_MOD_{kind}{operator}", target)
-            yield alias(f"__mpi_f08_types_MOD_mpi_{kind}_{operator}", target)
-    yield from refusals(procedures, ["mpi", "pmpir"], ["_f08", "_f08ts"])
-
-
-def openmpi_modules(procedures: list[Procedure]) -> Iterator[str]:
-    sizes = {"character": 1, "logical": 4} | {f"int{8 * size}": size for size in (1, 2, 4, 8)}
-    for size in (4, 8, 16):
-        sizes |= {f"real{8 * size}": size, f"complex{8 * size}": 2 * size}
-    for name, size in sizes.items():
-        for rank in ["scalar", *(f"r{each}" for each in range(1, 16))]:
-            yield from (alias(f"{prefix}_sizeof_{name}_{rank}_", f"size_is_{size}") for prefix in ("mpi", "pmpi"))
-    for kind in map(str.lower, HANDLES):
-        for module in ("mpi_types", "mpi_f08_types"):
-            yield alias(f"__{module}_MOD_ompi_{kind}_op_eq", "handles_equal")
-            yield alias(f"__{module}_MOD_ompi_{kind}_op_ne", "handles_differ")
-    yield from refusals(procedures, ["mpi", "pmpi"], ["_f08", "_f08ts"])
 
 
 def main() -> None:
@@ -244,11 +208,11 @@ def main() -> None:
     options = parser.parse_args()
 
     is_own = options.abi == "standard"
-    procedures = read_procedures()
+    procedures = [each for each in read_procedures() if not each.large or options.abi != "openmpi"]  # which has none
     lines = ["/* Written by tools/fortran_entries.py. */", f'#include "fortran/{"convert" if is_own else "foreign"}.h"']
-    lines += [text for each in procedures for prefix in ("MPI", "PMPI") for text in entries(each, prefix, is_own)]
+    lines += [text for each in procedures for prefix in ("MPI", "PMPI") for text in entries(each, prefix)]
     if not is_own:
-        lines += {"mpich": mpich_modules, "openmpi": openmpi_modules}[options.abi](procedures)
+        lines += MODULES[options.abi](procedures)
     write(options.output, "\n".join(lines) + "\n")
 
 

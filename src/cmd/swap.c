@@ -252,8 +252,8 @@ static char *symbol_explain(const char *symbol, const char *user, const char *ab
         return NULL;
     if (strcasestr(symbol, "f08"))
         return text_format(
-            " %s uses the mpi_f08 module of %s (%s), which only that MPI's library can serve. Rebuild it "
-            "with Godwit's mpifort.",
+            " %s uses a part of the mpi_f08 module of %s (%s) that is an extension, or is not gfortran's. "
+            "Rebuild it with Godwit's mpifort.",
             user, is_openmpi ? "libmpi_usempif08" : "libmpifort", symbol);
     if (strstr(symbol, "N3MPI") || strstr(symbol, "NK3MPI"))
         return text_format(" %s uses the C++ bindings of %s (%s), which MPI 3.0 removed. Change it to call the C "
@@ -280,8 +280,7 @@ char *swap_explain_refusal(const char *command, const char *folder, const struct
         }
     }
     free(listing);
-    return explanation
-               ? explanation
-               : text_format(" If the loader missed an MPI symbol, the library that it names uses mpi_f08, the C++ "
-                             "bindings or an extension of its own MPI. Rebuild that with Godwit's wrappers.");
+    return explanation ? explanation
+                       : text_format(" If the loader missed an MPI symbol, the library that it names uses the C++ "
+                                     "bindings or an extension of its own MPI. Rebuild that with Godwit's wrappers.");
 }

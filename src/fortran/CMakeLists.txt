@@ -2,13 +2,14 @@
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(tools ${PROJECT_SOURCE_DIR}/tools)
 file(GLOB chapters CONFIGURE_DEPENDS ../api/*.c)
-set(tables ${tools}/generate.py ${tools}/fortran_table.py fortran.table ../api/api.table ../abi/constants.table
+set(tables ${tools}/generate.py ${tools}/fortran_table.py ${tools}/fortran_entries.py ${tools}/fortran_foreign.py
+    fortran.table ../api/api.table ../abi/constants.table
     ${chapters})
 
 # Has tools/fortran_KIND.py write a source of the ABI's library. Any further arguments are flags to compile it with.
 function(add_generated abi kind)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${abi}_${kind}.c)
-    add_custom_command(OUTPUT ${source} DEPENDS ${tools}/fortran_${kind}.py ${tools}/fortran_entries.py ${tables} VERBATIM
+    add_custom_command(OUTPUT ${source} DEPENDS ${tools}/fortran_${kind}.py ${tables} VERBATIM
                        COMMAND Python3::Interpreter -B ${tools}/fortran_${kind}.py ${abi} ${source})
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN};-g0;-Wno-missing-prototypes;-fno-sanitize=all")
     target_sources(godwit_${abi}_fortran PRIVATE ${source})
@@ -38,6 +39,7 @@ function(add_bindings abi name version)
 endfunction()
 
 add_bindings(mpich mpifort 12 libmpichfort.so.12 libmpifort.so.0)
+add_descriptors(mpich)
 add_bindings(openmpi mpi_mpifh 40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40)
 
 find_program(GODWIT_GFORTRAN NAMES $ENV{FC} gfortran DOC "The gfortran that compiles the modules; OFF for none")

@@ -50,10 +50,29 @@ static void do_nothing(void)
 }
 
 PROFILED_ALIAS(f_sync_reg, do_nothing);
-ALIAS(godwit_mpi_f_sync_reg, do_nothing);
-ALIAS(godwit_pmpi_f_sync_reg, do_nothing);
 ALIAS(mpi_conversion_fn_null_, do_nothing);
 ALIAS(mpi_conversion_fn_null_c_, do_nothing);
+
+#ifdef FORTRAN_FOR_standard
+ALIAS(godwit_mpi_f_sync_reg, do_nothing);
+ALIAS(godwit_pmpi_f_sync_reg, do_nothing);
+#else
+#define F08_ALIAS(name, target) \
+    extern EXPORTED __typeof__(target) f08_##name F08_CALLBACK(name) __attribute__((alias(#target)))
+#define F08_PROCEDURES(owner) \
+    F08_ALIAS(owner##_null_copy_fn, null_copy); \
+    F08_ALIAS(owner##_null_delete_fn, null_delete); \
+    F08_ALIAS(owner##_dup_fn, dup_wide)
+
+F08_PROCEDURES(comm);
+F08_PROCEDURES(type);
+F08_PROCEDURES(win);
+F08_ALIAS(conversion_fn_null, do_nothing);
+F08_ALIAS(conversion_fn_null_c, do_nothing);
+PROFILED_ALIAS(f_sync_reg_f08, do_nothing);
+PROFILED_ALIAS(f_sync_reg_f08ts, do_nothing);
+ALIAS(pmpir_f_sync_reg_f08ts_, do_nothing);
+#endif
 
 struct closure {
     union {

@@ -8,10 +8,10 @@ _Static_assert(MPI_MAX_LIBRARY_VERSION_STRING <= TEXT_CAPACITY && MPI_MAX_INFO_V
 int *fortran_integers(int *array)
 {
     array = sentinel_find(array);
-    return array == SENTINEL(unweighted)        ? MPI_UNWEIGHTED
-           : array == SENTINEL(weights_empty)   ? MPI_WEIGHTS_EMPTY
-           : array == SENTINEL(errcodes_ignore) ? MPI_ERRCODES_IGNORE
-                                                : array;
+    return IS_SENTINEL(array, unweighted)        ? MPI_UNWEIGHTED
+           : IS_SENTINEL(array, weights_empty)   ? MPI_WEIGHTS_EMPTY
+           : IS_SENTINEL(array, errcodes_ignore) ? MPI_ERRCODES_IGNORE
+                                                 : array;
 }
 
 /* Whether C reads the key's attribute through a pointer to an int. */
@@ -82,7 +82,7 @@ char *fortran_text(const char *text, size_t length, bool keeps_indent)
 /* The strings follow the pointers, in one block. */
 char **fortran_texts(const char *first, size_t length, size_t stride, int count)
 {
-    if (sentinel_find(first) == SENTINEL(argv_null))
+    if (IS_SENTINEL(sentinel_find(first), argv_null))
         return MPI_ARGV_NULL;
     if (count < 0)
         for (count = 0; trimmed_length(first + count * stride * length, length);)
@@ -97,7 +97,7 @@ char **fortran_texts(const char *first, size_t length, size_t stride, int count)
 
 char ***fortran_text_rows(const char *first, size_t length, int rows)
 {
-    if (sentinel_find(first) == SENTINEL(argvs_null) || rows < 0)
+    if (IS_SENTINEL(sentinel_find(first), argvs_null) || rows < 0)
         return MPI_ARGVS_NULL;
 
     char ***lists = memory_zeroed((size_t)rows + 1, sizeof *lists);

@@ -36,25 +36,25 @@ INLINE int fortran_unsigned_type(int number)
 
 INLINE void *message_buffer(void *buffer)
 {
-    return UNLIKELY(buffer == SENTINEL(bottom)) ? MPI_BOTTOM : buffer == SENTINEL(in_place) ? MPI_IN_PLACE : buffer;
+    return UNLIKELY(IS_SENTINEL(buffer, bottom)) ? MPI_BOTTOM : IS_SENTINEL(buffer, in_place) ? MPI_IN_PLACE : buffer;
 }
 
 INLINE void *fortran_buffer(void *buffer)
 {
     buffer = sentinel_find(buffer);
-    return buffer == SENTINEL(buffer_automatic) ? MPI_BUFFER_AUTOMATIC : message_buffer(buffer);
+    return IS_SENTINEL(buffer, buffer_automatic) ? MPI_BUFFER_AUTOMATIC : message_buffer(buffer);
 }
 
 static inline void fortran_buffer_out(void **buffer)
 {
     if (*buffer == MPI_BUFFER_AUTOMATIC)
-        *buffer = SENTINEL(buffer_automatic);
+        *buffer = F08_SENTINEL(buffer_automatic);
 }
 
 INLINE void *fortran_status(void *status)
 {
     status = sentinel_find(status);
-    return status == SENTINEL(status_ignore) || status == SENTINEL(statuses_ignore) ? MPI_STATUS_IGNORE : status;
+    return IS_SENTINEL(status, status_ignore) || IS_SENTINEL(status, statuses_ignore) ? MPI_STATUS_IGNORE : status;
 }
 
 /* Weights, or the error codes of a spawn. */
@@ -122,10 +122,17 @@ MPI_Datarep_conversion_function fortran_read_fn, fortran_write_fn;
 MPI_Datarep_conversion_function_c fortran_read_fn_c, fortran_write_fn_c;
 MPI_Datarep_extent_function fortran_extent_fn;
 
-/* MPI_CONVERSION_FN_NULL and its twin, which are known by their addresses. */
+/* MPI_CONVERSION_FN_NULL and its twin, which are known by their addresses. Other MPIs' mpi_f08 has its own. */
 EXPORTED procedure mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
+#define F08_CALLBACK(name) __asm__("__mpi_f08_callbacks_MOD_mpi_" #name)
+EXPORTED procedure f08_conversion_fn_null F08_CALLBACK(conversion_fn_null);
+EXPORTED procedure f08_conversion_fn_null_c F08_CALLBACK(conversion_fn_null_c);
 
 static inline bool fortran_converts(procedure *conversion)
 {
+#ifndef FORTRAN_FOR_standard
+    if (conversion == f08_conversion_fn_null || conversion == f08_conversion_fn_null_c)
+        return false;
+#endif
     return conversion != mpi_conversion_fn_null_ && conversion != mpi_conversion_fn_null_c_;
 }

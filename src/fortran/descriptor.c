@@ -1,4 +1,5 @@
 /* The start of the long way, and between the two kinds of descriptor. */
+#include "base/error.h"
 #include "fortran/sections.h"
 
 #include <stdarg.h>
@@ -45,6 +46,9 @@ static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_
     int kind = (int)from->element_bytes / (from->class == classes[CLASS_COMPLEX] ? 2 : 1);
     bool is_numeric = from->class >= classes[CLASS_INTEGER] && from->class <= classes[CLASS_COMPLEX];
 
+    if (!from->class && from->version)
+        error_fatal("this program calls mpi_f08, and another compiler than gfortran built it. Rebuild it with Godwit's "
+                    "mpifort.");
     *to = (struct c_descriptor){from->base, from->element_bytes, .rank = from->rank,
                                 .type = (int16_t)(is_numeric ? TYPE_CODE(from->class, kind) : CLASS_DERIVED)};
     for (int i = 0; i < from->rank; i++) {

@@ -31,7 +31,7 @@ struct gfortran_descriptor {
     ptrdiff_t offset;
     size_t element_bytes;
     int version;
-    int8_t rank, class;
+    int8_t rank, class; /* in a descriptor of Intel's compilers, both are 0 */
     int16_t attribute;
     ptrdiff_t span; /* the unit of the strides */
     struct {
@@ -72,8 +72,16 @@ INLINE bool c_descriptor_is_plain(const struct c_descriptor *buffer, int datatyp
 
 INLINE bool gfortran_descriptor_is_plain(const struct gfortran_descriptor *buffer)
 {
-    return !buffer->rank ||
-           (buffer->rank == 1 && buffer->dimensions[0].stride == 1 && (size_t)buffer->span == buffer->element_bytes);
+    size_t elements = 1;
+
+    if (UNLIKELY(kind_is_suspect(CLASS_DERIVED, 0) || !buffer->class))
+        return false;
+    for (int i = 0; i < buffer->rank; i++) {
+        if (UNLIKELY((size_t)buffer->dimensions[i].stride != elements))
+            return false;
+        elements *= (size_t)buffer->dimensions[i].upper - buffer->dimensions[i].lower + 1;
+    }
+    return !buffer->rank || (size_t)buffer->span == buffer->element_bytes;
 }
 
 /* An argument, by its place from 1. Place 0 stands for one that the call lacks. */

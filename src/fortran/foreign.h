@@ -1,10 +1,9 @@
-/* What other MPIs' modules keep in their libraries. The generator gives these the names that programs bind.
- *
- * Their mpi_f08 is not served. Its names exist all the same, since libraries bind them without calling them. */
+/* What other MPIs' modules keep in their libraries. The generator gives these the names that programs bind. */
 #pragma once
 
-#include "base/error.h"
 #include "fortran/convert.h"
+
+#include <string.h>
 
 static int handles_equal(const int *left, const int *right)
 {
@@ -33,16 +32,34 @@ SIZE_IS(8)
 SIZE_IS(16)
 SIZE_IS(32)
 
-#ifdef FORTRAN_FOR_mpich
-#define F08_LIBRARY "MPICH, MVAPICH or Intel MPI (libmpifort)"
-COMMON_DEFINITION MPI_Fint MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
-COMMON_DEFINITION MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
-#else
-#define F08_LIBRARY "Open MPI (libmpi_usempif08)"
-#endif
-
-static void f08_refuse(void)
+static __attribute__((unused)) int handle_itself(int handle)
 {
-    error_fatal("this program calls the mpi_f08 module of " F08_LIBRARY ", which Godwit cannot stand in for. "
-                "Rebuild it with Godwit's mpifort. Programs that use mpif.h or `use mpi` run as they are.");
+    return handle;
 }
+
+static __attribute__((unused)) void status_assign(MPI_Status *to, const MPI_Status *from)
+{
+    *to = *from;
+}
+
+/* A constant of a derived type has an address in its module's library. */
+#define HANDLE_VARIABLE(name, value) EXPORTED const int name = (int)(value)
+
+struct type_table {
+    int hash;
+    size_t bytes;
+    const void *parent, *initial;
+    void (*copy)(const void *from, void *to);
+    procedure *finalize, *deallocate;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `held` is a type */
+#define TYPE_TABLE(module, name, held, hash) \
+    EXPORTED held module##__def_init_##name; \
+    EXPORTED void module##__copy_##name(const void *from, void *to) \
+    { \
+        memcpy(to, from, sizeof(held)); \
+    } \
+    EXPORTED struct type_table module##__vtab_##name = { \
+        hash, sizeof(held), NULL, &module##__def_init_##name, module##__copy_##name, NULL, NULL}
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -106,8 +106,8 @@ static __attribute__((constructor(101))) void sentinels_publish(void)
     sentinels_have_copies = !blocks_are_global();
     MPI_F_STATUS_IGNORE = SENTINEL(status_ignore);
     MPI_F_STATUSES_IGNORE = SENTINEL(statuses_ignore);
-    MPI_F08_STATUS_IGNORE = F08_STATUS_IGNORE;
-    MPI_F08_STATUSES_IGNORE = F08_STATUSES_IGNORE;
+    MPI_F08_STATUS_IGNORE = F08_SENTINEL(status_ignore);
+    MPI_F08_STATUSES_IGNORE = F08_SENTINEL(statuses_ignore);
 }
 
 void *sentinel_original(const void *address)

@@ -45,6 +45,21 @@ COMMON MPI_Fint mpifcmb5_, mpifcmb9_, mpifcmba_;
 #define SENTINEL_weights_empty mpifcmb9_
 #define SENTINEL_buffer_automatic mpifcmba_
 
+/* Its mpi_f08 has variables of its own. */
+#define LINK_CONSTANT(name) __asm__("__mpi_f08_link_constants_MOD_mpi_" #name)
+COMMON MPI_Fint f08_bottom __asm__("MPIR_F08_MPI_BOTTOM");
+COMMON MPI_Fint f08_in_place __asm__("MPIR_F08_MPI_IN_PLACE");
+COMMON MPI_Status f08_status_ignore __asm__("MPIR_F08_MPI_STATUS_IGNORE_OBJ");
+COMMON MPI_Status f08_statuses_ignore __asm__("MPIR_F08_MPI_STATUSES_IGNORE_OBJ");
+COMMON MPI_Fint f08_errcodes_ignore LINK_CONSTANT(errcodes_ignore);
+COMMON MPI_Fint f08_unweighted LINK_CONSTANT(unweighted);
+COMMON MPI_Fint f08_weights_empty LINK_CONSTANT(weights_empty);
+COMMON MPI_Fint f08_buffer_automatic LINK_CONSTANT(buffer_automatic);
+COMMON char f08_argv_null LINK_CONSTANT(argv_null);
+COMMON char f08_argvs_null LINK_CONSTANT(argvs_null);
+
+#define F08_SENTINEL(name) ((void *)&f08_##name)
+
 #else /* Godwit's own mpif.h, and Open MPI's */
 
 COMMON MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
@@ -60,16 +75,21 @@ COMMON char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
 /* clang-format on */
 
 #define SENTINEL(name) ((void *)&mpi_fortran_##name##_)
+#define F08_SENTINEL SENTINEL
 
 #endif
 
-#define F08_STATUS_IGNORE SENTINEL(status_ignore)
-#define F08_STATUSES_IGNORE SENTINEL(statuses_ignore)
+INLINE bool is_either(const void *address, const void *one, const void *other)
+{
+    return address == one || address == other;
+}
+
+#define IS_SENTINEL(address, name) is_either(address, SENTINEL(name), F08_SENTINEL(name))
 
 extern __attribute__((visibility("hidden"))) bool sentinels_have_copies;
 void *sentinel_original(const void *address);
 
-/* The address to compare with SENTINEL. Any that is in no copy of a block stays as it is. */
+/* The address to give IS_SENTINEL. Any that is in no copy of a block stays as it is. */
 INLINE void *sentinel_find(const void *address)
 {
     return UNLIKELY(sentinels_have_copies) ? sentinel_original(address) : (void *)address;

@@ -402,12 +402,7 @@ def test_two_mpis_in_a_program_are_named() -> None:
 @pytest.mark.parametrize(
     ("library", "symbol", "status", "message"),
     [
-        (
-            "libmpi.so.40",
-            "ompi_f08_mpi_comm_world",
-            127,
-            "mpi_f08 module of libmpi_usempif08 (ompi_f08_mpi_comm_world)",
-        ),
+        ("libmpi.so.40", "mpix_comm_agree_f08_", 127, "mpi_f08 module of libmpi_usempif08 (mpix_comm_agree_f08_)"),
         ("libmpi.so.12", "_ZN3MPI4InitEv", 127, "C++ bindings of libmpicxx (_ZN3MPI4InitEv)"),
         ("libmpi.so.40", "_ZN3MPI4CommC2Ev", 1, "C++ bindings of libmpi_cxx"),
         ("libmpi.so.12", "MPIX_Stream_create", 127, "uses MPIX_Stream_create, which belongs to its own libmpi"),

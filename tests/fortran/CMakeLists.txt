@@ -67,9 +67,6 @@ foreach(abi mpich openmpi)
     compile_foreign(first_${abi}.so ${abi} plugin.F90 -shared -fPIC -fuse-ld=gold)
     compile_foreign(second_${abi}.so ${abi} plugin.F90 -shared -fPIC -fuse-ld=gold)
     add_test(NAME fortran/foreign/${abi} COMMAND mpiexec --timeout 120 -n 1 ./${program})
-    add_test(NAME fortran/foreign/${abi}/f08 COMMAND ./${program} f08)
-    set_tests_properties(fortran/foreign/${abi}/f08 PROPERTIES
-                         PASS_REGULAR_EXPRESSION "mpi_f08 module of .*libmpi.*Rebuild it with Godwit's mpifort")
 endforeach()
 
 compile_fortran(aborts f08 ${CMAKE_CURRENT_SOURCE_DIR}/aborts.F90)

@@ -67,18 +67,6 @@ def test_godwits_program_runs_on_mpich() -> None:
     assert (result.status, result.output) == (0, "MPICH  is right\n")
 
 
-@pytest.mark.parametrize("mpi", MPIS)
-def test_mpi_f08_is_refused_with_a_remedy(mpi: str) -> None:
-    Path("modern.f90").write_text(
-        "use mpi_f08\ninteger :: rank\ncall MPI_Init()\ncall MPI_Comm_rank(MPI_COMM_WORLD, rank)\nend\n"
-    )
-    build(mpi, "mpifort", "modern.f90")
-    result = run(PREFIX / "bin/mpiexec", "--timeout", 20, "-n", 2, "./ring")
-    assert result.status in (1, 127)
-    assert "mpi_f08 module" in result.errors
-    assert "Rebuild it with Godwit's mpifort" in result.errors
-
-
 @pytest.mark.parametrize("mpi", ["mpich", "debian-mpich", "debian-openmpi"])
 def test_the_cxx_bindings_are_refused_with_a_remedy(mpi: str) -> None:
     Path("old.cc").write_text("#include <mpi.h>\nint main() { MPI::Init(); return MPI::COMM_WORLD.Get_rank(); }")
