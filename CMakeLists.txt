@@ -27,6 +27,7 @@ find_package(PkgConfig REQUIRED)
 
 # The build folder is itself a prefix: bin/, include/, lib/ and share/.
 add_subdirectory(src)
+add_subdirectory(bench)
 add_subdirectory(packaging)
 foreach(folder bin include lib share)
     install(DIRECTORY ${PROJECT_BINARY_DIR}/${folder} DESTINATION . USE_SOURCE_PERMISSIONS)

@@ -104,7 +104,7 @@ VERSION = $(shell sed -n 's/^project.Godwit VERSION \([0-9.]*\).*/\1/p' CMakeLis
 deb: deps
 	@tools/install-packages debhelper
 	rm -rf "$(BUILD)-packages/source" && mkdir -p "$(BUILD)-packages/source"
-	cp -r CMakeLists.txt Makefile README.md docs examples packaging packaging/debian src tools "$(BUILD)-packages/source"
+	cp -r CMakeLists.txt Makefile README.md bench docs examples packaging packaging/debian src tools "$(BUILD)-packages/source"
 	printf 'godwit (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' $(VERSION) \
 	    "$$(sed -n 's/^Maintainer: //p' packaging/debian/control)" "$$(date -R)" >"$(BUILD)-packages/source/debian/changelog"
 	cd "$(BUILD)-packages/source" && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign

@@ -5,8 +5,8 @@
  *
  * The stencil has 27 points on a periodic grid. The random graph has 20 edges out of each rank. Rank 0 shows its plan.
  */
-#include "../src/cmd/bench/measure/stencil.h"
 #include "../tests/random.h"
+#include "measure/stencil.h"
 
 #include <mpi.h>
 #include <stdbool.h>

@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src/cmd/bench"))
-
 import matplotlib
 from godwit_bench import BenchError, page, results
 from godwit_bench.text import printable

@@ -44,7 +44,7 @@ endfunction()
 
 add_custom_target(manuals ALL)
 add_dependencies(manuals mpiexec mpicc godwit-info)
-file(GLOB manual_sources_godwit-bench ../src/cmd/bench/godwit_bench/*.py)
+file(GLOB manual_sources_godwit-bench ../bench/godwit_bench/*.py)
 add_manual(mpiexec ./mpiexec --help "run an MPI job" mpirun mpiexec.hydra)
 get_property(wrapper_names GLOBAL PROPERTY wrapper_names)
 list(REMOVE_ITEM wrapper_names mpicc)

@@ -40,8 +40,8 @@ const struct setting setting_table[] = {
      CPU_LIMIT - 1, "Where the polling thread of offload progress runs; auto takes a core that has no rank."},
     {"GODWIT_EAGER_LIMIT", SETTING_NUMBER, &settings.eager_limit, "auto", "auto, or 0 to 32768 bytes", SETTING_AUTO,
      EAGER_LIMIT_MOST,
-     "The longest message that is sent before its receive is known to be posted; auto is 128 KiB in a node, 256 KiB "
-     "over TCP for data with no gaps, and otherwise 16 KiB."},
+     "The longest message that is sent before its receive is known to be posted; auto is 16 to 256 KiB, by the "
+     "transport and the size of the job."},
     {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
      INT64_MAX,
      "How much a rank buffers for messages that have no receive yet; past it, senders send envelopes only, unless that "

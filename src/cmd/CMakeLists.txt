@@ -28,5 +28,3 @@ endif()
 
 add_executable(godwit-info info.c prefix.c swap.c)
 target_link_libraries(godwit-info PRIVATE godwit_core)
-
-add_subdirectory(bench)
