@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/program.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/family.h"
@@ -11,9 +12,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -135,29 +134,6 @@ static char **variables_join(char *added[], size_t count)
     return list;
 }
 
-/* Returns an errno value. */
-static int mpiexec_start(char **arguments, char **variables, int lifeline, pid_t *pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, lifeline, LIFELINE_FD);
-    posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE_FD + (lifeline >= 0));
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-    int cause = posix_spawn(pid, arguments[0], &actions, &attributes, arguments, variables);
-
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
-}
-
 int child_start(char **arguments, int ranks, const char *port, pid_t *child)
 {
     char path[PATH_MAX], parent[BOOT_VALUE_LIMIT], siblings[sizeof FAMILY_SIBLINGS + 16], stats[PATH_MAX];
@@ -181,7 +157,8 @@ int child_start(char **arguments, int ranks, const char *port, pid_t *child)
 
     arguments[0] = path;
 
-    int cause = mpiexec_start(arguments, variables, lifeline, child);
+    int descriptors[] = {-1, STDOUT_FILENO, STDERR_FILENO, [LIFELINE_FD] = lifeline};
+    int cause = program_start(path, arguments, variables, descriptors, LIFELINE_FD + (lifeline >= 0), child);
 
     arguments[0] = NULL;
     free(variables);

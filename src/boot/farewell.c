@@ -2,11 +2,10 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/program.h"
 #include "boot/launcher.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -59,21 +58,14 @@ static int deputy_start(int socket)
                                 "{ while read -r word; do last=$word; done; "
                                 "[ \"$last\" = due ] && echo cmd=finalize && read -r word <&1; } <&3 &",
                                 NULL};
-    posix_spawn_file_actions_t actions;
     int ends[2];
     pid_t shell;
 
     if (AVOIDING_STDIO(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)))
         return -1;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
-    int cause = posix_spawn(&shell, "/bin/sh", &actions, NULL, arguments, (char *[]){NULL});
+    int cause = program_start("/bin/sh", arguments, (char *[]){NULL}, (int[]){ends[1], socket, -1}, 3, &shell);
 
-    posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (cause) {
         close(ends[0]);

@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define INIT_REQUEST "cmd=init pmi_version=1 pmi_subversion=1"
@@ -100,7 +101,8 @@ static int plain_describe(int nodes[])
  * until this process can be reaped. */
 static void failure_show(void)
 {
-    if (!_Fork()) {
+    /* A fork that runs none of the program's handlers. */
+    if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
         nanosleep(&(struct timespec){.tv_nsec = SECOND / 2}, NULL);
         _exit(0);
     }

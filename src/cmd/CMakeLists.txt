@@ -2,7 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
 add_executable(mpiexec ${mpiexec_sources} prefix.c swap.c)
-target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc)
+target_link_libraries(mpiexec PRIVATE godwit_core PkgConfig::hwloc util)
 add_dependencies(mpiexec godwit_audit)
 foreach(name mpirun mpiexec.hydra)
     add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec

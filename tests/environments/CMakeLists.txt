@@ -9,6 +9,8 @@ add_refusal(no_single_copy process_vm_readv process_vm_writev)
 add_refusal(no_remote_write process_vm_writev)
 add_refusal(no_membarrier membarrier)
 add_refusal(no_vmsplice vmsplice)
+add_test(NAME environments/no_close_range COMMAND refuse close_range -- $<TARGET_FILE:unit_program>)
+set_tests_properties(environments/no_close_range PROPERTIES SKIP_RETURN_CODE 77)
 
 foreach(source ../mpi/traffic.c long_messages.c)
     get_filename_component(name ${source} NAME_WE)

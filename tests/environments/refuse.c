@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SKIPPED = 77 };
+enum { SKIPPED = 77, PIDFD_OPEN = 434, CLOSE_RANGE = 436 };
 
 static unsigned call_number(const char *name)
 {
@@ -21,7 +21,11 @@ static unsigned call_number(const char *name)
         return SYS_membarrier;
     if (!strcmp(name, "vmsplice"))
         return SYS_vmsplice;
-    errx(2, "%s is not process_vm_readv, process_vm_writev, membarrier or vmsplice", name);
+    if (!strcmp(name, "pidfd_open"))
+        return PIDFD_OPEN;
+    if (!strcmp(name, "close_range"))
+        return CLOSE_RANGE;
+    errx(2, "%s is not a call that this program knows", name);
 }
 
 static void refuse(unsigned number)

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
@@ -58,6 +60,12 @@ static inline void test_open(int level)
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     CHECK(provided >= level);
+}
+
+/* glibc has gettid only since 2.30. */
+static inline pid_t own_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
 }
 
 /* The node that the test suite has put a rank of the world on. */

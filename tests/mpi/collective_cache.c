@@ -3,18 +3,10 @@
  *
  * run: 2
  */
+#include "heap.h"
 #include "p2p.h"
 
-#include <malloc.h>
-
 enum { MOST_BLOCKS = 200000, ALLOWED = 9 << 20 };
-
-static size_t allocated(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-
-    return heap.uordblks + heap.hblkhd;
-}
 
 /* The large type is only a part of the one that the call is given. */
 static void broadcast_with_new_type(int blocks, int step, MPI_Comm comm)
@@ -47,7 +39,7 @@ int main(void)
     /* A transport may set up its buffers on first use. */
     broadcast_with_new_type(MOST_BLOCKS, 0, WORLD);
 
-    size_t before = allocated();
+    long before = allocated();
 
     for (int step = 0; step < 64; step++)
         broadcast_with_new_type(step % 16 ? MOST_BLOCKS / 16 : MOST_BLOCKS, step, comms[step % COUNT_OF(comms)]);

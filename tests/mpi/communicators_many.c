@@ -1,8 +1,7 @@
 /* 100,000 communicators alive at once, each small and with traffic of its own.
  * run: 2 */
 #include "check.h"
-
-#include <malloc.h>
+#include "heap.h"
 
 enum { ALIVE = 100000, STEP = 97, BYTES_EACH = 512 };
 
@@ -14,12 +13,12 @@ int main(void)
 {
     test_open(MPI_THREAD_SINGLE);
 
-    long before = (long)mallinfo2().uordblks;
+    long before = allocated();
 
     for (int i = 0; i < ALIVE; i++)
         MPI_Comm_dup(i ? comms[i / 2] : WORLD, &comms[i]);
     MPI_Barrier(WORLD);
-    CHECK((long)mallinfo2().uordblks - before < (long)ALIVE * BYTES_EACH);
+    CHECK(allocated() - before < (long)ALIVE * BYTES_EACH);
 
     /* Received in the opposite order, so only its communicator tells one message from another. */
     for (int i = 0; i < ALIVE; i += STEP) {

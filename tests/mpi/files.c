@@ -305,7 +305,7 @@ static int digits_read_c(void *user, MPI_Datatype type, MPI_Count count, void *s
     int bytes;
 
     MPI_Type_size(type, &bytes);
-    CHECK(state == folder && gettid() == getpid() && bytes == 2 * sizeof(int));
+    CHECK(state == folder && own_thread_id() == getpid() && bytes == 2 * sizeof(int));
     for (int i = 0; i < count; i++)
         ((int *)user)[first + i] = ((char *)stored)[i] - '0';
     return MPI_SUCCESS;

@@ -4,8 +4,7 @@
  * run: 8 GODWIT_PROGRESS=manual
  */
 #include "files.h"
-
-#include <malloc.h>
+#include "heap.h"
 
 /* The type has 3^25 runs, so looking at each would take hours. */
 static void test_view_of_repeated_parts(void)
@@ -28,13 +27,6 @@ static void test_view_of_repeated_parts(void)
     CHECK_EQUAL(offset, 9);
     MPI_Type_free(&type);
     MPI_File_close(&file);
-}
-
-static long allocated(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-
-    return (long)(heap.uordblks + heap.hblkhd);
 }
 
 /* The ranks take turns to have a window to themselves. One aggregator must not keep room for each of them. */

@@ -144,7 +144,7 @@ static void test_atomic(void)
 
 static void *write_blocked(void *pipe_end)
 {
-    CHECK_EQUAL(write(*(int *)pipe_end, &(int){gettid()}, sizeof(int)), sizeof(int));
+    CHECK_EQUAL(write(*(int *)pipe_end, &(int){own_thread_id()}, sizeof(int)), sizeof(int));
     MPI_File_write(contested, "a", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     return NULL;
 }

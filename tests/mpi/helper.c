@@ -23,7 +23,7 @@ static int other_threads(int *id)
     for (struct dirent *entry; (entry = readdir(folder));) {
         int found = (int)strtol(entry->d_name, NULL, 10);
 
-        if (found && found != gettid()) {
+        if (found && found != own_thread_id()) {
             *id = found;
             count++;
         }
@@ -95,7 +95,7 @@ static volatile sig_atomic_t handled_by;
 
 static void note_thread(int number)
 {
-    handled_by = number == SIGUSR2 ? gettid() : -1;
+    handled_by = number == SIGUSR2 ? own_thread_id() : -1;
     pipe_tell(1);
 }
 
@@ -105,7 +105,7 @@ static void test_handler_runs_during_a_wait(void)
     pipe_barrier();
     if (rank == 0) {
         message_expect(WORLD, 1, 1, SHORT);
-        CHECK_EQUAL(handled_by, gettid());
+        CHECK_EQUAL(handled_by, own_thread_id());
     } else {
         await_sleep(peers[0].pid);
         kill(peers[0].pid, SIGUSR2);
@@ -139,13 +139,13 @@ static void run_shell(void)
 
 int main(void)
 {
-    unsigned long long blocked = blocked_signals(gettid());
+    unsigned long long blocked = blocked_signals(own_thread_id());
     int helper = 0;
 
     offload_to_last_cpu();
     CHECK_EQUAL(other_threads(&helper), 0);
     test_open(MPI_THREAD_SINGLE);
-    CHECK_EQUAL(blocked_signals(gettid()), blocked);
+    CHECK_EQUAL(blocked_signals(own_thread_id()), blocked);
     pipes_open();
 
     case_begin("signals");

@@ -32,7 +32,7 @@ static void *thread_main(void *argument)
 {
     struct thread *thread = argument;
 
-    thread->id = gettid();
+    thread->id = own_thread_id();
     thread->run(thread);
     thread->done = true;
     return NULL;

@@ -189,7 +189,7 @@ static void on_event(MPI_T_event_instance event, MPI_T_event_registration regist
     SUCCEEDS(MPI_T_event_get_source(event, &source));
     SUCCEEDS(MPI_T_event_get_timestamp(event, &time));
     CHECK_EQUAL(MPI_T_event_read(event, 3, &second), MPI_T_ERR_INVALID_INDEX);
-    CHECK(gettid() == getpid() && second == log->values[1] && source == 0 && time >= log->time && !log->freed);
+    CHECK(own_thread_id() == getpid() && second == log->values[1] && source == 0 && time >= log->time && !log->freed);
     log->time = time;
     log->seen++;
 }

@@ -42,7 +42,7 @@ static int ticket_drawn(char kind, int target)
 
 static void *claim_run(void *unused)
 {
-    claim.thread_id = gettid();
+    claim.thread_id = own_thread_id();
     sem_post(&claim.started);
     claim.ticket = ticket_drawn(claim.kind, claim.target);
     sem_post(&claim.holds);

@@ -1,13 +1,13 @@
 #include "cmd/mpiexec/canary.h"
 
 #include "base/clock.h"
+#include "base/program.h"
 #include "cmd/mpiexec/descendants.h"
 #include "cmd/mpiexec/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,26 +28,13 @@ static void canary_spawn(void)
     static char *arguments[] = {"sh", "-c",
                                 "trap '' USR1 USR2 ALRM TSTP; ulimit -c 0; printf %s $0 >/proc/self/comm; read -r word",
                                 "godwit-canary", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return;
-    posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     link_socket = ends[0];
-    if (posix_spawn(&pid, "/bin/sh", &actions, &attributes, arguments, (char *[]){NULL}))
+    if (program_start("/bin/sh", arguments, (char *[]){NULL}, (int[]){ends[1], ends[1], ends[1]}, 3, &pid))
         descriptor_close(&link_socket);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
 }
 
