@@ -14,6 +14,7 @@ from jobs import ACTOR, MPIEXEC, PREFIX, Result, Word, run, script, start
 DIRECT = (MPIEXEC, "-n", 3, ACTOR)
 # The script stays between mpiexec and the MPI program, and passes its status on.
 WRAPPED = (*script(3, '"$0" "$@"; exit $?'), ACTOR)
+WITHOUT_PIDFD = (PREFIX / "tests/environments/refuse", "pidfd_open", "--")
 launchers = pytest.mark.parametrize("launcher", [DIRECT, WRAPPED], ids=["direct", "wrapped"])
 
 
@@ -57,8 +58,10 @@ def test_exit_without_finalize(launcher: tuple[Word, ...], code: int, status: in
         (*DIRECT, "exec"),
         (*script(3, '"$0" signal 9; sleep 600'), ACTOR),
         (*script(3, '"$0" signal 9; "$0"; sleep 600'), ACTOR),
+        (*WITHOUT_PIDFD, *script(3, '"$0" signal 9; sleep 600'), ACTOR),
+        (*WITHOUT_PIDFD, *script(3, '"$0" signal 9 & exec sleep 600'), ACTOR),
     ],
-    ids=["exec", "script-goes-on", "script-runs-another"],
+    ids=["exec", "script-goes-on", "script-runs-another", "old-kernel", "old-kernel-never-reaped"],
 )
 def test_a_rank_outlives_its_mpi_process(command: tuple[Word, ...]) -> None:
     status, (message,) = verdict(run(*command))

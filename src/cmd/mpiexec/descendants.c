@@ -45,6 +45,18 @@ char process_state(pid_t pid)
     return process.state;
 }
 
+/* A main thread that has left before the others is a zombie too. The folder has two links, and one for each thread. */
+bool process_has_ended(pid_t pid)
+{
+    char path[sizeof "/proc/-2147483648/task"];
+    struct stat threads;
+
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    if (kill(pid, 0))
+        return errno == ESRCH;
+    return process_state(pid) == 'Z' && !stat(path, &threads) && threads.st_nlink <= 3;
+}
+
 static size_t processes_list(struct process **processes)
 {
     struct process process;

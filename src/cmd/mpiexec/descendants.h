@@ -20,6 +20,9 @@ size_t descendants_list(struct process **list, bool stops_at_mpiexec);
 /* Its letter in /proc, or 0. */
 char process_state(pid_t pid);
 
+/* Whether or not its parent has reaped it. */
+bool process_has_ended(pid_t pid);
+
 /* If it `is_gentle`, it leaves out those below another mpiexec, and continues those that are stopped. It never signals
  * the process group `spared`, which may be -1. False if /proc shows no descendant. */
 bool descendants_signal(int signal_number, bool is_gentle, pid_t spared);

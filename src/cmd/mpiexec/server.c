@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "boot/store.h"
+#include "cmd/mpiexec/descendants.h"
 #include "cmd/mpiexec/foreign.h"
 #include "cmd/mpiexec/inquiry.h"
 #include "cmd/mpiexec/loop.h"
@@ -14,8 +15,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+/* The call has this number on every architecture. Headers before Linux 5.3 lack it. */
+enum { PIDFD_OPEN = 434, OPENER_CHECK_INTERVAL = SECOND / 4 };
 
 struct client *clients;
 static struct store store;
@@ -68,7 +71,7 @@ static void client_open(struct client *client, pid_t sender, bool by_session)
     client->opener_pid = sender;
     if (sender == client->rank_pid)
         return;
-    client->process_fd = (int)syscall(SYS_pidfd_open, sender, 0);
+    client->process_fd = (int)syscall(PIDFD_OPEN, sender, 0);
     if (client->process_fd < 0 && errno == ESRCH)
         client_lose(client);
 }
@@ -268,8 +271,39 @@ static void process_ended(void *subject)
         client_lose(client);
 }
 
+/* Linux 4.18 has no pidfd, and some containers refuse it. */
+static bool client_needs_checks(const struct client *client)
+{
+    return client->state == CLIENT_OPEN && client->opener_pid != client->rank_pid && client->opener_pid > 0 &&
+           client->process_fd < 0 && !client->lost_time;
+}
+
+static void openers_check(void)
+{
+    static int64_t check_time;
+    bool is_due = false;
+
+    for (int i = 0; i < placement.own_count; i++) {
+        struct client *client = &clients[placement.own_ranks[i]];
+        pid_t opener = client->opener_pid;
+
+        if (!client_needs_checks(client))
+            continue;
+        while (loop_due(check_time)) {
+            check_time = clock_now() + OPENER_CHECK_INTERVAL;
+            is_due = true;
+        }
+        if (is_due && process_has_ended(opener)) {
+            server_collect(placement.own_ranks[i]);
+            if (client->opener_pid == opener)
+                client_lose(client);
+        }
+    }
+}
+
 void server_watch(void)
 {
+    openers_check();
     for (int i = 0; i < placement.own_count; i++) {
         struct client *client = &clients[placement.own_ranks[i]];
 
