@@ -101,8 +101,10 @@ static OUT_OF_LINE int call_begin(const struct call *call, MPI_Request *handle)
     }
     *handle = request_handle(access.request);
     origin_let_go(access.request);
-    if (target && target->mapped)
+    if (target && target->mapped) {
+        fence_acquire(); /* the request is complete, so the loads of a get must be */
         window_glance_at_times(window);
+    }
     return OK;
 }
 

@@ -17,6 +17,22 @@ static inline void fence_light(void)
 
 void fence_full(void);
 
+/* Keeps later loads and stores behind earlier loads. */
+static inline void fence_acquire(void)
+{
+#ifndef __SANITIZE_THREAD__ /* gcc refuses a bare fence there */
+    atomic_thread_fence(memory_order_acquire);
+#endif
+}
+
+/* Makes a full fence of the read-modify-write before it. On x86 it is one already. */
+static inline void fence_after_atomic(void)
+{
+#ifndef __x86_64__
+    fence_full();
+#endif
+}
+
 enum fence_reach { FENCE_THREADS, FENCE_PROCESSES };
 
 /* Lets heavy fences of that reach work for this process; false where the kernel refuses membarrier.

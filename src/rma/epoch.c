@@ -252,6 +252,7 @@ int epoch_unlock(struct peer *target)
     if (!target->lock)
         fence_full();
     lock_drop(target);
+    fence_after_atomic();
     target->open = false;
     if (!--window->lock_count)
         access_set(window, ACCESS_NONE);
@@ -289,7 +290,9 @@ int epoch_unlock_all(struct window *window)
 
 INLINE int flush_finish(struct window *window, bool local)
 {
-    if (!local)
+    if (local)
+        fence_acquire(); /* a get from mapped memory is complete once its loads are */
+    else
         fence_full();
     window_glance_at_times(window);
     return window_fault(window);
