@@ -8,6 +8,7 @@
 #include <linux/mman.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* A writer earns its own ring by this many frames, each kibibyte counting as one more. */
 enum { TRAFFIC_FOR_OWN_RING = 48 };
@@ -110,10 +111,11 @@ static uint32_t take_back_cells(struct route *route, uint32_t cell)
  * than a fault for each. */
 static void populate_bodies(struct route *route)
 {
+    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which Linux refuses before 5.14 */
     uint8_t *bodies = route->ring->bodies;
 
     route->populated = true;
-    madvise(bodies - (uintptr_t)bodies % PAGE_BYTES, RING_BYTES, MADV_POPULATE_WRITE);
+    madvise(bodies - (uintptr_t)bodies % (unsigned)getpagesize(), RING_BYTES, POPULATE_WRITE);
 }
 
 static bool claim_shared(struct route *route, uint32_t span, struct ring_position *start, struct ring_position *end)
