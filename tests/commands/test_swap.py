@@ -1,7 +1,6 @@
 """Programs that were built for another MPI, played by a library of that soname whose every call fails."""
 
 import os
-import platform
 import shutil
 import sys
 from pathlib import Path
@@ -291,7 +290,7 @@ def test_the_module_needs_no_library_and_hooks_no_symbol() -> None:
     listing = run("readelf", "--dynamic", "--dyn-syms", PREFIX / "lib/godwit/audit.so").output
     assert "la_objsearch" in listing
     assert "la_symbind" not in listing
-    assert "NEEDED" not in listing or platform.machine() != "x86_64"
+    assert "NEEDED" not in listing
 
 
 def test_what_a_rank_starts_gets_the_users_environment(prefix: Path) -> None:
