@@ -10,7 +10,7 @@
 #include "api/window.h"
 #include "base/memory.h"
 #include "boot/boot.h"
-#include "p2p/fabric_match.h"
+#include "p2p/protocol/matcher.h"
 
 #include <limits.h>
 

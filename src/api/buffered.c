@@ -4,7 +4,7 @@
 #include "api/message.h"
 #include "api/session.h"
 #include "p2p/buffered.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 #include <stdlib.h>
 

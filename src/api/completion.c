@@ -1,6 +1,6 @@
 /* The wait, test and get_status calls. Each is one of three ways of looking, at any, all or some of its requests. */
 #include "api/request.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 struct batch {
     int count;

@@ -13,9 +13,9 @@
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/answer.h"
+#include "p2p/core/envelope.h"
+#include "p2p/core/request.h"
 #include "p2p/engine.h"
-#include "p2p/envelope.h"
-#include "p2p/request.h"
 
 #include <fcntl.h>
 #include <pthread.h>

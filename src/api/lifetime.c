@@ -10,7 +10,7 @@
 #include "comm/port.h"
 #include "io/worker.h"
 #include "p2p/engine.h"
-#include "transport/segment.h"
+#include "transport/shm/segment.h"
 
 #include <pthread.h>
 

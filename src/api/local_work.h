@@ -4,7 +4,7 @@
 
 #include "base/lock.h"
 #include "datatype/buffer.h"
-#include "p2p/tally.h"
+#include "p2p/core/tally.h"
 
 enum { LONG_WORK_BYTES = 64 << 10 };
 

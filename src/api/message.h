@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/request.h"
-#include "p2p/receive.h"
-#include "p2p/send.h"
+#include "p2p/protocol/receive.h"
+#include "p2p/protocol/send.h"
 
 struct sending {
     struct comm *comm;

@@ -2,7 +2,7 @@
 #include "p2p/partitioned.h"
 
 #include "api/message.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 static int make(bool sending, const void *buf, int partitions, MPI_Count count, MPI_Datatype type, int peer, int tag,
                 MPI_Comm handle, MPI_Info info, MPI_Request *request)

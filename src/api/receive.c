@@ -1,6 +1,6 @@
 /* Receives, probes and matched probes. */
 #include "api/message.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 int api_recv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
 {

@@ -4,7 +4,7 @@
 #include "api/file.h"
 #include "api/generalized.h"
 #include "io/access.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 int request_blame(const struct request *request, int error)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/args.h"
-#include "p2p/request.h"
+#include "p2p/core/request.h"
 
 INLINE MPI_Request request_handle(const struct request *request)
 {

@@ -8,7 +8,7 @@
 #include "api/lifetime.h"
 #include "base/memory.h"
 #include "p2p/buffered.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 #include <strings.h>
 

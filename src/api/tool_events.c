@@ -1,9 +1,9 @@
-/* The events of p2p/events.h, as tools see them. One thread at a time delivers them, in order, and only where the
+/* The events of p2p/core/events.h, as tools see them. One thread at a time delivers them, in order, and only where the
  * application could have called MPI itself; so a callback need meet no requirement of safety. */
 #include "api/tool.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "p2p/events.h"
+#include "p2p/core/events.h"
 
 static const struct {
     const char *name;

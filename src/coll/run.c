@@ -3,8 +3,8 @@
 #include "coll/run.h"
 
 #include "base/memory.h"
+#include "p2p/match/posted.h"
 #include "p2p/p2p.h"
-#include "p2p/slot.h"
 
 /* Blocking collectives follow one another in the same order everywhere, so one tag serves them all and stays in the
  * header cache. The others may overlap. Persistent ones have a range apart: they can outlive any number of starts. */

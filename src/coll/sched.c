@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "p2p/slot.h"
+#include "p2p/match/posted.h"
 
 struct scratch {
     struct scratch *next;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "datatype/op.h"
-#include "p2p/team.h"
+#include "p2p/core/team.h"
 
 enum step_kind { STEP_SEND, STEP_RECV, STEP_RECV_COMBINE, STEP_WAIT, STEP_COPY, STEP_COMBINE, STEP_CALL };
 
@@ -64,8 +64,8 @@ void sched_wait(struct sched *s);
 /* Appends the steps of a schedule that has neither scratch nor slots. */
 void sched_extend(struct sched *s, const struct sched *from);
 
-/* A receive slot (p2p/slot.h), which lasts as long as the schedule. Tell its number to the one rank that will send to
- * it. The schedule must be persistent, and have one message for the slot in each run. */
+/* A receive slot (p2p/match/posted.h), which lasts as long as the schedule. Tell its number to the one rank that will
+ * send to it. The schedule must be persistent, and have one message for the slot in each run. */
 uint32_t sched_slot(struct sched *s);
 void sched_send_slot(struct sched *s, struct buffer data, int peer, uint32_t slot);
 void sched_recv_slot(struct sched *s, struct buffer data, int peer, uint32_t slot);

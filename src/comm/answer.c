@@ -8,13 +8,13 @@
 #include "boot/boot.h"
 #include "boot/inquiry.h"
 #include "comm/comm.h"
-#include "p2p/budget.h"
-#include "p2p/helper.h"
+#include "p2p/core/tally.h"
+#include "p2p/match/budget.h"
+#include "p2p/match/posted.h"
 #include "p2p/partitioned.h"
-#include "p2p/receive.h"
-#include "p2p/slot.h"
-#include "p2p/tally.h"
-#include "p2p/wait.h"
+#include "p2p/progress/thread.h"
+#include "p2p/progress/wait.h"
+#include "p2p/protocol/receive.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>

@@ -1,7 +1,7 @@
 /* Groups: ordered sets of processes. One never changes once made, so communicators and handles share it. */
 #pragma once
 
-#include "p2p/team.h"
+#include "p2p/core/team.h"
 
 struct group {
     struct object object;

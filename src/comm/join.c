@@ -8,9 +8,9 @@
 #include "boot/jobs.h"
 #include "coll/coll.h"
 #include "comm/port.h"
-#include "p2p/agreement.h"
 #include "p2p/engine.h"
 #include "p2p/p2p.h"
+#include "transport/agreement.h"
 
 #include <stdio.h>
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "boot/children.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "io/file.h"
-#include "p2p/progress.h"
-#include "p2p/request.h"
+#include "p2p/core/request.h"
+#include "p2p/progress/progress.h"
 
 enum access_place { AT_OFFSET, AT_POINTER, AT_SHARED, AT_SHARED_IN_ORDER };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/file.h"
-#include "p2p/progress.h"
+#include "p2p/progress/progress.h"
 
 enum keeper_tag { TAG_POINTER_ASKED = 1, TAG_POINTER_TOLD, TAG_TOKEN_ASKED, TAG_TOKEN_LENT, TAG_TOKEN_RETURNED };
 

@@ -5,8 +5,8 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "p2p/tally.h"
-#include "p2p/wait.h"
+#include "p2p/core/tally.h"
+#include "p2p/progress/wait.h"
 
 #include <errno.h>
 

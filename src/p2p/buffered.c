@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "p2p/progress.h"
+#include "p2p/progress/progress.h"
 
 struct copy {
     struct list node;

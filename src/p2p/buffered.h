@@ -2,7 +2,7 @@
  * can fragment the buffer, and a message needs no more of it than its own length. */
 #pragma once
 
-#include "p2p/send.h"
+#include "p2p/protocol/send.h"
 
 #define SEND_BUFFER_UNLIMITED SIZE_MAX
 

@@ -2,14 +2,14 @@
 
 #include "base/error.h"
 #include "base/futex.h"
-#include "p2p/admit.h"
-#include "p2p/helper.h"
 #include "p2p/meeting.h"
-#include "p2p/outbox.h"
-#include "p2p/push.h"
-#include "p2p/receive.h"
-#include "p2p/send.h"
-#include "p2p/wait.h"
+#include "p2p/progress/thread.h"
+#include "p2p/progress/wait.h"
+#include "p2p/protocol/admit.h"
+#include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/receive.h"
+#include "p2p/protocol/send.h"
+#include "p2p/wire/outbox.h"
 
 static enum { UNSTARTED, BROKEN, STARTED } state;
 static bool is_open;

@@ -4,12 +4,12 @@
 #include "base/futex.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "p2p/admit.h"
-#include "p2p/agreement.h"
-#include "p2p/receive.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
+#include "p2p/protocol/admit.h"
+#include "p2p/protocol/receive.h"
+#include "transport/agreement.h"
 #include "transport/choice.h"
-#include "transport/handover.h"
+#include "transport/shm/handover.h"
 
 static pthread_t thread;
 static bool is_pending, is_joinable;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "p2p/receive.h"
-#include "p2p/send.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
+#include "p2p/protocol/receive.h"
+#include "p2p/protocol/send.h"
 
 /* Waits for a request that is not persistent, frees it and returns its error. `status` may be NULL. */
 int p2p_complete(struct request *request, struct status *status);

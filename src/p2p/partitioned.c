@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "p2p/receive.h"
-#include "p2p/send.h"
+#include "p2p/protocol/receive.h"
+#include "p2p/protocol/send.h"
 
 enum { TAG_LIMIT = 1 << 23 };
 

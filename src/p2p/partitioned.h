@@ -1,7 +1,7 @@
 /* Partitioned sends and receives: persistent requests whose buffer is handed over, and arrives, in parts. */
 #pragma once
 
-#include "p2p/request.h"
+#include "p2p/core/request.h"
 
 /* An inactive request. `data` is the whole buffer, and its count a multiple of `partitions`. `peer` may be NOBODY. */
 int partitioned_new(struct team *team, bool sending, struct buffer data, int partitions, int peer, int tag,

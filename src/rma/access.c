@@ -3,7 +3,7 @@
 #include "rma/access.h"
 
 #include "base/error.h"
-#include "p2p/tally.h"
+#include "p2p/core/tally.h"
 #include "rma/epoch.h"
 #include "rma/origin.h"
 

@@ -1,7 +1,7 @@
 /* Spinning on a word that a node's ranks share. */
 #pragma once
 
-#include "p2p/progress.h"
+#include "p2p/progress/progress.h"
 
 #include <sched.h>
 

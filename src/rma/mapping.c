@@ -8,7 +8,7 @@
 #include "base/settings.h"
 #include "coll/coll.h"
 #include "comm/create.h"
-#include "transport/handover.h"
+#include "transport/shm/handover.h"
 
 #include <errno.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "comm/comm.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 enum flavor { FLAVOR_CREATE, FLAVOR_ALLOCATE, FLAVOR_SHARED, FLAVOR_DYNAMIC };
 enum lock_kind { LOCK_NONE, LOCK_SHARED, LOCK_EXCLUSIVE };

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/boot.h"
-#include "transport/network.h"
 #include "transport/ofi/devices.h"
 #include "transport/ofi/fabric.h"
+#include "transport/stream/network.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
  * The commonest case, a short frame on a ring of one's own, is inline. */
 #pragma once
 
-#include "transport/network.h"
-#include "transport/segment.h"
+#include "transport/shm/segment.h"
+#include "transport/stream/network.h"
 
 /* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
 enum { CELLS_AHEAD = 4 };

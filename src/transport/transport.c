@@ -5,9 +5,9 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "transport/choice.h"
-#include "transport/handover.h"
 #include "transport/ofi/fabric.h"
 #include "transport/presence.h"
+#include "transport/shm/handover.h"
 
 #include <stdio.h>
 #include <stdlib.h>

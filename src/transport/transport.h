@@ -3,7 +3,7 @@
 #pragma once
 
 #include "boot/boot.h"
-#include "transport/shm.h"
+#include "transport/shm/shm.h"
 
 extern struct transports {
     atomic_bool networked; /* it may become so late, while another thread sleeps */

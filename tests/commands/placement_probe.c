@@ -1,7 +1,7 @@
 /* Run on the nodes a:2,b:2, it checks which teams have a placement and which share one. */
 #include "base/error.h"
 #include "boot/boot.h"
-#include "p2p/team.h"
+#include "p2p/core/team.h"
 
 #undef NDEBUG
 #include <assert.h>

@@ -3,10 +3,10 @@
 #include "fuzz.h"
 
 #include "boot/boot.h"
-#include "p2p/admit.h"
 #include "p2p/engine.h"
-#include "p2p/receive.h"
-#include "p2p/send.h"
+#include "p2p/protocol/admit.h"
+#include "p2p/protocol/receive.h"
+#include "p2p/protocol/send.h"
 
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS

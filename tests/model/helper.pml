@@ -1,4 +1,4 @@
-/* The helper's bell and its stop: help_when_rung and helper_stop of src/p2p/helper.c, with ring_helper of
+/* The helper's bell and its stop: help_when_rung and helper_stop of src/p2p/progress/thread.c, with ring_helper of
  * src/transport/presence.c. A peer that is held up rings until its work is done; then the application stops the
  * helper, while the peer may still be ringing. The helper must do the work, and must end.
  *

@@ -1,5 +1,5 @@
 /* Sleep and wake between ranks: src/transport/presence.c, route_commit, transport_poll, route_await_room and the
- * waits of src/p2p/wait.c. A writer sends through a ring of one cell, so the reader sleeps for want of a frame and
+ * waits of src/p2p/progress/wait.c. A writer sends through a ring of one cell, so the reader sleeps for want of a frame and
  * the writer for want of room. Every frame must arrive.
  *
  * FENCED is the mode for kernels that refuse membarrier. SHARED is the shared ring, where a rival may take the

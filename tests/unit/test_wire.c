@@ -1,8 +1,8 @@
 /* The header cache, framing, and the two things that a network's sleepers wait on: watches and bells. */
 #include "../random.h"
-#include "p2p/header_cache.h"
-#include "transport/bell.h"
-#include "transport/framing.h"
+#include "p2p/wire/header_cache.h"
+#include "transport/shm/doorbell.h"
+#include "transport/stream/framing.h"
 #include "transport/tcp/watch.h"
 
 #include <poll.h>

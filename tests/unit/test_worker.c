@@ -2,9 +2,9 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "io/worker.h"
+#include "p2p/core/tally.h"
 #include "p2p/engine.h"
-#include "p2p/tally.h"
-#include "p2p/wait.h"
+#include "p2p/progress/wait.h"
 
 #include <sched.h>
 #include <semaphore.h>

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cmd/mpiexec/loop.h"
-#include "transport/spelling.h"
+#include "transport/stream/spelling.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 

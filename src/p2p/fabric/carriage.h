@@ -1,7 +1,7 @@
 /* What sending and receiving share under fabric matching. */
 #pragma once
 
-#include "p2p/fabric_match.h"
+#include "p2p/protocol/matcher.h"
 #include "transport/ofi/station.h"
 
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Receives and probes that the fabric matches. */
-#include "p2p/receive.h"
+#include "p2p/protocol/receive.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "p2p/fabric/carriage.h"
-#include "p2p/outbox.h"
-#include "p2p/progress.h"
+#include "p2p/progress/progress.h"
+#include "p2p/wire/outbox.h"
 
 static struct carriage drain;
 

@@ -1,11 +1,11 @@
 /* Sends that the fabric matches. */
-#include "p2p/send.h"
+#include "p2p/protocol/send.h"
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "p2p/fabric/carriage.h"
-#include "p2p/progress.h"
+#include "p2p/progress/progress.h"
 
 static size_t sends;
 static int64_t refused_since;

@@ -8,9 +8,9 @@
 #include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/module.h"
-#include "transport/address.h"
 #include "transport/ofi/devices.h"
-#include "transport/spelling.h"
+#include "transport/stream/address.h"
+#include "transport/stream/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>

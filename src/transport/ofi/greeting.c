@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/jobs.h"
-#include "transport/network.h"
-#include "transport/spelling.h"
+#include "transport/stream/network.h"
+#include "transport/stream/spelling.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
  *
  * Providers repeat lost datagrams and finish connecting only while they are polled, and not all have a descriptor. So
  * a timer stands beside the provider's descriptor. It ticks fast after traffic, and ever more slowly without. */
-#include "transport/network.h"
+#include "transport/stream/network.h"
 
 #include "base/clock.h"
 #include "base/descriptor.h"

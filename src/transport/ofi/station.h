@@ -4,8 +4,8 @@
  * fabric matches. */
 #pragma once
 
-#include "transport/connection.h"
 #include "transport/ofi/fabric.h"
+#include "transport/stream/connection.h"
 
 enum { TAG_OF_LIBRARY = 1 };
 

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "boot/boot.h"
-#include "transport/network.h"
-#include "transport/spelling.h"
+#include "transport/stream/network.h"
+#include "transport/stream/spelling.h"
 
 #include <stdio.h>
 #include <stdlib.h>

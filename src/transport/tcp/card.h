@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boot/boot.h"
-#include "transport/address.h"
+#include "transport/stream/address.h"
 #include "transport/tcp/handshake.h"
 
 #include <limits.h>

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "boot/jobs.h"
-#include "transport/network.h"
+#include "transport/stream/network.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 #include "transport/transport.h"

@@ -1,7 +1,7 @@
 /* A connection over TCP, as the files of this folder see it. */
 #pragma once
 
-#include "transport/connection.h"
+#include "transport/stream/connection.h"
 #include "transport/tcp/watch.h"
 
 struct peer {

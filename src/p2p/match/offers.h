@@ -1,0 +1,29 @@
+/* The offers among the unexpected messages. Each can be found by its sender's id, for a cancel. And one that withholds
+ * its data only for the sake of the budget can be fetched ahead of its receive, which completes the send. */
+#pragma once
+
+#include "p2p/core/request.h"
+#include "p2p/match/unexpected.h"
+
+/* It lies behind its message, in the same block. */
+struct offer {
+    struct match_entry by_id; /* until the fetch begins */
+    struct message *message;
+    char *fetched; /* the data, once the fetch has begun */
+    bool has_arrived;
+    struct request *receive; /* one that has matched it while the data was on its way */
+};
+
+void offer_enter(struct message *message, struct offer *offer);
+void offer_forget(struct offer *offer);
+
+/* NULL if it has been received, or is being fetched. */
+struct message *offer_find(const struct link *link, uint32_t id);
+
+bool offers_withheld(void);
+
+/* False if there is no memory for it. */
+bool offer_fetch_oldest(void);
+
+/* Gives a receive the data that was fetched, now or when it has arrived, and frees the message. */
+void offer_deliver(struct offer *offer, struct request *receive);

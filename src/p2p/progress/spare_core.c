@@ -1,0 +1,42 @@
+#include "p2p/progress/spare_core.h"
+
+#include "boot/boot.h"
+#include "transport/shm/segment.h"
+
+#include <unistd.h>
+
+struct cpus {
+    cpu_set_t sets[CPU_LIMIT / CPU_SETSIZE];
+};
+
+static struct cpus cpus_of(pid_t process)
+{
+    struct cpus cpus = {0};
+
+    sched_getaffinity(process, sizeof cpus.sets, cpus.sets);
+    return cpus;
+}
+
+/* Counts down from the highest CPU, since ranks are placed from the lowest. */
+static int pick(const struct cpus *cpus, int skipped, bool without_rank)
+{
+    for (int cpu = CPU_LIMIT - 1; cpu >= 0; cpu--)
+        if (CPU_ISSET_S((size_t)cpu, sizeof cpus->sets, cpus->sets) && !(without_rank && segment_has_rank_on(cpu)) &&
+            skipped-- == 0)
+            return cpu;
+    return -1;
+}
+
+int spare_core(void)
+{
+    struct cpus own = cpus_of(0), launchers = cpus_of(job.program >= 0 ? getppid() : 0);
+    int own_count = CPU_COUNT_S(sizeof own.sets, own.sets), node_count = segment_cpu_count();
+    int unused = pick(&launchers, job.local_rank, true);
+
+    if (segment->cpu_quota < 2 * job.local_size)
+        return -1;
+    if (unused >= 0 || own_count < 2 || node_count < 2 * job.local_size)
+        return unused;
+    /* The rank has more cores than one: its own share, or the same set as every other rank. */
+    return pick(&own, own_count == node_count ? job.local_rank : 0, false);
+}

@@ -1,0 +1,165 @@
+/* Under independent progress the helper sleeps until a peer that is held up rings it. Under offload it polls. */
+#include "p2p/progress/thread.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/stats.h"
+#include "base/thread.h"
+#include "boot/boot.h"
+#include "p2p/progress/progress.h"
+#include "p2p/progress/spare_core.h"
+#include "p2p/wire/outbox.h"
+
+#include <poll.h>
+#include <string.h>
+
+/* In the middle of a transfer the next piece is about to come, as is the next one-sided operation after one. Staying
+ * costs less than being rung again. */
+enum { LINGER = 30 * MICROSECOND, NETWORK_LINGER = 100 * MICROSECOND };
+
+static pthread_t thread;
+static bool running;
+static atomic_bool stopping;
+
+bool helper_stopping(void)
+{
+    return atomic_load(&stopping);
+}
+
+/* It leaves as soon as the application wants the engine, or will do the work itself. */
+bool helper_visit(void)
+{
+    int64_t advanced_at = 0, linger = transports.networked ? NETWORK_LINGER : LINGER;
+
+    lock_enter_as_helper();
+
+    uint64_t sent_before = stats.header_bytes_sent, served_before = progress.orders_served;
+
+    ++*(progress.offloaded ? &stats.offload_passes : &stats.progress_wakeups);
+    progress.on_helper = true;
+    coalesce_end_bursts();
+    for (bool first = true; !LOAD(progress.waiters) && (first || !lock_awaited()); first = false) {
+        transport_look_everywhere();
+        if (progress_poll())
+            advanced_at = clock_now();
+        else if ((!progress.transfers && progress.orders_served == served_before) || progress.crowded ||
+                 progress.offloaded || clock_now() - advanced_at > linger)
+            break;
+    }
+    progress.on_helper = false;
+
+    bool worthwhile = stats.header_bytes_sent != sent_before || progress.orders_served != served_before ||
+                      progress.transfers || outbox_busy() || LOAD(progress.collectives);
+
+    progress_publish();
+    lock_leave();
+    /* What it has just sent may give another absent rank the next step of a collective. */
+    presence_ring_absent();
+    return worthwhile;
+}
+
+static void *help_when_rung(void *unused)
+{
+    while (!helper_stopping()) {
+        presence_helper_sleep();
+        if (!helper_stopping())
+            helper_visit();
+        presence_helper_idle();
+    }
+    return unused;
+}
+
+static bool burst_is_due(void)
+{
+    int64_t deadline = LOAD(coalescing.deadline);
+
+    return deadline && deadline <= clock_now();
+}
+
+static bool network_needs_visit(void)
+{
+    return poll(&(struct pollfd){.fd = network->descriptor(), .events = POLLIN}, 1, 0) > 0;
+}
+
+static void *help_by_polling(void *unused)
+{
+    int64_t visited_at = 0;
+
+    while (!helper_stopping()) {
+        /* It gives way to threads that queue for the lock, but their calls need not poll. */
+        bool may_visit = !LOAD(progress.waiters) && (!lock_awaited() || clock_now() - visited_at > MILLISECOND);
+
+        /* A waiting thread does all else, but it does not end a burst that began after its wait did. */
+        if (burst_is_due() || (may_visit && (presence_has_work() || (transports.networked && network_needs_visit())))) {
+            helper_visit();
+            visited_at = clock_now();
+        }
+        /* Several ranks' threads may have been given one core. */
+        sched_yield();
+    }
+    return unused;
+}
+
+static int offload_cpu(void)
+{
+    int cpu = settings.offload_cpu == SETTING_AUTO ? spare_core() : (int)settings.offload_cpu;
+
+    if (cpu < 0 && !atomic_flag_test_and_set(&segment->offload_refusal_told))
+        error_report("no core is spare for GODWIT_PROGRESS=offload, so progress is independent. Run fewer ranks, or "
+                     "name a core in GODWIT_OFFLOAD_CPU.");
+    return cpu;
+}
+
+static int launch(int cpu)
+{
+    int failure = thread_start(&thread,
+                               cpu != ANY_CPU         ? help_by_polling
+                               : transports.networked ? helper_watch_network
+                                                      : help_when_rung,
+                               cpu);
+
+    if (failure && cpu >= 0)
+        return FAIL(ERR_OTHER,
+                    "cannot start a thread on CPU %d: %s. Name one that the job may use in GODWIT_OFFLOAD_CPU.", cpu,
+                    strerror(failure));
+    if (failure)
+        return FAIL(ERR_OTHER,
+                    "cannot start the helper thread: %s. Raise ulimit -u or -v, or set GODWIT_PROGRESS=manual.",
+                    strerror(failure));
+    running = true;
+    return OK;
+}
+
+int helper_start(void)
+{
+    int cpu = settings.progress == PROGRESS_OFFLOAD ? offload_cpu() : ANY_CPU;
+
+    atomic_store(&stopping, false);
+    progress.offloaded = cpu >= 0;
+    presence_attend(progress.offloaded);
+    /* A thread that comes this often would pay more for heavy fences than the application saves. */
+    if (progress.offloaded)
+        return launch(cpu);
+    lock_favour_caller();
+    if (settings.progress == PROGRESS_MANUAL)
+        return OK;
+    if (transports.networked)
+        TRY(helper_open_alarm());
+    presence_helper_idle();
+    return launch(cpu);
+}
+
+void helper_stop(void)
+{
+    if (!running)
+        return;
+    atomic_store(&stopping, true);
+    presence_ring_own_helper();
+    lock_leave();
+    pthread_join(thread, NULL);
+    lock_enter();
+    helper_close_alarm();
+    running = false;
+}

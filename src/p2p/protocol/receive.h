@@ -1,0 +1,81 @@
+/* Receiving: posting a request, and handing it the message that it matches. */
+#pragma once
+
+#include "base/error.h"
+#include "p2p/core/request.h"
+#include "p2p/match/unexpected.h"
+#include "p2p/progress/progress.h"
+#include "p2p/protocol/matcher.h"
+#include "p2p/wire/body.h"
+
+extern const struct request_kind receive_kind;
+
+/* Gives a request a message that is already out of the queue, and frees the message. */
+void receive_message(struct request *receive, struct message *message);
+
+/* Takes out the receive that a message matches. NULL if there is none, or it has less than that much plain room. */
+struct request *receive_claim(struct envelope envelope, size_t plain_room);
+
+/* Stores a whole message, and finishes the receive. */
+void receive_take_whole(struct request *receive, const struct envelope *envelope, const void *body, size_t sent);
+
+/* The oldest message that a receive would match, or NULL. If it is taken, it is no longer in the queue. */
+struct message *receive_probe(const struct team *team, struct envelope wanted, bool take);
+
+/* Returns how much of the message fits. */
+INLINE size_t receive_set_status(struct request *receive, struct envelope envelope, size_t sent)
+{
+    size_t bytes = MIN(sent, buffer_bytes(receive->data));
+
+    receive->status =
+        (struct status){envelope.source, envelope.tag, bytes, sent, bytes < sent ? ERR_TRUNCATE : OK, false};
+    return bytes;
+}
+
+/* Takes a piece of the message. Pieces of a combining receive are whole elements. */
+void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes);
+
+/* An active request that receive_start has yet to post. */
+INLINE struct request *receive_new(struct team *team, struct envelope wanted, struct buffer data)
+{
+    struct request *receive = request_new(&receive_kind, team, data);
+
+    receive->entry.envelope = wanted;
+    receive->plain_start = buffer_start(data);
+    receive->plain_room = data.type->dense ? buffer_bytes(data) : 0;
+    return receive;
+}
+
+/* False if its message has yet to come. */
+INLINE bool receive_unexpected(struct request *receive)
+{
+    struct message *message = unexpected_find(receive->entry.envelope);
+
+    if (LIKELY(!message))
+        return false;
+    match_remove(&unexpected, &message->entry);
+    receive_message(receive, message);
+    return true;
+}
+
+/* The caller goes on to wait, or to publish its work. */
+INLINE void receive_start(struct request *receive)
+{
+    if (fabric_matches(receive->entry.envelope))
+        fabric_match_receive(receive);
+    else if (!receive_unexpected(receive))
+        match_add(&progress.posted, &receive->entry);
+}
+
+INLINE struct envelope envelope_wanted(const struct team *team, enum channel channel, int source, int tag)
+{
+    return (struct envelope){team->context + channel, source, tag};
+}
+
+INLINE struct request *receive_begin(struct team *team, struct envelope wanted, struct buffer data)
+{
+    struct request *receive = receive_new(team, wanted, data);
+
+    receive_start(receive);
+    return receive;
+}

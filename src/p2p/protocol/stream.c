@@ -1,0 +1,114 @@
+#include "p2p/protocol/stream.h"
+
+#include "base/copy.h"
+#include "p2p/protocol/rendezvous.h"
+
+enum {
+    SHORT_PIECE = 16 << 10,
+    /* After this much a stream lets other links, and arrivals, have their turn. */
+    BYTES_IN_A_TURN = 512 << 10,
+};
+
+static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *body, size_t bytes)
+{
+    uint8_t packed[PAGE_BYTES];
+
+    if (data.type->dense) {
+        copy_past_caches(body, buffer_start(data) + offset, bytes);
+    } else {
+        for (size_t at = 0; at < bytes; at += sizeof packed) {
+            buffer_pack(data, offset + at, packed, MIN(bytes - at, sizeof packed));
+            copy_past_caches(body + at, packed, MIN(bytes - at, sizeof packed));
+        }
+    }
+    copy_past_caches_end();
+}
+
+/* A network takes dense data from where it lies. */
+static bool lends(const struct request *send)
+{
+    return send->link->route.connection && send->data.type->dense;
+}
+
+static bool gets_receipt(const struct request *send)
+{
+    return send->link->route.connection && send->peer_address == WELCOME_WITH_RECEIPT;
+}
+
+/* How much of what is still to be sent the receipt will be for. */
+static size_t bytes_to_receipt(const struct request *send)
+{
+    return gets_receipt(send) ? receipted_bytes(send->length) - MIN(send->moved, receipted_bytes(send->length)) : 0;
+}
+
+/* Reserves a frame for the next piece of a stream, and fills in its body. */
+static struct frame fill_piece(struct link *link, const struct request *send, size_t head_bytes, size_t bytes)
+{
+    const char *from = address_add(buffer_start(send->data), (int64_t)send->moved);
+
+    if (lends(send))
+        return (struct frame){.head = connection_lend(link->route.connection, head_bytes, from, bytes,
+                                                      bytes_to_receipt(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT)};
+
+    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+
+    if (!frame.head)
+        return frame;
+    if (!link->route.connection && bytes >= PAGE_BYTES && route_bypasses_caches(&link->route, frame, bytes))
+        load_for_remote_core(send->data, send->moved, frame.body, bytes);
+    else if (send->data.type->dense)
+        copy_piece(frame.body, from, bytes, send->length);
+    else
+        buffer_pack(send->data, send->moved, frame.body, bytes);
+    return frame;
+}
+
+/* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. */
+static size_t piece_bytes(const struct request *send)
+{
+    if (send->link->route.connection)
+        return lends(send) && send->peer_address != WELCOME_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
+    return send->length <= 8 * (size_t)SHORT_PIECE ? SHORT_PIECE : FRAME_BODY_LIMIT;
+}
+
+bool stream_put_piece(struct request *send, const struct control *head)
+{
+    struct link *link = send->link;
+    size_t left = bytes_to_receipt(send) ? bytes_to_receipt(send) : send->length - send->moved;
+    size_t head_bytes = control_bytes(head->kind), bytes = MIN(left, piece_bytes(send));
+    struct frame frame = fill_piece(link, send, head_bytes, bytes);
+
+    if (!frame.head)
+        return false;
+    memcpy(frame.head, head, head_bytes);
+    link_commit(link, frame, head_bytes, bytes, HASTE_NOW);
+    if (envelope_is_urgent(send->entry.envelope))
+        route_urge(&link->route);
+    send->moved += bytes;
+    return true;
+}
+
+bool streams_flush(struct link *link)
+{
+    for (size_t sent = 0; !list_empty(&link->streams);) {
+        struct request *send = request_of_node(link->streams.next);
+        size_t before = send->moved;
+
+        /* A stalled connection may still have the last piece on loan. */
+        if (link_stalled(link))
+            return false;
+        if (send->moved == send->length) {
+            list_remove(&send->entry.order);
+            if (gets_receipt(send))
+                send->stage = STAGE_AWAITING_RECEIPT;
+            else
+                transfer_finish(send);
+            continue;
+        }
+        if (sent >= BYTES_IN_A_TURN ||
+            !stream_put_piece(send, &(struct control){.kind = FRAME_DATA, .id = send->peer_id}))
+            return false;
+        sent += send->moved - before;
+    }
+    return true;
+}

@@ -1,0 +1,87 @@
+#include "p2p/wire/coalesce.h"
+
+#include "base/clock.h"
+#include "p2p/progress/thread.h"
+#include "p2p/wire/outbox.h"
+#include "transport/presence.h"
+
+enum {
+    /* Sends further apart than this are no burst. */
+    BURST_GAP = 20 * MICROSECOND,
+    HOLD_LIMIT = 500 * MICROSECOND,
+    /* A longer message takes more time to copy than its write would save. */
+    HELD_MESSAGE_LIMIT = 4 << 10,
+    HELD_BYTES_LIMIT = 16 << 10,
+    /* A clock costs as much as a message, so in a burst that already holds some it is read only this often. */
+    FRAMES_BETWEEN_CLOCKS = 16,
+};
+
+struct coalescing coalescing;
+
+static struct list bursts = LIST_INIT(bursts);
+
+bool coalesce_admits(const struct link *link)
+{
+    return settings.coalesce == SETTING_ON || !link->route.connection->stalled;
+}
+
+void coalesce_push(struct link *link)
+{
+    link->held = 0;
+    connection_push(link->route.connection);
+    if (!link->route.connection->stalled)
+        return;
+    outbox_keep_busy(link);
+    /* A send that completes at once leaves no word of its work, and the helper would take its time. */
+    presence_set_work(presence_work() | WORK_EXPECTED);
+}
+
+OUT_OF_LINE void coalesce_push_all(void)
+{
+    LIST_EACH (node, &bursts) {
+        list_detach(node);
+        coalesce_push(CONTAINER_OF(node, struct link, burst));
+    }
+    coalescing.bursting = false;
+    STORE(coalescing.deadline, 0);
+}
+
+static void begin_burst(struct link *link)
+{
+    coalesce_push(link);
+    link->sent_at = clock_now();
+    if (list_empty(&link->burst))
+        list_append(&bursts, &link->burst);
+    coalescing.bursting = true;
+}
+
+static void hold(struct link *link)
+{
+    if (link->held++ % FRAMES_BETWEEN_CLOCKS)
+        return;
+
+    int64_t now = clock_now(), deadline = LOAD(coalescing.deadline);
+
+    if (link->held == 1 && now - link->sent_at > BURST_GAP) {
+        begin_burst(link);
+    } else if (!deadline) {
+        atomic_store(&coalescing.deadline, now + HOLD_LIMIT);
+        helper_set_alarm(now + HOLD_LIMIT);
+    } else if (now > deadline) {
+        coalesce_push_all();
+    }
+}
+
+void coalesce_frame(struct link *link, enum haste haste, size_t body_bytes)
+{
+    /* With no helper, nobody would keep the deadline. */
+    if (haste == HASTE_BURST && settings.progress == PROGRESS_MANUAL)
+        haste = HASTE_NOW;
+    if (haste == HASTE_NOW || settings.coalesce == SETTING_OFF || body_bytes > HELD_MESSAGE_LIMIT)
+        coalesce_push(link);
+    else if (connection_unsent(link->route.connection) >= HELD_BYTES_LIMIT ||
+             (haste == HASTE_BURST && list_empty(&link->burst)))
+        begin_burst(link);
+    else if (haste == HASTE_BURST)
+        hold(link);
+}

@@ -1,0 +1,89 @@
+/* A link is this process's side of its traffic with one other, itself included. It is made on first use. */
+#pragma once
+
+#include "base/list.h"
+#include "p2p/core/tally.h"
+#include "p2p/wire/coalesce.h"
+#include "p2p/wire/header_cache.h"
+#include "transport/transport.h"
+
+/* A pushed message, for push.c. It is under way while `moved` is short of `length`. */
+struct arrival {
+    struct request *receive; /* or else */
+    struct message *message;
+    size_t length, moved;
+};
+
+struct link {
+    struct route route;
+    /* How many more bytes may leave eagerly before the sender polls, and so hears of a THROTTLE. It is zero
+     * whenever nothing may leave at once, so that a short send has only this to check. */
+    int64_t allowance;
+    struct header_cache sent, received;
+
+    /* What waits for room, in the order in which it gets it. */
+    struct list notes;   /* control frames */
+    struct list backlog; /* sends whose envelope has yet to leave */
+    struct list streams; /* sends whose offer was accepted */
+    struct list busy;    /* on the list of links that have any of those */
+
+    struct arrival arrival;
+    struct list unmatched; /* synchronous sends that the fabric has yet to match */
+
+    /* For coalesce.c. */
+    struct list burst;
+    int64_t sent_at;
+    unsigned held;
+
+    int process;
+    bool on_other_node;
+    bool throttled;
+    struct list throttling; /* on the list of links whose peer was told to hold back */
+    size_t withheld;        /* unexpected offers from the peer that withhold their data */
+    struct list cancelling; /* on the list of links that have any cancels unanswered */
+    size_t cancels;
+};
+
+/* The process table. A process is its number here: this job's ranks come first, and later jobs are appended. */
+extern struct process_table {
+    struct link **links;
+    int count;
+} process_table;
+
+/* Returns the number of the first. */
+int processes_add(int count);
+
+struct link *link_open(int process);
+
+INLINE struct link *link_to(int process)
+{
+    struct link *link = process_table.links[process];
+
+    return LIKELY(link) ? link : link_open(process);
+}
+
+static inline bool link_stalled(const struct link *link)
+{
+    return link->route.connection && link->route.connection->stalled;
+}
+
+/* False if the frame must wait in the outbox. */
+INLINE bool link_admits(const struct link *link)
+{
+    return LIKELY(!link->route.connection) || coalesce_admits(link);
+}
+
+void link_commit_to_network(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes);
+
+INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes, enum haste haste)
+{
+    if (UNLIKELY(link->route.connection)) {
+        link_commit_to_network(link, *frame.head, haste, body_bytes);
+    } else {
+        route_commit(&link->route, frame);
+        stats.packets_sent++;
+    }
+    tally.frames_sent++;
+    stats.header_bytes_sent += head_bytes;
+    stats.payload_bytes_sent += body_bytes;
+}

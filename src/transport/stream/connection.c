@@ -1,0 +1,219 @@
+#include "transport/stream/connection.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/stats.h"
+#include "boot/jobs.h"
+#include "transport/stream/network.h"
+
+enum {
+    /* Frames are refused once this much waits, so there is always room for one more and for two marks. */
+    UNSENT_LIMIT = 32 << 10,
+    BUFFER_BYTES = UNSENT_LIMIT + FRAMING_LIMIT + 2 * PREFIX_LIMIT,
+    /* Most peers of a large job only ever get a few short messages. */
+    FIRST_BUFFER_BYTES = 256,
+};
+
+struct list connections = LIST_INIT(connections);
+
+static struct connection **by_process;
+static int process_count;
+static const struct frame_sink *sink;
+
+void connections_open(const struct frame_sink *frames)
+{
+    process_count = job.size;
+    by_process = memory_zeroed((size_t)job.size, sizeof(struct connection *));
+    sink = frames;
+}
+
+static OUT_OF_LINE struct connection *connection_new(int process)
+{
+    struct connection *connection = memory_zeroed(1, network->connection_bytes);
+
+    if (process >= process_count) {
+        by_process = memory_resize(by_process, (size_t)processes_known(), sizeof(struct connection *));
+        while (process_count < processes_known())
+            by_process[process_count++] = NULL;
+    }
+    connection->process = process;
+    list_append(&connections, &connection->all);
+    return by_process[process] = connection;
+}
+
+struct connection *connection_to(int process)
+{
+    return process < process_count && by_process[process] ? by_process[process] : connection_new(process);
+}
+
+static bool has_room(const struct connection *connection)
+{
+    return connection->end < UNSENT_LIMIT && !connection->lent.iov_len;
+}
+
+/* Returns the `room` bytes that follow it. */
+static uint8_t *prefix_write(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
+{
+    size_t needed = connection->end + PREFIX_LIMIT + room;
+
+    if (UNLIKELY(needed > connection->capacity)) {
+        connection->capacity = needed <= FIRST_BUFFER_BYTES ? FIRST_BUFFER_BYTES : BUFFER_BYTES;
+        connection->bytes = memory_resize(connection->bytes, 1, connection->capacity);
+    }
+
+    size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, head_bytes, body_bytes);
+
+    connection->end += prefix_bytes + room;
+    stats.header_bytes_sent += prefix_bytes;
+    return connection->bytes + connection->end - room;
+}
+
+static void mark_write(struct connection *connection, enum mark kind, uint8_t serial)
+{
+    prefix_write(connection, 0, kind + (size_t)serial * MARK_KINDS, 0);
+}
+
+/* While this side's own leave stands, that is answer enough to the peer's. */
+static OUT_OF_LINE void marks_write(struct connection *connection)
+{
+    if (!has_room(connection) || connection->gone)
+        return;
+    if (connection->decoder.unanswered && !connection->taking_leave) {
+        mark_write(connection, MARK_HEARD, connection->decoder.leave);
+        connection->decoder.unanswered = false;
+    }
+    if (connection->mark_owed)
+        mark_write(connection, connection->taking_leave ? MARK_LEAVE : MARK_BACK, connection->leaves - 1);
+    connection->mark_owed = false;
+}
+
+/* `room` is for the head and whatever of the body is not lent. */
+static uint8_t *begin_frame(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
+{
+    if (!has_room(connection))
+        return NULL;
+    if (UNLIKELY(connection->taking_leave)) {
+        connection->taking_leave = connection->mark_owed = false;
+        marks_write(connection);
+    }
+    return prefix_write(connection, head_bytes, body_bytes, room);
+}
+
+struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes)
+{
+    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes + body_bytes);
+
+    return (struct frame){head, head ? head + head_bytes : NULL};
+}
+
+uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+                         enum loan loan)
+{
+    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes);
+
+    if (head) {
+        connection->lent = (struct iovec){(void *)body, body_bytes};
+        connection->loan = loan;
+    }
+    return head;
+}
+
+void connection_push(struct connection *connection)
+{
+    if (!connection->stalled && connection_unsent(connection))
+        network->push(connection);
+}
+
+void connection_advance(struct connection *connection, size_t bytes)
+{
+    size_t own = MIN(bytes, connection->end - connection->start), lent = bytes - own;
+
+    connection->start += own;
+    if (lent)
+        connection->lent = (struct iovec){(char *)connection->lent.iov_base + lent, connection->lent.iov_len - lent};
+    if (connection->start == connection->end)
+        connection->start = connection->end = 0;
+    stats.packets_sent++;
+    connection->used = true;
+    if (UNLIKELY(connection->mark_owed || connection->decoder.unanswered))
+        marks_write(connection);
+}
+
+bool connection_take(struct connection *connection, size_t bytes)
+{
+    connection->used = true;
+    if (!decoder_take(&connection->decoder, bytes, connection->process, sink))
+        return false;
+    if (UNLIKELY(connection->decoder.unanswered)) {
+        marks_write(connection);
+        connection_push(connection);
+    }
+    return true;
+}
+
+bool connection_loss_is_expected(void)
+{
+    static bool has_waited;
+
+    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
+    if (!has_waited)
+        clock_sleep(SECOND);
+    has_waited = true;
+    return boot_job_winds_up();
+}
+
+void connection_fail(const struct connection *connection, bool was_open, const char *host, const char *cause)
+{
+    /* The caller cannot go on, but the program's other threads and its signal handlers may. */
+    while (connection_loss_is_expected())
+        clock_sleep(SECOND);
+    error_fatal("%s rank %d%s on %s: %s", was_open ? "lost the connection to" : "cannot connect to",
+                process_name(connection->process).rank, connection->process < job.size ? "" : " of a connected job",
+                host, cause);
+}
+
+void connection_fail_for_buffer(const struct connection *connection, bool sending)
+{
+    error_fatal(
+        "part of the buffer of a message %s rank %d%s cannot be %s. Check the count, the datatype, and that the "
+        "buffer is not freed before the operation is complete.",
+        sending ? "to" : "from", process_name(connection->process).rank,
+        connection->process < job.size ? "" : " of a connected job", sending ? "read" : "written");
+}
+
+static void leave_set(struct connection *connection, bool taking_leave)
+{
+    if (!connection->used || connection->taking_leave == taking_leave)
+        return;
+    connection->taking_leave = taking_leave;
+    connection->leaves += taking_leave;
+    connection->mark_owed = true;
+    marks_write(connection);
+    connection_push(connection);
+}
+
+bool connections_leave(int first, int end)
+{
+    bool all = true;
+
+    LIST_EACH (node, &connections) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+        if (connection->process < first || connection->process >= end)
+            continue;
+        leave_set(connection, true);
+        all &= !connection->stalled && (connection->decoder.ended || connection->decoder.heard == connection->leaves);
+    }
+    return all;
+}
+
+void connections_resume(int first, int end)
+{
+    LIST_EACH (node, &connections) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+        if (connection->process >= first && connection->process < end)
+            leave_set(connection, false);
+    }
+}

@@ -1,0 +1,84 @@
+/* A connection is a stream of frames to and from one process, over a network. It is made when it is first used.
+ *
+ * Frames gather in it until they are pushed. What the network does not take at once leaves the connection stalled, and
+ * follows by itself, during polls, together with any frames added meanwhile.
+ *
+ * It is never closed, since MPI may be opened again. A process takes leave instead: once the peer has heard that, or
+ * has taken leave too, this one may vanish without losing anything or being missed. Frames for a peer that has
+ * vanished so are dropped. */
+#pragma once
+
+#include "base/list.h"
+#include "transport/stream/framing.h"
+
+/* How long a lent body stays as it is: while the connection is stalled, or until the peer is known to have it. */
+enum loan { LOAN_UNTIL_SENT, LOAN_UNTIL_RECEIVED };
+
+struct connection {
+    struct list all;
+    int process;
+    bool stalled;
+    bool used;         /* the peer knows of it */
+    bool gone;         /* the peer is known to have vanished */
+    bool taking_leave; /* until the next frame */
+    bool mark_owed;    /* the peer has yet to be told of `taking_leave` */
+    uint8_t leaves;    /* how many were taken */
+
+    /* What is still to be sent: bytes[start..end), then the lent body. */
+    uint8_t *bytes;
+    size_t start, end, capacity;
+    struct iovec lent;
+    enum loan loan;
+
+    struct decoder decoder;
+};
+
+struct connection *connection_to(int process);
+
+/* A frame counts as written as soon as it is reserved. */
+struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes);
+
+/* As reserve, but the body is sent from where it lies. Push it at once. */
+uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+                         enum loan loan);
+
+void connection_push(struct connection *connection);
+
+static inline size_t connection_unsent(const struct connection *connection)
+{
+    return connection->end - connection->start + connection->lent.iov_len;
+}
+
+/* Takes leave of the processes from `first` to before `end`. Call it between polls until it returns true. */
+bool connections_leave(int first, int end);
+
+/* Undoes that. */
+void connections_resume(int first, int end);
+
+/* For the networks: */
+
+extern struct list connections;
+
+void connections_open(const struct frame_sink *frames);
+
+/* That many of the unsent bytes have left. */
+void connection_advance(struct connection *connection, size_t bytes);
+
+/* That many bytes have been put in the decoder's room. False if they make no sense. */
+bool connection_take(struct connection *connection, size_t bytes);
+
+/* Ends the job, naming the peer and its host. */
+COLD _Noreturn void connection_fail(const struct connection *connection, bool was_open, const char *host,
+                                    const char *cause);
+
+/* Whether the job was signalled from outside, so that a peer's death must not end this process's checkpoint. */
+COLD bool connection_loss_is_expected(void);
+
+/* Ends the job, for a program's buffer that the kernel cannot reach. */
+COLD _Noreturn void connection_fail_for_buffer(const struct connection *connection, bool sending);
+
+/* The peer's vanishing would be no failure. */
+static inline bool connection_may_break(const struct connection *connection)
+{
+    return connection->taking_leave || connection->decoder.ended;
+}
