@@ -4,8 +4,8 @@
 #include "abi/handles.h"
 #include "abi/status.h"
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/numbers.h"
+#include "p2p/progress/progress.h"
 
 struct comm;
 

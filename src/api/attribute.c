@@ -98,7 +98,7 @@ static int keyval_call_copy(const struct keyval *keyval, uint32_t owner, void *v
         *granted = keyval->copy != NULL;
         return MPI_SUCCESS;
     }
-    lock_leave();
+    engine_unlock();
     if (keyval->language != LANGUAGE_C)
         code = fortran_call_copy(keyval->copy, keyval->language, keyval_fortran_owner(keyval, owner), number,
                                  keyval->extra_state, value, copy, granted);
@@ -118,7 +118,7 @@ static int keyval_call_delete(const struct keyval *keyval, uint32_t owner, void 
 
     if (!keyval->discard)
         return MPI_SUCCESS;
-    lock_leave();
+    engine_unlock();
     if (keyval->language != LANGUAGE_C)
         code = fortran_call_delete(keyval->discard, keyval->language, keyval_fortran_owner(keyval, owner), number,
                                    value, keyval->extra_state);
@@ -338,7 +338,7 @@ static bool predefined_find(int number, const int **value)
 
     switch (number) {
     case MPI_TAG_UB:
-        *value = &fabric_matching.largest_tag;
+        *value = &matcher.largest_tag;
         return true;
     case MPI_HOST:
         *value = &host;

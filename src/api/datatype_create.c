@@ -283,13 +283,13 @@ int api_type_create_f90_integer(int r, MPI_Datatype *newtype)
 
 /* How a recipe's numbers are dealt out. One stretch of them is wide: large counts if a large-count call made the
  * type, else addresses. The rest are integers. */
-struct envelope {
+struct type_envelope {
     int combiner;
     int64_t first_wide, wide;
     int64_t integers, addresses, large_counts, datatypes;
 };
 
-static void envelope_find_wide(struct envelope *envelope, const struct recipe *recipe)
+static void envelope_find_wide(struct type_envelope *envelope, const struct recipe *recipe)
 {
     int64_t first = 0, end = recipe->number_count;
 
@@ -312,11 +312,11 @@ static void envelope_find_wide(struct envelope *envelope, const struct recipe *r
     envelope->wide = end - first;
 }
 
-static int envelope_of(const struct datatype *type, bool large, struct envelope *envelope)
+static int envelope_of(const struct datatype *type, bool large, struct type_envelope *envelope)
 {
     const struct recipe *recipe = type->recipe;
 
-    *envelope = (struct envelope){.combiner = MPI_COMBINER_NAMED};
+    *envelope = (struct type_envelope){.combiner = MPI_COMBINER_NAMED};
     if (datatype_is_builtin(type))
         return OK;
     if (recipe->large && !large)
@@ -333,7 +333,7 @@ int api_type_get_envelope(MPI_Datatype handle, MPI_Count *num_integers, MPI_Coun
                           MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner, bool large)
 {
     struct datatype *type;
-    struct envelope envelope;
+    struct type_envelope envelope;
 
     TRY(arg_datatype(handle, &type));
     TRY(arg_pointer(num_integers, "num_integers"));
@@ -364,7 +364,7 @@ int api_type_get_contents(MPI_Datatype handle, MPI_Count max_integers, MPI_Count
                           MPI_Count large_counts[], MPI_Datatype datatypes[], bool large)
 {
     struct datatype *type;
-    struct envelope envelope;
+    struct type_envelope envelope;
 
     TRY(arg_datatype(handle, &type));
     if (datatype_is_builtin(type))

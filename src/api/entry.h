@@ -46,7 +46,7 @@ INLINE int entry_leave(int error, const char *call, MPI_Comm handle)
 {
     if (UNLIKELY(error))
         return entry_raise(error, call, handle);
-    lock_leave();
+    engine_unlock();
     return MPI_SUCCESS;
 }
 

@@ -73,7 +73,7 @@ static int invoke(const struct errhandler *handler, struct culprit culprit, int 
     if (handler->function) {
         void (*function)(void *, int *, ...) = (void (*)(void *, int *, ...))handler->function;
 
-        lock_leave();
+        engine_unlock();
         function(handler->fortran ? (void *)&culprit.number : &culprit.handle, &code);
         lock_enter();
     } else if (handler != &errhandler_return) {
@@ -116,7 +116,7 @@ int entry_raise(int error, const char *call, MPI_Comm handle)
     }
     if (named.comm)
         team_release(&named.comm->team);
-    lock_leave();
+    engine_unlock();
     return code;
 }
 

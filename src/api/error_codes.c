@@ -159,7 +159,7 @@ static int code_describe(int code, int *class, char *string, int *length)
     if (!error && string)
         *length = api_copy_text(string, MPI_MAX_ERROR_STRING, api_code_text(code));
     if (code >= FIRST_ADDED)
-        lock_leave();
+        engine_unlock();
     return error;
 }
 

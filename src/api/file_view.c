@@ -22,7 +22,7 @@ static int user_measure(const struct datarep *rep, struct datatype *basic, int64
     const struct user_datarep *user = (const struct user_datarep *)rep;
     MPI_Aint extent = 0;
 
-    lock_leave();
+    engine_unlock();
 
     int code = user->extent(abi_datatype_handle(basic->object.id), &extent, user->extra_state);
 
@@ -65,7 +65,7 @@ static int user_convert(const struct datarep *rep, enum direction way, struct bu
     MPI_Datatype type = type_handle_new(data.type);
     int code;
 
-    lock_leave();
+    engine_unlock();
     if (user->large)
         code = ((MPI_Datarep_conversion_function_c *)user->convert[way])(data.base, type, count, stored, first,
                                                                          user->extra_state);

@@ -35,7 +35,7 @@ int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_
 
 static int call_free(const struct generalized *user)
 {
-    lock_leave();
+    engine_unlock();
 
     int code = user->free ? user->free(user->state) : MPI_SUCCESS;
 
@@ -78,7 +78,7 @@ int generalized_report(struct request *request, MPI_Status *status, bool retirin
     MPI_Status given = {.MPI_ERROR = MPI_SUCCESS};
 
     status_export(&STATUS_EMPTY, &given);
-    lock_leave();
+    engine_unlock();
 
     int code = user.query ? user.query(user.state, &given) : MPI_SUCCESS;
 
@@ -97,7 +97,7 @@ int generalized_cancel(struct request *request)
     struct generalized user = *(struct generalized *)request->owner;
     bool complete = request->state == REQUEST_DONE;
 
-    lock_leave();
+    engine_unlock();
 
     int code = user.cancel ? user.cancel(user.state, complete) : MPI_SUCCESS;
 

@@ -48,7 +48,7 @@ struct comm_shape godwit_comm_shape(MPI_Comm handle)
         shape.indegree = comm->topology->in.count;
         shape.outdegree = comm->topology->out.count;
     }
-    lock_leave();
+    engine_unlock();
     return shape;
 }
 

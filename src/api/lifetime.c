@@ -10,7 +10,7 @@
 #include "comm/port.h"
 #include "io/worker.h"
 #include "p2p/engine.h"
-#include "transport/shm/segment.h"
+#include "transport/presence.h"
 
 #include <pthread.h>
 
@@ -24,7 +24,7 @@ static void turn_take(void)
 {
     if (pthread_mutex_trylock(&turn) == 0)
         return;
-    lock_leave();
+    engine_unlock();
     pthread_mutex_lock(&turn);
     lock_enter();
 }
@@ -48,7 +48,7 @@ int lifetime_await_peers(void)
 {
     TRY(engine_await_peers());
     /* It may have been made before the node's ranks were known. */
-    comm_world->team.crowded = segment_crowded();
+    comm_world->team.crowded = node_is_crowded();
     return OK;
 }
 

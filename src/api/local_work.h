@@ -2,9 +2,9 @@
  * datatype's description may be read meanwhile, and another thread may free its handle. */
 #pragma once
 
-#include "base/lock.h"
 #include "datatype/buffer.h"
 #include "p2p/core/tally.h"
+#include "p2p/progress/progress.h"
 
 enum { LONG_WORK_BYTES = 64 << 10 };
 
@@ -14,7 +14,7 @@ static inline void local_work_begin(struct buffer data)
         return;
     datatype_retain(data.type);
     tally.unlocked_calls++;
-    lock_leave();
+    engine_unlock();
 }
 
 static inline void local_work_end(struct buffer data)

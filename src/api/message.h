@@ -28,7 +28,7 @@ INLINE bool rank_exists(const struct comm *comm, int rank)
 
 INLINE int arg_tag(int tag)
 {
-    if (LIKELY((unsigned)tag <= (unsigned)fabric_matching.largest_tag))
+    if (LIKELY((unsigned)tag <= (unsigned)matcher.largest_tag))
         return OK;
     return FAIL(ERR_TAG, "the tag %d is %s. Use one from 0 to MPI_TAG_UB.", tag, tag < 0 ? "negative" : "too large");
 }

@@ -16,7 +16,7 @@ static void user_call(struct op *op, const void *in, struct buffer inout, bool l
     void *type = op->fortran ? (void *)number : &handle;
     void (*function)(void) = op->function;
 
-    lock_leave();
+    engine_unlock();
     if (large)
         ((MPI_User_function_c *)function)((void *)in, inout.base, &(MPI_Count){inout.count}, type);
     else

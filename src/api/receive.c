@@ -17,7 +17,6 @@ int api_irecv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag
     TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
     TRY(arg_pointer(request, "request"));
     *request = request_handle(receiving_begin(&receive));
-    progress_publish();
     return OK;
 }
 
@@ -131,7 +130,6 @@ static int receive_matched(void *buf, MPI_Count count, MPI_Datatype type, MPI_Me
         *request = receive_new(message->team, message->entry.envelope, data);
         team_release(message->team);
         receive_message(*request, message);
-        progress_publish();
     } else {
         *request = request_for_nobody(&comm_self->team, false);
     }

@@ -28,8 +28,6 @@ int request_complete(struct request *request, MPI_Status *status)
 {
     int error = OK;
 
-    if (request->state != REQUEST_ACTIVE)
-        progress_publish();
     wait_for_request(request);
     request_retire(request, status, &error);
     return error;
@@ -88,7 +86,6 @@ int api_cancel(MPI_Request *handle)
         return refuse(request, "the fabric cannot cancel a send. Set GODWIT_MATCHING=library.");
     if (request->state == REQUEST_ACTIVE)
         request->kind->cancel(request);
-    progress_publish();
     return OK;
 }
 

@@ -65,7 +65,7 @@ MPI_Datatype godwit_basic_type(MPI_Datatype handle)
 {
     lock_enter();
     handle = basic_handle(arg_object(&datatype_table, abi_datatype_id(handle)));
-    lock_leave();
+    engine_unlock();
     return handle;
 }
 
@@ -97,7 +97,7 @@ struct footprint godwit_section_measure(const struct usage *usage)
             (struct footprint){type->size, type->true_lb, type->true_lb + type->true_extent, basic_handle(type)};
         datatype_release(type);
     }
-    lock_leave();
+    engine_unlock();
     return footprint;
 }
 
@@ -147,7 +147,7 @@ MPI_Datatype godwit_section_lay(const struct section *section, const struct usag
     struct datatype *laid = usage_lay(section, usage);
 
     laid->object.handles++;
-    lock_leave();
+    engine_unlock();
     return abi_datatype_handle(laid->object.id);
 }
 
@@ -167,7 +167,7 @@ void *godwit_section_stage(struct stage **list, void *base, const struct section
 
     *list = memory_copy(&(struct stage){{base, 1, laid}, {copy, 1, type}, is_written, *list}, sizeof **list);
     stage_fill(*list);
-    lock_leave();
+    engine_unlock();
     return copy;
 }
 
@@ -240,7 +240,7 @@ void godwit_section_unstage(struct stage *list, MPI_Request handle)
         if (request->state == REQUEST_ACTIVE)
             request->finished = staged_finished;
     }
-    lock_leave();
+    engine_unlock();
 }
 
 int godwit_refuse(int error, const char *explanation, const char *call, MPI_Comm comm, MPI_Win win,

@@ -54,7 +54,6 @@ static struct request *exchange_begin(const struct sending *send, const struct r
     if (exchange->send)
         adopt(exchange, outgoing);
     adopt(exchange, incoming);
-    progress_publish();
     return whole;
 }
 
@@ -103,7 +102,7 @@ static int replacement_begin(void *buf, MPI_Count count, MPI_Datatype type, int 
     if (!copy)
         return FAIL(ERR_NO_MEM, "no memory for a copy of the %zu bytes to send. Use MPI_Sendrecv with two buffers.",
                     bytes);
-    payload_load(send.data, 0, copy, bytes);
+    buffer_read(send.data, 0, copy, bytes);
     send.data = buffer_of_bytes(copy, bytes);
     *request = exchange_begin(&send, &receive, copy);
     return OK;

@@ -22,7 +22,7 @@ struct programs {
 };
 
 /* How many processes of one program were asked for, and how many are started. */
-struct tally {
+struct quota {
     int asked, started;
 };
 
@@ -106,7 +106,7 @@ static int errhandler_add(struct words *words, const struct info *hints)
     return OK;
 }
 
-static int program_add(struct words *words, const struct programs *programs, int index, struct tally *tally)
+static int program_add(struct words *words, const struct programs *programs, int index, struct quota *quota)
 {
     static const char *const keys[] = {"host", "hostfile", "wdir"}; /* which are mpiexec's options too */
     char **arguments = programs->arguments ? programs->arguments[index] : NULL;
@@ -115,11 +115,11 @@ static int program_add(struct words *words, const struct programs *programs, int
 
     TRY(arg_pointer(programs->commands[index], "command"));
     TRY(arg_info(programs->infos[index], &hints));
-    if (tally->asked < 1)
-        return FAIL(ERR_ARG, "maxprocs is %d. Pass 1 or more.", tally->asked);
-    tally->started = tally->asked;
+    if (quota->asked < 1)
+        return FAIL(ERR_ARG, "maxprocs is %d. Pass 1 or more.", quota->asked);
+    quota->started = quota->asked;
     if (info_get(hints, "soft"))
-        TRY(soft_choose(info_get(hints, "soft"), tally->asked, &tally->started));
+        TRY(soft_choose(info_get(hints, "soft"), quota->asked, &quota->started));
     if (index)
         words_add(words, ":");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -128,7 +128,7 @@ static int program_add(struct words *words, const struct programs *programs, int
     TRY(errhandler_add(words, hints));
     while (arguments && arguments[count])
         count++;
-    words_add(words, "-n=%d", tally->started);
+    words_add(words, "-n=%d", quota->started);
     words_add(words, "--words=%d", 1 + count);
     words_add(words, "--");
     command_add(words, programs->commands[index], hints);
@@ -146,15 +146,15 @@ static int arg_programs(const struct programs *programs)
     return arg_pointer(programs->infos, "array_of_info");
 }
 
-static int programs_start(const struct programs *programs, struct tally tallies[], const char *port, pid_t *child)
+static int programs_start(const struct programs *programs, struct quota quotas[], const char *port, pid_t *child)
 {
     struct words words = {NEW(char *), 1}; /* child_start fills in the first */
     int64_t ranks = 0;
     int error = OK;
 
     for (int i = 0; i < programs->count && !error; i++) {
-        error = program_add(&words, programs, i, &tallies[i]);
-        ranks += tallies[i].started;
+        error = program_add(&words, programs, i, &quotas[i]);
+        ranks += quotas[i].started;
     }
     if (!error)
         error = child_start(words.list, (int)MIN(ranks, INT_MAX), port, child);
@@ -164,15 +164,15 @@ static int programs_start(const struct programs *programs, struct tally tallies[
     return error;
 }
 
-static int root_spawn(const struct programs *programs, struct tally tallies[], pid_t *child, int *socket)
+static int root_spawn(const struct programs *programs, struct quota quotas[], pid_t *child, int *socket)
 {
     char port[PORT_NAME_LIMIT];
 
     for (int i = 0; i < programs->count; i++)
-        tallies[i].asked = programs->asked[i];
+        quotas[i].asked = programs->asked[i];
     TRY(port_open(port));
 
-    int error = programs_start(programs, tallies, port, child);
+    int error = programs_start(programs, quotas, port, child);
 
     if (!error)
         error = port_accept(port, *child, socket);
@@ -180,18 +180,18 @@ static int root_spawn(const struct programs *programs, struct tally tallies[], p
     return error;
 }
 
-/* The caller frees `tallies` either way. */
-static int tallies_share(struct comm *comm, int root, int *count, struct tally **tallies)
+/* The caller frees `quotas` either way. */
+static int quotas_share(struct comm *comm, int root, int *count, struct quota **quotas)
 {
     TRY(coll_broadcast(&comm->team, root, BYTES_OF(*count)));
-    *tallies = memory_resize(*tallies, (size_t)*count, sizeof **tallies);
-    return coll_broadcast(&comm->team, root, buffer_of_bytes(*tallies, (size_t)*count * sizeof **tallies));
+    *quotas = memory_resize(*quotas, (size_t)*count, sizeof **quotas);
+    return coll_broadcast(&comm->team, root, buffer_of_bytes(*quotas, (size_t)*count * sizeof **quotas));
 }
 
 static int spawn(const struct programs *programs, int root, MPI_Comm handle, MPI_Comm *newcomm, int errcodes[])
 {
     struct comm *comm, *made = NULL;
-    struct tally *tallies = NULL;
+    struct quota *quotas = NULL;
     int count = 0, socket = -1, error = OK;
     pid_t child = 0;
 
@@ -199,19 +199,19 @@ static int spawn(const struct programs *programs, int root, MPI_Comm handle, MPI
     TRY(arg_rooted(handle, root, &comm));
     if (comm->team.rank == root && !(error = arg_programs(programs))) {
         count = programs->count;
-        tallies = memory_zeroed((size_t)count, sizeof *tallies);
-        error = root_spawn(programs, tallies, &child, &socket);
+        quotas = memory_zeroed((size_t)count, sizeof *quotas);
+        error = root_spawn(programs, quotas, &child, &socket);
     }
     error = port_join(comm, root, error, socket, &made);
     if (error && child)
         child_abandon(child);
     if (error == ERR_PORT || error == ERR_OTHER)
         error = ERR_SPAWN;
-    if (tallies_share(comm, root, &count, &tallies) == OK && errcodes != MPI_ERRCODES_IGNORE)
-        for (const struct tally *tally = tallies; tally < tallies + count; tally++)
-            for (int i = 0; i < tally->asked; i++)
-                *errcodes++ = !error && i < tally->started ? MPI_SUCCESS : MPI_ERR_SPAWN;
-    free(tallies);
+    if (quotas_share(comm, root, &count, &quotas) == OK && errcodes != MPI_ERRCODES_IGNORE)
+        for (const struct quota *quota = quotas; quota < quotas + count; quota++)
+            for (int i = 0; i < quota->asked; i++)
+                *errcodes++ = !error && i < quota->started ? MPI_SUCCESS : MPI_ERR_SPAWN;
+    free(quotas);
     TRY(error);
     return newcomm_give(made, newcomm);
 }

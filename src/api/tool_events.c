@@ -61,7 +61,7 @@ static void notify(uint32_t id, const struct event *event)
     if (!event && !dropped)
         return;
     registration->dropped = events.dropped[registration->kind];
-    lock_leave();
+    engine_unlock();
     if (dropped && on_drop)
         on_drop(dropped, handle, 0, MPI_T_CB_REQUIRE_NONE, callback.data);
     if (event && callback.function)
@@ -77,7 +77,7 @@ static bool remove_one_freed(void)
 
         if (!registration || !registration->freed)
             continue;
-        lock_leave();
+        engine_unlock();
         if (registration->on_free)
             registration->on_free(TOOL_HANDLE(MPI_T_event_registration, id), MPI_T_CB_REQUIRE_NONE,
                                   registration->free_data);

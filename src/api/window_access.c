@@ -133,7 +133,7 @@ INLINE struct spot call_spot(const struct call *call, struct named local)
 
     struct datatype *type = &datatype_builtins[abi_datatype_id(local.type)];
 
-    if (UNLIKELY(!type->dense))
+    if (UNLIKELY(!buffer_is_direct((struct buffer){(void *)local.address, local.count, type})))
         return (struct spot){0};
     return (struct spot){access_place(window, call->rank, (intptr_t)call->target.address, local.count * type->size),
                          type, window};
@@ -168,7 +168,7 @@ int api_put(const void *address, MPI_Count count, MPI_Datatype type, int rank, M
 
     if (UNLIKELY(!spot.place))
         return call_begin(&CALL(ORDER_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), NULL);
-    payload_copy(spot.place, address, count * spot.type->size);
+    copy_short(spot.place, address, count * spot.type->size);
     return OK;
 }
 
@@ -185,7 +185,7 @@ int api_get(void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Ain
 
     if (UNLIKELY(!spot.place))
         return call_begin(&CALL(ORDER_GET, NO_BUFFER, LOCAL, MPI_NO_OP), NULL);
-    payload_copy(address, spot.place, count * spot.type->size);
+    copy_short(address, spot.place, count * spot.type->size);
     return OK;
 }
 
@@ -269,8 +269,8 @@ int api_compare_and_swap(const void *address, const void *compare, void *result,
     size_t size = MIN((size_t)type->size, sizeof operand / 2);
     char *place = access_place(window, rank, displacement, size);
 
-    payload_copy(operand, address, size);
-    payload_copy(operand + size, compare, size);
+    copy_short(operand, address, size);
+    copy_short(operand + size, compare, size);
     if (LIKELY(place && update_atomically(target, place, (struct update){OP_SWAP, type, operand, result})))
         return OK;
     TRY(arg_displacement(window, target, displacement));

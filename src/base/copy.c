@@ -1,17 +1,11 @@
 #include "base/copy.h"
 
-#include <string.h>
+#include "base/cpu.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
 enum { UNCACHED_LEAST = 256 << 10, STRANDS = 4, LOOK_AHEAD = 256 };
-
-/* Zen 4 is the first of AMD's cores with AVX-512. */
-bool taking_lines_pays(void)
-{
-    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f");
-}
 
 __attribute__((target("avx2"))) void copy_taking_lines(void *to, void *from, size_t bytes)
 {
@@ -48,8 +42,7 @@ static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char
 
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
-    /* For a piece memcpy uses a string instruction. On Zen 3 that is the faster only while the data is cached. */
-    if (whole >= UNCACHED_LEAST && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2") && !taking_lines_pays())
+    if (whole >= UNCACHED_LEAST && cpu_profile.copies_in_strands)
         copy_in_strands(to, from, bytes);
     else
         memcpy(to, from, bytes);
@@ -74,11 +67,6 @@ void copy_past_caches_end(void)
     _mm_sfence();
 }
 #else
-bool taking_lines_pays(void)
-{
-    return false;
-}
-
 void copy_taking_lines(void *to, void *from, size_t bytes)
 {
     memcpy(to, from, bytes);

@@ -52,9 +52,8 @@ static void bcast_pipeline(struct sched *s, struct buffer data, int root, int fa
 {
     int64_t bytes = (int64_t)buffer_bytes(data), length = segment_bytes(bytes);
     int place = rank_after(s, -root), first_child = place * fanout + 1;
-    bool staged = !data.type->dense;
-    struct buffer packed =
-        staged ? sched_scratch(s, bytes, datatype_byte) : buffer_of_bytes(buffer_start(data), (size_t)bytes);
+    bool staged = !buffer_is_contiguous(data);
+    struct buffer packed = staged ? sched_scratch(s, bytes, datatype_byte) : buffer_run(data, 0, (size_t)bytes);
 
     if (staged && place == 0)
         sched_copy(s, packed, data);

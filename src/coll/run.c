@@ -101,7 +101,7 @@ INLINE void start_receive(struct run *run, const struct step *step)
         receive_start(receive);
     } else {
         receive->entry.envelope = slot_envelope(step->slot);
-        slot_start(receive);
+        receive_start_in_slot(receive);
     }
 }
 
@@ -120,9 +120,6 @@ static void combine(const struct step *step)
         step->kernel(step->other.base, step->right, step->data.base, (size_t)step->data.count);
         return;
     }
-    /* A user's operator may take its time, and meanwhile this rank counts as away. */
-    if (step->op->call)
-        progress_publish();
     op_apply(step->op, step->other.base, step->data);
 }
 
@@ -181,7 +178,6 @@ int sched_run(struct sched *s)
         advance(&run, true);
         WAIT_UNTIL(!run.outstanding);
     } while (run.next != sched_end(s));
-    progress_publish();
     return UNLIKELY(run.status.error) ? status_fail(&run.status) : OK;
 }
 
@@ -230,7 +226,6 @@ static int start(struct request *request)
         task_queue(&run->task);
     else
         resume(run, true);
-    progress_publish();
     return OK;
 }
 

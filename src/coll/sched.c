@@ -147,9 +147,14 @@ void sched_copy(struct sched *s, struct buffer to, struct buffer from)
         append(s, (struct step){.kind = STEP_COPY, .data = to, .other = from});
 }
 
+static op_kernel *direct_kernel(const struct op *op, struct buffer out, struct buffer operand)
+{
+    return buffer_is_direct(out) && buffer_is_direct(operand) ? op_dense_kernel(op, out.type) : NULL;
+}
+
 void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buffer left, struct buffer right)
 {
-    op_kernel *kernel = op_dense_kernel(op, out.type);
+    op_kernel *kernel = buffer_is_direct(right) ? direct_kernel(op, out, left) : NULL;
 
     if (!buffer_bytes(out))
         return;
@@ -171,7 +176,7 @@ void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buf
 void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
                         bool peer_is_left)
 {
-    op_kernel *kernel = op_dense_kernel(op, out.type);
+    op_kernel *kernel = direct_kernel(op, out, own);
 
     if (kernel) {
         append(s, (struct step){.kind = STEP_RECV_COMBINE,

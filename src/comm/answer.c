@@ -9,9 +9,9 @@
 #include "boot/inquiry.h"
 #include "comm/comm.h"
 #include "p2p/core/tally.h"
-#include "p2p/match/budget.h"
 #include "p2p/match/posted.h"
 #include "p2p/partitioned.h"
+#include "p2p/progress/stall.h"
 #include "p2p/progress/thread.h"
 #include "p2p/progress/wait.h"
 #include "p2p/protocol/receive.h"
@@ -289,8 +289,8 @@ static void answer_send(void)
     unmatched_add();
     answer.other_threads = (uint32_t)MAX(others, 0);
     answer.throttling_at = budget_exhausted_at();
-    answer.frames_sent = tally.frames_sent;
-    answer.frames_received = tally.frames_received;
+    answer.frames_sent = progress.frames_sent;
+    answer.frames_received = progress.frames_received;
     answer.is_stuck &= threads_heard == LOAD(progress.waiters) && (!others || threads_take_turns) &&
                        !tally.has_worker && !progress.chores && list_empty(&progress.application_tasks) &&
                        list_empty(&reminders) && !budget_may_rise() && !tally.misses_frames && !tally.takes_leave &&

@@ -184,7 +184,7 @@ static int jobs_tie(struct comm *comm)
 {
     for (const struct foreign_job *other = foreign_jobs; other < foreign_jobs + foreign_job_count; other++)
         if (comm_has_job(comm, other))
-            connections_resume(other->first, other->first + other->size);
+            transport_resume(other->first, other->first + other->size);
     return coll_run(&comm->team, &(struct coll_args){.kind = COLL_BARRIER});
 }
 
@@ -230,7 +230,7 @@ void comm_leave_jobs(struct comm *comm)
         struct foreign_job other = foreign_jobs[at];
 
         if (comm_has_job(comm, &other) && !job_is_held(&other))
-            WAIT_UNTIL(connections_leave(other.first, other.first + other.size));
+            WAIT_UNTIL(transport_leave(other.first, other.first + other.size));
     }
 }
 

@@ -41,7 +41,7 @@ static void descriptors_await(struct pollfd watched[], int count)
 {
     bool advanced = wait_glance();
 
-    lock_leave();
+    engine_unlock();
     poll(watched, (nfds_t)count, advanced ? 0 : GLANCE_MILLISECONDS);
     lock_enter();
 }

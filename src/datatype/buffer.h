@@ -1,6 +1,7 @@
 /* A buffer as MPI names one. Its packed form is its data in signature order, with no gaps. */
 #pragma once
 
+#include "base/copy.h"
 #include "datatype/datatype.h"
 
 struct buffer {
@@ -26,10 +27,29 @@ static inline size_t buffer_bytes(struct buffer data)
     return (size_t)(data.count * data.type->size);
 }
 
-/* Where the bytes of a dense buffer begin. */
+/* Its data is one run of addresses, in signature order. That alone does not say who may touch them. */
+static inline bool buffer_is_contiguous(struct buffer data)
+{
+    return data.type->dense;
+}
+
+/* It is contiguous, and the CPU, the kernel and a network may read and write it from buffer_start. Outside this folder,
+ * any other buffer is touched only through the calls below. */
+static inline bool buffer_is_direct(struct buffer data)
+{
+    return buffer_is_contiguous(data);
+}
+
+/* Where the bytes of a contiguous buffer begin. */
 static inline char *buffer_start(struct buffer data)
 {
     return address_add(data.base, data.type->true_lb);
+}
+
+/* Some bytes of a contiguous buffer. */
+static inline struct buffer buffer_run(struct buffer data, size_t offset, size_t bytes)
+{
+    return buffer_of_bytes(address_add(buffer_start(data), (int64_t)offset), bytes);
 }
 
 static inline struct buffer buffer_slice(struct buffer data, int64_t first, int64_t count)
@@ -40,6 +60,23 @@ static inline struct buffer buffer_slice(struct buffer data, int64_t first, int6
 /* Move `bytes` of the packed form, from any byte `offset` of it. They keep no state between calls. */
 void buffer_pack(struct buffer data, size_t offset, void *packed, size_t bytes);
 void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t bytes);
+
+/* The same, inline for a direct buffer. */
+INLINE void buffer_read(struct buffer data, size_t offset, void *packed, size_t bytes)
+{
+    if (LIKELY(buffer_is_direct(data)))
+        copy_short(packed, address_add(buffer_start(data), (int64_t)offset), bytes);
+    else if (bytes)
+        buffer_pack(data, offset, packed, bytes);
+}
+
+INLINE void buffer_write(struct buffer data, size_t offset, const void *packed, size_t bytes)
+{
+    if (LIKELY(buffer_is_direct(data)))
+        copy_short(address_add(buffer_start(data), (int64_t)offset), packed, bytes);
+    else if (bytes)
+        buffer_unpack(data, offset, packed, bytes);
+}
 
 /* Copies the first `bytes` of one packed form into another; the two layouts may differ. */
 void buffer_copy(struct buffer to, struct buffer from, size_t bytes);

@@ -377,6 +377,5 @@ int access_start(struct file *file, const struct access_call *call, struct reque
     } else if (has_turn(access)) {
         access_queue(access);
     }
-    progress_publish();
     return error;
 }

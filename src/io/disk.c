@@ -134,7 +134,7 @@ static struct outcome move_next(struct mover *mover, int64_t offset, int64_t byt
     enum direction way = mover->stretch.way;
     int64_t first = mover->done.bytes;
 
-    if (data.type->dense)
+    if (buffer_is_direct(data))
         return disk_move_run(mover->disk, way, address_add(buffer_start(data), first), offset, bytes, mover->limit);
     if (mover->long_in_memory) {
         strips_list(&mover->in_memory, data.type, 0, first, bytes);
@@ -189,7 +189,7 @@ static bool move_batch(struct mover *mover, bool may_sieve)
 
     if (may_sieve)
         bytes = view_reach(view, position, position + MIN(bytes, BATCH_BYTES), offset + BATCH_BYTES) - position;
-    else if (!view->tile->dense || !stretch->data.type->dense)
+    else if (!view->tile->dense || !buffer_is_direct(stretch->data))
         bytes = MIN(bytes, BATCH_BYTES);
     strips_list(&mover->in_file, view->tile, view->displacement, position, bytes);
 

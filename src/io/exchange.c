@@ -265,10 +265,10 @@ static void data_build(struct access *access, struct sched *s)
         if (rank == s->rank || !bytes)
             continue;
 
-        char *packed = data.type->dense ? address_add(buffer_start(data), share->first)
-                                        : reserve(&share->packed, &share->room, bytes);
+        char *packed = buffer_is_direct(data) ? address_add(buffer_start(data), share->first)
+                                              : reserve(&share->packed, &share->room, bytes);
 
-        if (writing && !data.type->dense) {
+        if (writing && !buffer_is_direct(data)) {
             unlock_if_long(access);
             buffer_pack(data, share->first, packed, bytes);
             relock_if_long(access);
@@ -282,7 +282,7 @@ static void round_unpack(struct access *access)
     struct exchange *exchange = access->exchange;
 
     unlock_if_long(access);
-    for (int64_t i = 0; i < access->hints.aggregators && !access->stretch.data.type->dense; i++)
+    for (int64_t i = 0; i < access->hints.aggregators && !buffer_is_direct(access->stretch.data); i++)
         if (i != exchange->own)
             buffer_unpack(access->stretch.data, exchange->mine[i].first, exchange->mine[i].packed,
                           exchange->told[aggregator_rank(access, i)].bytes);

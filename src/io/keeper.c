@@ -40,7 +40,6 @@ void keeper_free(struct keeper *keeper)
         question->finished = NULL;
         question->kind->cancel(question);
         request_abandon(question);
-        progress_publish();
     }
     free(keeper);
 }

@@ -96,7 +96,7 @@ void strips_copy(const struct strips *strips, enum direction way, char *window, 
     for (int64_t i = 0; i < strips->count; i++)
         bytes += strips->items[i].count * strips->items[i].bytes;
 
-    char *bounce = data.type->dense ? NULL : memory_resize(NULL, 1, bytes);
+    char *bounce = buffer_is_direct(data) ? NULL : memory_resize(NULL, 1, bytes);
     char *packed = bounce ? bounce : address_add(buffer_start(data), position);
 
     if (bounce && way == WRITING)

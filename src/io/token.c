@@ -53,7 +53,6 @@ void token_open_if_needed(struct file *file)
     file->by_token = !locks_reach_all(file);
     if (file->by_token && (file->token = keeper_new(&file->comm->team, false, token_pass))) {
         keeper_listen(file->token, ANY, TAG_TOKEN_ASKED);
-        progress_publish();
     }
 }
 
@@ -73,5 +72,4 @@ struct request *token_ask(struct file *file)
 void token_return(struct file *file)
 {
     number_send(&file->comm->team, 0, keeper_rank(&file->comm->team), TAG_TOKEN_RETURNED);
-    progress_publish();
 }

@@ -20,9 +20,8 @@ bool worker_is_caller(void)
 
 void worker_unlock(void)
 {
-    progress_publish();
     tally.unlocked_calls += !is_worker;
-    lock_leave();
+    engine_unlock();
 }
 
 void worker_relock(void)
@@ -65,12 +64,11 @@ static void *work(void *unused)
         /* What the task now waits for may have come already, and the ranks that it wrote to may be away. */
         while (!LOAD(progress.waiters) && !lock_awaited() && progress_poll())
             ;
-        progress_publish();
         presence_ring_absent();
     }
     tally.has_worker = false;
     news_announce();
-    lock_leave();
+    engine_unlock();
     return unused;
 }
 

@@ -59,7 +59,6 @@ int send_buffer_send(struct send_buffer *buffer, struct team *team, struct addre
     /* Earlier messages may have been received without this process having heard. */
     while (bytes > buffer->size - buffer->used && progress_poll())
         ;
-    progress_publish();
     if (bytes > buffer->size - buffer->used)
         return FAIL(ERR_BUFFER,
                     "a %zu-byte message does not fit the attached buffer, in which %zu of %zu bytes are free. Attach a "
@@ -73,7 +72,7 @@ int send_buffer_send(struct send_buffer *buffer, struct team *team, struct addre
     if (!copy)
         return FAIL(ERR_NO_MEM, "no memory to buffer a %zu-byte message. Use MPI_Isend, which needs no copy.", bytes);
     *copy = (struct copy){.buffer = buffer};
-    payload_load(data, 0, copy->data, bytes);
+    buffer_read(data, 0, copy->data, bytes);
     list_append(&buffer->copies, &copy->node);
     buffer->used += bytes;
 

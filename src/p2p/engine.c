@@ -2,11 +2,12 @@
 
 #include "base/error.h"
 #include "base/futex.h"
+#include "p2p/core/alarm.h"
+#include "p2p/fabric/matching.h"
 #include "p2p/meeting.h"
 #include "p2p/progress/thread.h"
 #include "p2p/progress/wait.h"
 #include "p2p/protocol/admit.h"
-#include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/send.h"
 #include "p2p/wire/outbox.h"
@@ -39,9 +40,7 @@ static int engine_start(void)
     owner = getpid();
     processes_add(job.size);
     request_open();
-    send_at_once_below = settings.matching == MATCHING_FABRIC   ? 0
-                         : settings.eager_limit == SETTING_AUTO ? PUSH_LEAST
-                                                                : eager_limit() + 1;
+    protocols_open();
     if (!job.by_session || job.size == 1) {
         TRY(meeting_hold());
         return engine_run();
@@ -103,18 +102,18 @@ int engine_reach_out(char card[BOOT_VALUE_LIMIT])
     static bool opening;
 
     WAIT_UNTIL(!opening); /* NOLINT(bugprone-infinite-loop): another thread clears it */
-    if (!transports.networked) {
+    if (!transport_needs_watching()) {
         /* The helper of a process with a network runs another loop. */
         opening = true;
         helper_stop();
         opening = false;
         news_announce();
 
-        int error = transport_open_network(&frame_sink);
+        int error = transport_open_to_other_jobs(&frame_sink);
 
         TRY(helper_start());
         TRY(error);
-        helper_set_alarm(clock_now());
+        alarm_set(clock_now());
     }
     return transport_write_card(card);
 }
@@ -149,7 +148,7 @@ void engine_close(void)
     fabric_match_drain(false);
     transport_set_closed(true);
     tally.takes_leave = true;
-    WAIT_UNTIL(connections_leave(0, process_table.count));
+    WAIT_UNTIL(transport_leave(0, process_table.count));
     tally.takes_leave = false;
     if (settings.stats)
         stats_write(settings.stats, job.rank);

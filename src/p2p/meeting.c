@@ -4,12 +4,10 @@
 #include "base/futex.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "p2p/fabric/matching.h"
 #include "p2p/progress/wait.h"
 #include "p2p/protocol/admit.h"
 #include "p2p/protocol/receive.h"
-#include "transport/agreement.h"
-#include "transport/choice.h"
-#include "transport/shm/handover.h"
 
 static pthread_t thread;
 static bool is_pending, is_joinable;
@@ -17,32 +15,17 @@ static int (*on_end)(void);
 static int failure;
 static char *explanation;
 
-/* It waits for nobody. */
-static int meeting_prepare(void)
-{
-    TRY(transport_prepare());
-    return job.size > 1 ? agreement_offer() : OK;
-}
-
 /* After the first fence. All ranks are then on their way here, so nothing blocks for long. */
 static int meeting_finish(void)
 {
-    if (job.size > 1 && boot_drop_absent()) {
-        /* Others may have to take the parts of the first ranks. */
-        TRY(network_offer());
-        TRY(handover_prepare());
-        TRY(agreement_offer());
-        TRY(boot_fence());
-    }
-    TRY(agreement_check());
     TRY(transport_open(&frame_sink));
-    progress.crowded = segment_crowded();
+    progress.crowded = node_is_crowded();
     return fabric_match_open();
 }
 
 int meeting_hold(void)
 {
-    TRY(meeting_prepare());
+    TRY(transport_prepare());
     if (job.size > 1)
         TRY(boot_fence());
     return meeting_finish();
@@ -52,15 +35,15 @@ static int meeting_finish_after_solitude(void)
 {
     struct link *to_self = process_table.links[job.rank];
 
-    /* The rings are about to be replaced. */
-    while (shm_poll(receive_frame))
+    /* Its route is about to be replaced. */
+    while (transport_poll(receive_frame))
         continue;
 
     int error = meeting_finish();
 
     if (to_self)
         route_open(&to_self->route, job.rank);
-    progress_publish();
+    presence_set_work(progress.published);
     return error;
 }
 
@@ -76,13 +59,13 @@ static void *meet_when_all_have_come(void *unused)
     if (failure)
         explanation = memory_string(error_explanation());
     news_announce();
-    lock_leave();
+    engine_unlock();
     return unused;
 }
 
 int meeting_hold_later(int (*ended)(void))
 {
-    TRY(meeting_prepare());
+    TRY(transport_prepare());
     TRY(transport_open_alone());
     on_end = ended;
     is_pending = is_joinable = true;
@@ -111,7 +94,7 @@ int meeting_await(int64_t limit)
 
         unsigned edition = news_subscribe();
 
-        lock_leave();
+        engine_unlock();
         news_sleep(edition, limit == FOREVER ? FOREVER : limit - waited);
         lock_enter();
     }

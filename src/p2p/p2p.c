@@ -22,6 +22,5 @@ int p2p_recv(struct team *team, enum channel channel, struct buffer data, int so
 {
     int error = p2p_complete(receive_begin(team, envelope_wanted(team, channel, source, tag), data), status);
 
-    progress_publish();
     return error;
 }

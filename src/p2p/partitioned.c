@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "p2p/progress/progress.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/send.h"
 
@@ -145,7 +146,6 @@ int partitioned_ready(struct request *send, int first, int count)
     }
     list_append(&whole->waiting, &run->node);
     progress_poll();
-    progress_publish();
     return OK;
 }
 
@@ -185,8 +185,8 @@ static struct buffer run_destination(struct run *run, struct buffer data)
     size_t offset = MIN(run->label.first * run->label.partition_bytes, room);
     size_t bytes = MIN(run->label.count * run->label.partition_bytes, room - offset);
 
-    if (data.type->dense || !bytes)
-        return buffer_of_bytes(address_add(buffer_start(data), (int64_t)offset), bytes);
+    if (buffer_is_contiguous(data) || !bytes)
+        return buffer_run(data, offset, bytes);
     if (offset % size == 0 && bytes % size == 0)
         return buffer_slice(data, (int64_t)(offset / size), (int64_t)(bytes / size));
     run->copy = memory_resize(NULL, 1, bytes);

@@ -16,7 +16,7 @@ enum {
 
 static bool buffer_is_run(struct buffer data)
 {
-    return data.type->dense || (data.count == 1 && piece_is_run(&data.type->shape));
+    return buffer_is_contiguous(data) || (data.count == 1 && piece_is_run(&data.type->shape));
 }
 
 static bool access_reads(const struct access *access)
@@ -67,12 +67,12 @@ static void piece_apply(struct peer *target, void *base, const struct access *ac
     struct update update = {order->op, access->target.type->uniform, order_data(order), NULL};
     char old[UPDATE_LIMIT];
 
-    if (access->origin.type->dense)
+    if (buffer_is_direct(access->origin))
         update.operand = address_add(buffer_start(access->origin), (int64_t)offset);
     else
-        payload_load(access->origin, offset, order_data(order), operand_bytes(order->op, order->bytes));
+        buffer_read(access->origin, offset, order_data(order), operand_bytes(order->op, order->bytes));
     if (access->kind == ORDER_FETCH)
-        update.old = access->result.type->dense ? buffer_start(access->result) + offset : old;
+        update.old = buffer_is_direct(access->result) ? buffer_start(access->result) + offset : old;
     (buffer_bytes(access->target) > LONG_OPERATION ? update_behind_gate : update_apply)(target, place, update);
     if (update.old == old)
         buffer_unpack(access->result, offset, old, order->bytes);
@@ -82,7 +82,7 @@ static void piece_send(struct peer *target, const struct access *access, struct 
 {
     size_t bytes = operand_bytes(order->op, order->bytes);
 
-    payload_load(access->origin, offset, order_data(order), bytes);
+    buffer_read(access->origin, offset, order_data(order), bytes);
     origin_await_room(target);
     origin_send(target, order, (size_t)(order_data(order) - (char *)order) + bytes,
                 (struct destination){access->result, offset}, access->request);
@@ -139,9 +139,8 @@ static void access_mapped(struct peer *target, const struct access *access, void
 
 static void access_mapped_unlocked(struct peer *target, const struct access *access, void *base, size_t bytes)
 {
-    progress_publish();
     tally.unlocked_calls++;
-    lock_leave();
+    engine_unlock();
     access_mapped(target, access, base, bytes);
     lock_enter();
     tally.unlocked_calls--;

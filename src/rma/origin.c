@@ -110,7 +110,7 @@ static void errand_start(struct errand *errand, struct request *message)
 static void expect_reply(struct peer *target, const struct order *order, struct destination to, struct request *request)
 {
     bool is_answer = !to.data.type, in_place = order->kind == ORDER_GET && !order->stride_count;
-    bool staged = is_answer || (!to.data.type->dense && !in_place);
+    bool staged = is_answer || (!buffer_is_contiguous(to.data) && !in_place);
     size_t bytes = is_answer ? sizeof(int) : order->bytes;
     struct errand *errand = errand_new(target, staged ? bytes : 0, in_place ? 0 : bytes, request);
     struct buffer data = to.data;
@@ -121,8 +121,8 @@ static void expect_reply(struct peer *target, const struct order *order, struct 
         errand->unpacks = to;
         if (!is_answer)
             datatype_retain(to.data.type);
-    } else if (to.data.type->dense) {
-        data = buffer_of_bytes(buffer_start(data) + to.offset, bytes);
+    } else if (buffer_is_contiguous(to.data)) {
+        data = buffer_run(data, to.offset, bytes);
     }
     errand->expected = bytes;
     errand_start(errand, window_receive_new(target->window, target->rank, TAG_REPLY, data));
@@ -159,7 +159,6 @@ void origin_send(struct peer *target, struct order *order, size_t length, struct
         list_append(&target->window->unflushed, &target->unflushed);
     if (order->kind == ORDER_PUT_LONG)
         errand_start(errand_new(target, 0, 0, request), peer_send_new(target, TAG_PAYLOAD, outside.data));
-    progress_publish();
 }
 
 void origin_end(struct peer *target, unsigned endings)

@@ -66,7 +66,6 @@ void server_stir(struct window *window, int rank)
     if (!window->busy)
         task_queue(&window->task);
     window->busy = true;
-    progress_publish();
 }
 
 /* A target that is away keeps no time, so the origin does, while it waits. */
@@ -311,7 +310,6 @@ void server_open(struct window *window)
     window->standing->owner = window;
     window->standing->finished = order_arrived;
     receive_start(window->standing);
-    progress_publish();
 }
 
 void server_close(struct window *window)
@@ -323,6 +321,5 @@ void server_close(struct window *window)
     standing->finished = NULL;
     standing->kind->cancel(standing);
     p2p_complete(standing, NULL);
-    progress_publish();
     free(window->inbox);
 }

@@ -14,15 +14,26 @@ struct frame {
     uint8_t *head, *body; /* no head if there was no room */
 };
 
+/* The body of a frame that has arrived. It is small enough to be passed in registers. */
+struct body {
+    const void *data;
+    uint32_t bytes;
+    uint32_t flags;
+};
+
+/* The writer will reuse these cache lines sooner if whoever reads them takes them too. See base/copy.h. */
+enum { BODY_TAKE_LINES = 1 };
+
+static inline struct body body_of(const void *data, size_t bytes)
+{
+    return (struct body){data, (uint32_t)bytes, 0};
+}
+
 /* Takes a frame, whose bytes last until it returns. It may send, but not poll. It returns false to say that
  * more frames are better left where they are for now. */
-typedef bool frame_handler(int process, const uint8_t *head, const void *body, size_t body_bytes);
+typedef bool frame_handler(int process, const uint8_t *head, struct body body);
 
-/* The body that is being delivered, if its lines are to be taken (base/copy.h). The transport does that afterwards,
- * unless the handler does it faster, while reading, and clears this. */
-extern void *body_to_take;
-
-/* Where frames from a network go. */
+/* Where the frames of a byte stream go. */
 struct frame_sink {
     /* Sees a head before its body has arrived, perhaps more than once. False if the frame makes no sense. It may set
      * `*place` to where the body belongs, which the transport may then read straight into. That call is the last. */

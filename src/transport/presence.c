@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "boot/boot.h"
+#include "transport/transport.h"
 
 #include <poll.h>
 

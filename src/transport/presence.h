@@ -8,7 +8,13 @@
  * is held up looks over the node, and rings the helper of each absent rank that could advance something now. */
 #pragma once
 
-#include "transport/transport.h"
+#include "transport/route.h"
+
+/* The node's ranks outnumber the cores that they can use. All of them get the same answer. */
+bool node_is_crowded(void);
+
+/* A CPU for a thread that polls, or -1 after saying once for the node that there is none. */
+int node_spare_core(void);
 
 enum work {
     WORK_EXPECTED = 1, /* operations that an urgent frame could advance */

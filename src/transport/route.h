@@ -1,5 +1,5 @@
 /* Writing frames to one process. A sender reserves a frame and writes into it; a refused reservation is the
- * back-pressure. It then commits the frame to a ring, or pushes the connection, for which see network.h.
+ * back-pressure. It then commits the frame or, on a route that coalesces, flushes the route when it sees fit.
  * The commonest case, a short frame on a ring of one's own, is inline. */
 #pragma once
 
@@ -9,8 +9,23 @@
 /* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
 enum { CELLS_AHEAD = 4 };
 
-/* The way to one process. */
+/* No route's pipelined_limit is higher. */
+enum { PIPELINED_MOST = 256 << 10 };
+
+/* All that the layers above may know of a route. */
+struct capabilities {
+    bool coalesce;      /* frames gather until route_flush, so that several can share one write */
+    bool send_in_place; /* route_lend */
+    bool reach_memory;  /* route_read and route_write may work, at either end */
+    /* The longest message that is worth sending ahead of its receive, past one eager frame. */
+    uint32_t pipelined_limit;
+    /* How much of a lent message is better copied, to fill the wait for its receipt. */
+    uint32_t copied_tail_limit;
+};
+
+/* The way to one process. All but `can` belongs to this folder. */
 struct route {
+    struct capabilities can;
     struct connection *connection; /* if set, the rest is unused, and no cell is ever free */
     struct ring *ring;
     struct ring_position next;
@@ -53,6 +68,44 @@ INLINE void route_commit(struct route *route, struct frame frame)
         route_alert(route);
 }
 
+/* These three are for a route that coalesces. A frame counts as written once it is reserved. */
+
+static inline size_t route_unsent(const struct route *route)
+{
+    return connection_unsent(route->connection);
+}
+
+/* What does not leave at once stalls the route, and follows by itself during polls. */
+static inline void route_flush(struct route *route)
+{
+    connection_push(route->connection);
+}
+
+static inline bool route_is_stalled(const struct route *route)
+{
+    return route->can.coalesce && route->connection->stalled;
+}
+
+/* These three are for a route that sends in place. */
+
+/* As route_reserve, but the body is sent from where it lies. Flush the route at once. */
+static inline struct frame route_lend(struct route *route, size_t head_bytes, const void *body, size_t body_bytes,
+                                      enum loan loan)
+{
+    return (struct frame){.head = connection_lend(route->connection, head_bytes, body, body_bytes, loan)};
+}
+
+static inline bool route_has_loan(const struct route *route)
+{
+    return route->can.send_in_place && route->connection->lent.iov_len;
+}
+
+/* It is open and not stalled, so a loan would be brief. */
+static inline bool route_is_ready(const struct route *route)
+{
+    return route->connection->used && !route->connection->stalled;
+}
+
 /* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache?
  * If so, the frame is marked as written that way. */
 bool route_bypasses_caches(struct route *route, struct frame frame, size_t body_bytes);
@@ -72,11 +125,8 @@ static inline bool route_closed(const struct route *route)
 /* Single copies between this process and the peer's address space. After one fails, they are ruled out. */
 static inline bool route_may_copy(const struct route *route)
 {
-    return route->reach != REACH_REFUSED;
+    return route->can.reach_memory && route->reach != REACH_REFUSED;
 }
 
 bool route_read(struct route *route, void *to, uint64_t from, size_t bytes);
 bool route_write(struct route *route, uint64_t to, const void *from, size_t bytes);
-
-/* Lets the job's other ranks make single copies where Yama confines them. */
-void single_copies_admit(void);

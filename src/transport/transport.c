@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "transport/agreement.h"
 #include "transport/choice.h"
 #include "transport/ofi/fabric.h"
 #include "transport/presence.h"
@@ -36,7 +37,8 @@ int transport_prepare(void)
         single_copies_admit();
     if (needs_network)
         TRY(network_propose());
-    return handover_prepare();
+    TRY(handover_prepare());
+    return job.size > 1 ? agreement_offer() : OK;
 }
 
 static void network_close_at_exit(void)
@@ -66,6 +68,14 @@ int transport_open_alone(void)
 
 int transport_open(const struct frame_sink *sink)
 {
+    if (job.size > 1 && boot_drop_absent()) {
+        /* Others may have to take the parts of the first ranks. */
+        TRY(network_offer());
+        TRY(handover_prepare());
+        TRY(agreement_offer());
+        TRY(boot_fence());
+    }
+    TRY(agreement_check());
     TRY(network_decide());
     TRY(segment_open());
     shm_open_inlets();
@@ -79,7 +89,7 @@ int transport_open(const struct frame_sink *sink)
     return boot_settle(transports.networked ? key : NULL, &segment->mailboxes[job.local_size]);
 }
 
-int transport_open_network(const struct frame_sink *sink)
+int transport_open_to_other_jobs(const struct frame_sink *sink)
 {
     if (!setting_allows(TRANSPORT_TCP) && !setting_allows(TRANSPORT_OFI))
         return FAIL(ERR_OTHER, "GODWIT_TRANSPORT leaves no way between jobs. Add tcp to it.");
@@ -116,7 +126,7 @@ void transport_set_closed(bool closed)
 {
     STORE(own_mailbox->closed, closed);
     if (!closed)
-        connections_resume(0, job.size);
+        transport_resume(0, job.size);
 }
 
 OUT_OF_LINE bool transport_poll_network(void)
@@ -135,8 +145,14 @@ OUT_OF_LINE bool transport_poll_network(void)
 
 void route_open(struct route *route, int process)
 {
-    if (process == job.rank || (transports.shared_memory_peers && boot_node(process) == boot_node(job.rank)))
+    if (process == job.rank || (transports.shared_memory_peers && boot_node(process) == boot_node(job.rank))) {
         shm_route_open(route, process);
-    else
-        *route = (struct route){.connection = connection_to(process), .reach = REACH_REFUSED};
+        return;
+    }
+    /* A provider may need its sender to poll until the end of a message, so on a fabric a receipt covers it all. */
+    *route = (struct route){.can = {.coalesce = true,
+                                    .send_in_place = true,
+                                    .pipelined_limit = network->copies ? PIPELINED_MOST : 0,
+                                    .copied_tail_limit = network->copies ? 384 << 10 : 0},
+                            .connection = connection_to(process)};
 }

@@ -3,18 +3,20 @@
 #pragma once
 
 #include "boot/boot.h"
+#include "transport/presence.h"
 #include "transport/shm/shm.h"
 
+/* It belongs to this folder, and is here for the inline functions below. */
 extern struct transports {
     atomic_bool networked; /* it may become so late, while another thread sleeps */
     bool shared_memory_peers;
     bool meets_other_jobs;
     bool sweep_due;
     int turns_to_network;
-    atomic_uint network_polls; /* a count that the helper reads */
+    atomic_uint network_polls;
 } transports;
 
-/* Before and after the job's first fence. */
+/* Before and after the job's first fence. The second refuses ranks whose settings do not agree. */
 int transport_prepare(void);
 int transport_open(const struct frame_sink *sink);
 
@@ -23,7 +25,7 @@ int transport_open(const struct frame_sink *sink);
 int transport_open_alone(void);
 
 /* Opens the network in a job that has needed none so far. The helper must not be running. */
-int transport_open_network(const struct frame_sink *sink);
+int transport_open_to_other_jobs(const struct frame_sink *sink);
 
 /* The kind of network, a comma, and how a process of another job reaches this one. */
 int transport_write_card(char card[BOOT_VALUE_LIMIT]);
@@ -32,6 +34,35 @@ int transport_check_card(const char *card);
 /* Tells the node whether MPI is closed here. The transports themselves last until exit, since it may be opened again,
  * and by some ranks only. */
 void transport_set_closed(bool closed);
+
+/* Takes leave of the processes from `first` to before `end`, which may then vanish without being missed. Call it
+ * between polls until it returns true. The second undoes that. */
+bool transport_leave(int first, int end);
+void transport_resume(int first, int end);
+
+/* Some peers cannot ring this process's helper, which must watch the descriptor instead. That is readable whenever a
+ * poll has something to do, provided that the last one looked everywhere and found nothing. */
+static inline bool transport_needs_watching(void)
+{
+    return LOAD(transports.networked);
+}
+
+static inline int transport_descriptor(void)
+{
+    return network->descriptor();
+}
+
+/* How often a poll has looked at what lies behind the descriptor. Any thread may ask. */
+static inline unsigned transport_polls(void)
+{
+    return LOAD(transports.network_polls);
+}
+
+/* Some peers can ring it, and it them. */
+static inline bool transport_has_node_peers(void)
+{
+    return transports.shared_memory_peers;
+}
 
 bool transport_poll_network(void);
 

@@ -4,16 +4,18 @@
 
 #include "boot/boot.h"
 #include "p2p/engine.h"
+#include "p2p/progress/progress.h"
 #include "p2p/protocol/admit.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/send.h"
+#include "p2p/wire/outbox.h"
 
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS
 #define ENVELOPE(tag) ZEROS ZEROS ZEROS tag "\0\0\0"
 #define OFFER(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds
 #define PUSHED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
-#define ACCEPT(id, length) "\x07\x19\x12" id "\0\0\0" length NUMBER("\1") ZEROS
+#define ACCEPT(id, length) "\x07\x1a\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1"
 
 /* The requests are numbered downwards from here, in the order of requests_start. */
 enum { FIRST_ID = 0x20 };
@@ -65,7 +67,7 @@ static void engine_prepare(void)
     network = &silence;
     connections_open(&sink);
     peer = link_to(PEER);
-    peer->route = (struct route){.connection = connection_to(PEER), .reach = REACH_REFUSED};
+    peer->route = (struct route){.can = {.coalesce = true, .send_in_place = true}, .connection = connection_to(PEER)};
     peer->allowance = INT32_MAX;
     fresh_link = *peer;
     job.rank = 1;

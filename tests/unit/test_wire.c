@@ -90,8 +90,10 @@ static bool admit(int process, const uint8_t *head, size_t head_bytes, size_t bo
     return true;
 }
 
-static bool deliver(int process, const uint8_t *head, const void *body, size_t body_bytes)
+static bool deliver(int process, const uint8_t *head, struct body arrived)
 {
+    const void *body = arrived.data;
+    size_t body_bytes = arrived.bytes;
     const struct written *frame = &written[delivered++];
 
     assert_true(process == 7 && body_bytes == frame->body_bytes);

@@ -29,7 +29,7 @@ static struct parameter {
 
 static int ways = WAY_ALL;
 static const char *rdma;
-static bool fabric_matches;
+static bool matching_is_offloaded;
 
 /* How often a comma list holds `item`; any item if that is NULL. */
 static int list_count(const char *list, const char *item)
@@ -217,14 +217,14 @@ static int fabric_choose(void)
         parameter_ignore(&mtl);
     if (parameter_names(&mtl, "mxm"))
         rdma = "ud";
-    fabric_matches = (has_mtl || parameter_names(&pml, "cm")) && !parameter_names(&pml, "ob1");
-    if (!rdma && !fabric_matches)
+    matching_is_offloaded = (has_mtl || parameter_names(&pml, "cm")) && !parameter_names(&pml, "ob1");
+    if (!rdma && !matching_is_offloaded)
         return OK;
-    TRY(setting_imply("GODWIT_MATCHING", fabric_matches ? "fabric" : "library", is_default));
+    TRY(setting_imply("GODWIT_MATCHING", matching_is_offloaded ? "fabric" : "library", is_default));
     if (rdma)
         TRY(setting_imply("GODWIT_RDMA", rdma, is_default));
     /* Open MPI's cm ignores the btl. */
-    if (fabric_matches && !(ways & WAY_RDMA)) {
+    if (matching_is_offloaded && !(ways & WAY_RDMA)) {
         ways = WAY_ALL;
         TRY(setting_imply("GODWIT_TRANSPORT", "shm,ofi", is_default));
     }
@@ -281,12 +281,12 @@ int mca_check(void)
 {
     const char *flag = btl.is_default ? "" : "--mca ", *joint = btl.is_default ? "=" : " ";
 
-    if (rdma || fabric_matches)
+    if (rdma || matching_is_offloaded)
         error_report("--mca selects %s with matching in the %s.",
                      !rdma                 ? "RDMA"
                      : !strcmp(rdma, "rc") ? "reliable connections (RC)"
                                            : "datagrams (UD)",
-                     fabric_matches ? "fabric" : "library");
+                     matching_is_offloaded ? "fabric" : "library");
     if (placement.node_count > 1 && !(ways & (WAY_TCP | WAY_RDMA)))
         return FAIL(ERR_ARG,
                     "%s%s%s%s rules out TCP, which leaves no way between the ranks on %s and on %s. Allow "

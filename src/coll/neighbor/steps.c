@@ -49,12 +49,13 @@ struct edge *edges_list(const struct coll_args *args, int rank, int *count)
 
 static bool buffer_continues(struct buffer first, struct buffer next)
 {
-    return first.type->dense && next.type->dense && buffer_start(first) + buffer_bytes(first) == buffer_start(next);
+    return buffer_is_contiguous(first) && buffer_is_contiguous(next) &&
+           buffer_start(first) + buffer_bytes(first) == buffer_start(next);
 }
 
 static struct buffer buffer_extend(struct buffer first, struct buffer next)
 {
-    return buffer_of_bytes(buffer_start(first), buffer_bytes(first) + buffer_bytes(next));
+    return buffer_run(first, 0, buffer_bytes(first) + buffer_bytes(next));
 }
 
 /* Edges from this rank to itself. Those that are adjacent on both sides are one copy. */

@@ -1,6 +1,7 @@
 /* What a message is matched by. */
 #pragma once
 
+#include "base/list.h"
 #include "p2p/core/team.h"
 
 /* A receive's wildcard, for the source or the tag. */
@@ -41,3 +42,14 @@ static inline bool envelope_matches(struct envelope wanted, struct envelope sent
            (wanted.context == sent.context && (wanted.source == sent.source || wanted.source == ANY) &&
             (wanted.tag == sent.tag || wanted.tag == ANY));
 }
+
+/* What a message or a receive needs to be in a queue of match/queue.h. */
+enum { PATTERNS = 4 };
+
+struct match_entry {
+    struct list order;
+    struct envelope envelope;
+    uint8_t hashed;                 /* a bit for each table that holds it */
+    uint64_t serial;                /* orders hashed receives of different patterns */
+    struct list same_key[PATTERNS]; /* a ring, oldest first, with no head node */
+};

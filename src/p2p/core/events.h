@@ -2,7 +2,7 @@
  * recorded there, and a later wait or test of the application's hands the records over. None is on a fast path. */
 #pragma once
 
-#include "p2p/progress/progress.h"
+#include "p2p/core/work.h"
 
 enum event_kind { EVENT_UNEXPECTED, EVENT_CONNECTION, EVENT_THROTTLE, EVENT_KINDS };
 enum { EVENT_VALUES = 3, EVENT_BACKLOG = 1 << 16 };

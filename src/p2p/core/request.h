@@ -4,9 +4,9 @@
 
 #include "base/float_mode.h"
 #include "datatype/op.h"
+#include "p2p/core/envelope.h"
 #include "p2p/core/news.h"
 #include "p2p/core/team.h"
-#include "p2p/match/queue.h"
 
 /* The source in the status of a receive from no process. */
 enum { NOBODY = -2 };
@@ -25,6 +25,9 @@ struct status {
 COLD int status_fail(const struct status *status);
 
 struct request;
+
+/* Writes what it can of a send that is first in one of its link's lists. True once the send has left that list. */
+typedef bool send_step(struct request *send);
 
 struct request_kind {
     int (*start)(struct request *request);    /* for MPI_Start */
@@ -76,7 +79,9 @@ struct request {
 
     /* A send, or a receive that has matched an offer. */
     struct link *link;
-    enum send_mode mode;
+    send_step *advance;
+    uint8_t mode;    /* an enum send_mode */
+    uint8_t welcome; /* an enum welcome */
     uint32_t peer_id;
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;

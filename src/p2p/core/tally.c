@@ -10,7 +10,7 @@
 #include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/inquiry.h"
-#include "p2p/progress/progress.h"
+#include "p2p/core/work.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -47,7 +47,7 @@ int tally_open(void)
 {
     if (tally.is_on || !getenv(INQUIRY_STATS_VARIABLE) || inquiry_socket() < 0)
         return OK;
-    summary = (struct summary){PACKET_SUMMARY, .frames = tally.frames_sent, .packets = stats.packets_sent,
+    summary = (struct summary){PACKET_SUMMARY, .frames = progress.frames_sent, .packets = stats.packets_sent,
                                .cache_hits = stats.header_cache_hits};
     atomic_store(&is_closing, 0);
 
@@ -80,7 +80,7 @@ void tally_close(void)
     atomic_store(&is_closing, 1);
     futex_wake(&is_closing);
     pthread_join(sampler, NULL);
-    summary.frames = tally.frames_sent - summary.frames;
+    summary.frames = progress.frames_sent - summary.frames;
     summary.packets = stats.packets_sent - summary.packets;
     summary.cache_hits = stats.header_cache_hits - summary.cache_hits;
     for (int rank = 0; rank < job.size; rank++)

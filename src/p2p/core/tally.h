@@ -1,15 +1,13 @@
-/* What mpiexec is told of this process's traffic. Frames are always counted: nothing is in flight when a job has
- * received as many as it has sent. The rest is kept only under mpiexec --stats. */
+/* What mpiexec is told of this process's traffic. Messages are recorded only under mpiexec --stats. */
 #pragma once
 
 #include "base/atomic.h"
 #include "base/compiler.h"
 
 extern struct tally {
-    uint64_t frames_sent, frames_received;
-    bool misses_frames;        /* some messages travel past those counts, so none may conclude anything from them */
-    bool takes_leave;          /* it waits for the network's farewells, which are no frames */
-    bool has_worker;           /* a thread of Godwit's has file operations to finish */
+    bool misses_frames; /* some messages travel past the counts of frames, so none may conclude anything from them */
+    bool takes_leave;   /* it waits for the network's farewells, which are no frames */
+    bool has_worker;    /* a thread of Godwit's has file operations to finish */
     atomic_int unlocked_calls; /* MPI calls that have let go of the lock for slow work */
     bool is_on;                /* and so is a thread, which samples the time in MPI */
 } tally;

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "boot/jobs.h"
-#include "transport/shm/segment.h"
+#include "transport/presence.h"
 
 uint64_t context_new(void)
 {
@@ -113,7 +113,7 @@ const struct placement *team_placement(struct team *team)
 
 void team_place(struct team *team)
 {
-    team->crowded = segment_crowded();
+    team->crowded = node_is_crowded();
     team->placed = job.node_count == 1 && !foreign_job_count;
 }
 

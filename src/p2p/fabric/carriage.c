@@ -4,21 +4,23 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 
-#include <limits.h>
-
-struct fabric_matching fabric_matching = {.largest_tag = INT_MAX};
+bool fabric_draining;
 
 static int maker_bits, context_bits;
 
 int fabric_match_open(void)
 {
+    static const struct matcher_calls calls = {fabric_match_send,  fabric_match_receive, fabric_match_cancel,
+                                               fabric_match_probe, fabric_match_collect, fabric_match_take_ticket};
+
     if (settings.matching != MATCHING_FABRIC)
         return OK;
     if (job.size > 1 << (32 - TICKET_BITS))
         return FAIL(ERR_OTHER, "fabric matching serves at most %d ranks. Use GODWIT_MATCHING=library.",
                     1 << (32 - TICKET_BITS));
-    fabric_matching.on = tally.misses_frames = true;
-    fabric_matching.largest_tag = (1 << TAG_BITS) - 1;
+    matcher.calls = &calls;
+    tally.misses_frames = true;
+    matcher.largest_tag = (1 << TAG_BITS) - 1;
     context_bits = fabric.facts.tag_bits - CONTEXT_SHIFT - 1;
     maker_bits = job.size > 1 ? 32 - __builtin_clz((unsigned)job.size - 1) : 0;
     return OK;
@@ -46,7 +48,7 @@ uint64_t fabric_tag(struct envelope envelope)
 struct envelope fabric_envelope(uint64_t context, const struct fabric_result *result)
 {
     return (struct envelope){context, (int32_t)((uint32_t)result->data >> TICKET_BITS),
-                             (int32_t)(result->tag >> TAG_SHIFT) & fabric_matching.largest_tag};
+                             (int32_t)(result->tag >> TAG_SHIFT) & matcher.largest_tag};
 }
 
 struct envelope envelope_beside(struct envelope envelope, uint64_t data)

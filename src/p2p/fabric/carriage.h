@@ -1,7 +1,7 @@
 /* What sending and receiving share under fabric matching. */
 #pragma once
 
-#include "p2p/protocol/matcher.h"
+#include "p2p/fabric/matching.h"
 #include "transport/ofi/station.h"
 
 #include <stdlib.h>
@@ -50,3 +50,14 @@ struct request *carry_beside(struct request *beside, struct request *request, in
 
 /* Synchronous sends stop waiting for their receives. */
 void tickets_forgo(void);
+
+/* Messages that no receive matches are being dropped. */
+extern bool fabric_draining;
+
+/* The matcher's calls. */
+send_step fabric_match_send;
+void fabric_match_receive(struct request *receive);
+void fabric_match_cancel(struct request *receive);
+struct message *fabric_match_probe(const struct team *team, struct envelope wanted, bool take);
+void fabric_match_collect(struct request *receive, struct message *message);
+void fabric_match_take_ticket(struct link *link, const struct control *head);

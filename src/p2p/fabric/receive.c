@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "p2p/fabric/carriage.h"
-#include "p2p/progress/progress.h"
 #include "p2p/wire/outbox.h"
 
 static struct carriage drain;
@@ -21,7 +20,7 @@ static void take_message(struct request *receive, const void *packed, const stru
     size_t bytes = receive_set_status(receive, envelope, result->bytes);
 
     if (packed)
-        payload_store(receive->data, 0, packed, bytes);
+        buffer_write(receive->data, 0, packed, bytes);
     if (result->data % TICKETS)
         outbox_add_note(link_to(rank_map_process(&receive->team->remote, envelope.source)),
                         (struct control){.kind = FRAME_MATCHED, .id = result->data % TICKETS, .envelope = envelope},
@@ -39,7 +38,7 @@ static void received(struct fabric_op *op, const struct fabric_result *result)
                      result->cause);
     if (result->outcome == FABRIC_FAILED)
         error_fatal("a receive from any source failed in %s: %s. Check the fabric.", fabric.facts.name, result->cause);
-    fabric_matching.receives--;
+    matcher.receives--;
     receive->stage = STAGE_MOVING;
     if (result->outcome == FABRIC_DONE)
         take_message(receive, carriage->packed, result);
@@ -55,7 +54,7 @@ static struct fabric_op op_matching(const struct team *team, struct envelope wan
         .peer = wanted.source == ANY ? FABRIC_ANYONE
                                      : station_address(station_to(rank_map_process(&team->remote, wanted.source))),
         .tag = fabric_tag(wanted),
-        .ignored = wanted.tag == ANY ? (uint64_t)fabric_matching.largest_tag << TAG_SHIFT : 0,
+        .ignored = wanted.tag == ANY ? (uint64_t)matcher.largest_tag << TAG_SHIFT : 0,
     };
 }
 
@@ -65,16 +64,16 @@ static void post_receive(struct carriage *carriage, struct request *receive)
 
     op->may_overflow = true;
     op->bytes = MIN(buffer_bytes(receive->data), fabric.facts.message_limit);
-    carriage->packed = receive->data.type->dense || !op->bytes ? NULL : memory_resize(NULL, 1, op->bytes);
+    carriage->packed = buffer_is_direct(receive->data) || !op->bytes ? NULL : memory_resize(NULL, 1, op->bytes);
     op->buffer = carriage->packed ? carriage->packed : buffer_start(receive->data);
     op->done = received;
     carriage->request = receive;
     receive->stage = STAGE_IN_FABRIC;
     receive->carriage = carriage;
-    if (fabric_matching.receives + PLACES_RESERVED >= fabric.facts.receive_limit)
+    if (matcher.receives + PLACES_RESERVED >= fabric.facts.receive_limit)
         error_fatal("%zu receives are posted, which is the limit of %s. Post fewer, or set GODWIT_MATCHING=library.",
-                    fabric_matching.receives, fabric.facts.name);
-    fabric_matching.receives++;
+                    matcher.receives, fabric.facts.name);
+    matcher.receives++;
     fabric_receive(&carriage->posting);
     progress_note_chore();
 }
@@ -181,16 +180,16 @@ void fabric_match_collect(struct request *receive, struct message *message)
 static void drained(struct fabric_op *op, const struct fabric_result *result)
 {
     (void)op, (void)result;
-    drain.travelling = fabric_matching.draining;
-    if (fabric_matching.draining)
+    drain.travelling = fabric_draining;
+    if (fabric_draining)
         fabric_receive(&drain.posting);
 }
 
 void fabric_match_drain(bool on)
 {
-    if (!fabric_matching.on || on == fabric_matching.draining)
+    if (!matcher.calls || on == fabric_draining)
         return;
-    fabric_matching.draining = on;
+    fabric_draining = on;
     if (!on) {
         if (fabric_withdraw(&drain.posting))
             drain.travelling = false;

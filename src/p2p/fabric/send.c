@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "p2p/fabric/carriage.h"
-#include "p2p/progress/progress.h"
 
 static size_t sends;
 static int64_t refused_since;
@@ -92,9 +91,9 @@ static bool post_carriage(struct station *station, struct request *send, struct 
     bool is_short = send->mode == SEND_STANDARD && op.bytes <= eager_limit();
     struct carriage *carriage = NEW(struct carriage);
 
-    if (is_short || !send->data.type->dense) {
+    if (is_short || !buffer_is_direct(send->data)) {
         op.buffer = carriage->packed = memory_resize(NULL, 1, MAX(op.bytes, 1));
-        payload_load(send->data, 0, op.buffer, op.bytes);
+        buffer_read(send->data, 0, op.buffer, op.bytes);
     }
     op.verb = FABRIC_SEND;
     op.done = sent;
@@ -106,7 +105,7 @@ static bool post_carriage(struct station *station, struct request *send, struct 
         carriage_free(carriage);
         return false;
     }
-    if (send->mode == SEND_SYNCHRONOUS && !fabric_matching.draining)
+    if (send->mode == SEND_SYNCHRONOUS && !fabric_draining)
         list_append(&send->link->unmatched, &carriage->unmatched);
     carriage->request = is_short ? NULL : send;
     send->stage = is_short ? STAGE_QUEUED : STAGE_IN_FABRIC;
@@ -143,12 +142,11 @@ static bool post_whole(struct station *station, struct request *send, struct fab
 
     if (send->mode == SEND_SYNCHRONOUS)
         op.data |= latest++ % (TICKETS - 1) + 1;
-    if (send->mode == SEND_SYNCHRONOUS || !send->data.type->dense || op.bytes > fabric.facts.inject_limit
+    if (send->mode == SEND_SYNCHRONOUS || !buffer_is_direct(send->data) || op.bytes > fabric.facts.inject_limit
             ? !post_carriage(station, send, op)
             : !post_send(station, &op))
         return false;
-    stats.messages_sent++;
-    tally_message(send->link->process, op.bytes);
+    link_count_message(send->link, op.bytes);
     stats.payload_bytes_sent += op.bytes;
     stats.internode_messages_sent += send->link->on_other_node;
     return true;

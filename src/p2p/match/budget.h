@@ -1,23 +1,23 @@
 /* The budget for unexpected messages. Past it, each sender that adds to them is throttled: it withholds its data, and
- * sends only offers, until half the budget is free.
- *
- * A throttled sender may be waiting for a send that this process will receive only after a later one. So a process
- * that is held up while data is withheld from it raises its budget, a step at a time, until memory runs short. */
+ * sends only offers, until half the budget is free. progress/stall.h keeps that from being a deadlock. */
 #pragma once
 
+#include "base/settings.h"
 #include "p2p/wire/link.h"
 
-struct wait;
+extern struct budget {
+    int64_t spent;
+    int64_t rise; /* above the setting, until half of that is free */
+    uint64_t resumptions;
+} budget;
+
+static inline bool budget_is_overrun(void)
+{
+    return budget.spent > settings.unexpected_limit + budget.rise;
+}
 
 /* For memory that a message from that link now takes, or has given back. */
 void budget_spend(struct link *link, size_t bytes);
 void budget_refund(size_t bytes);
 
-/* Called now and then by a thread that is held up; with no `wait` by one that tests. */
-void budget_review(const struct wait *wait, int64_t now);
-
-/* Data is withheld, and waiting will let it in. */
-bool budget_may_rise(void);
-
-/* What unexpected messages take, if data is withheld and memory is too short for more; otherwise 0. */
-size_t budget_exhausted_at(void);
+void budget_resume_senders(void);

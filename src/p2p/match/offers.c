@@ -1,9 +1,5 @@
 #include "p2p/match/offers.h"
 
-#include "p2p/match/budget.h"
-#include "p2p/protocol/receive.h"
-#include "p2p/protocol/rendezvous.h"
-
 #include <stdlib.h>
 
 /* A matching queue hashes its entries only once a search needs that, so offers that nobody cancels cost little. */
@@ -30,7 +26,7 @@ void offer_enter(struct message *message, struct offer *offer)
     message->offer = offer;
 }
 
-static void offer_remove(struct offer *offer)
+void offer_remove(struct offer *offer)
 {
     match_remove(queue_of(offer->message), &offer->by_id);
     offer->message->link->withheld -= !!offer->message->head.withholds;
@@ -52,56 +48,7 @@ struct message *offer_find(const struct link *link, uint32_t id)
     return entry ? CONTAINER_OF(entry, struct offer, by_id)->message : NULL;
 }
 
-bool offers_withheld(void)
+struct offer *offer_withheld(void)
 {
-    return !match_empty(&withheld);
-}
-
-void offer_deliver(struct offer *offer, struct request *receive)
-{
-    if (!offer->has_arrived) {
-        receive->stage = STAGE_PUSHING;
-        offer->receive = receive;
-        return;
-    }
-    receive_take_whole(receive, &offer->message->entry.envelope, offer->fetched, offer->message->held);
-    unexpected_free(offer->message);
-}
-
-static void fetch_finished(struct request *fetch)
-{
-    struct offer *offer = fetch->owner;
-
-    request_free(fetch);
-    offer->has_arrived = true;
-    if (offer->receive)
-        offer_deliver(offer, offer->receive);
-}
-
-bool offer_fetch_oldest(void)
-{
-    /* The message may be for a communicator that this process has yet to make. */
-    static struct team no_team = {.object.references = 1};
-    static const struct request_kind fetch_kind;
-
-    struct offer *offer = CONTAINER_OF(match_entry_of(withheld.order.next), struct offer, by_id);
-    struct message *message = offer->message;
-    size_t bytes = message->head.length;
-
-    if (!(offer->fetched = malloc(MAX(bytes, 1))))
-        return false;
-    offer_remove(offer);
-    offer->has_arrived = false;
-    offer->receive = NULL;
-    message->held = bytes;
-    budget_spend(message->link, bytes);
-
-    struct request *fetch = receive_new(&no_team, message->entry.envelope, buffer_of_bytes(offer->fetched, bytes));
-
-    fetch->kind = &fetch_kind;
-    fetch->owner = offer;
-    fetch->finished = fetch_finished;
-    receive_set_status(fetch, message->entry.envelope, bytes);
-    transfer_begin(fetch, message->link, &message->head);
-    return true;
+    return match_empty(&withheld) ? NULL : CONTAINER_OF(match_entry_of(withheld.order.next), struct offer, by_id);
 }

@@ -20,10 +20,8 @@ void offer_forget(struct offer *offer);
 /* NULL if it has been received, or is being fetched. */
 struct message *offer_find(const struct link *link, uint32_t id);
 
-bool offers_withheld(void);
+/* The oldest that withholds its data, or NULL. */
+struct offer *offer_withheld(void);
 
-/* False if there is no memory for it. */
-bool offer_fetch_oldest(void);
-
-/* Gives a receive the data that was fetched, now or when it has arrived, and frees the message. */
-void offer_deliver(struct offer *offer, struct request *receive);
+/* For one whose fetch has begun. */
+void offer_remove(struct offer *offer);

@@ -1,6 +1,6 @@
 #include "p2p/match/posted.h"
 
-#include "p2p/protocol/receive.h"
+struct match_queue posted = {.order = LIST_INIT(posted.order)};
 
 /* An item is the receive that waits there, or NULL. */
 static struct table slots;
@@ -15,10 +15,9 @@ void slot_close(uint32_t slot)
     table_remove(&slots, slot - 1);
 }
 
-void slot_start(struct request *receive)
+void slot_fill(struct request *receive)
 {
-    if (!receive_unexpected(receive))
-        slots.items[receive->entry.envelope.tag - 1] = receive;
+    slots.items[receive->entry.envelope.tag - 1] = receive;
 }
 
 OUT_OF_LINE struct request *slot_claim(const struct envelope *envelope)
@@ -29,4 +28,15 @@ OUT_OF_LINE struct request *slot_claim(const struct envelope *envelope)
     if (receive)
         slots.items[index] = NULL;
     return receive;
+}
+
+struct request *posted_claim_direct(struct envelope envelope, size_t bytes)
+{
+    struct match_entry *entry = envelope_is_for_slot(&envelope) ? NULL : match_receive(&posted, &envelope);
+    const struct request *receive = entry ? CONTAINER_OF(entry, struct request, entry) : NULL;
+
+    /* One of Godwit's own that serves all comers must not wait for one of them. */
+    if (!receive || receive->plain_room < bytes || (entry->envelope.source == ANY && request_is_hidden(receive)))
+        return NULL;
+    return posted_claim(&envelope);
 }

@@ -1,12 +1,15 @@
-/* Slots: receives that are arranged in advance, and so are found by their number and never searched for.
+/* Posted receives. Most wait in a matching queue. One that was arranged in advance waits in a slot instead, where it is
+ * found by its number and never searched for.
  *
  * A message for a slot is an ordinary one, in a context of its own and with the number for its tag. A slot has one
  * sender and takes its messages in order, so one that comes before its turn waits among the unexpected. */
 #pragma once
 
-#include "p2p/core/envelope.h"
+#include "p2p/core/request.h"
+#include "p2p/core/work.h"
+#include "p2p/match/queue.h"
 
-struct request;
+extern struct match_queue posted;
 
 /* Numbers start at 1. */
 uint32_t slot_open(void);
@@ -22,8 +25,29 @@ static inline bool envelope_is_for_slot(const struct envelope *envelope)
     return envelope->context == CONTEXT_SLOTS + CHANNEL_COLLECTIVE;
 }
 
-/* As receive_start, for a receive with a slot's envelope. */
-void slot_start(struct request *receive);
-
-/* The receive that waits in a message's slot, which it then leaves; or NULL. */
+/* For a receive with a slot's envelope. */
+void slot_fill(struct request *receive);
 struct request *slot_claim(const struct envelope *envelope);
+
+/* Takes out the receive that a message matches; NULL if there is none. */
+INLINE struct request *posted_claim(const struct envelope *envelope)
+{
+    if (UNLIKELY(envelope_is_for_slot(envelope)))
+        return slot_claim(envelope);
+
+    struct match_entry *entry = match_receive(&posted, envelope);
+
+    if (UNLIKELY(!entry))
+        return NULL;
+    match_remove(&posted, entry);
+    return CONTAINER_OF(entry, struct request, entry);
+}
+
+/* The same, but only a receive into which the transport could read that many bytes straight. */
+struct request *posted_claim_direct(struct envelope envelope, size_t bytes);
+
+/* A receive in a slot is in no queue, but belongs to a collective. */
+INLINE bool message_is_expected(void)
+{
+    return !match_empty(&posted) || LOAD(progress.collectives);
+}

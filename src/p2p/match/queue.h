@@ -8,16 +8,6 @@
 #include "base/list.h"
 #include "p2p/core/envelope.h"
 
-enum { PATTERNS = 4 };
-
-struct match_entry {
-    struct list order;
-    struct envelope envelope;
-    uint8_t hashed;                 /* a bit for each table that holds it */
-    uint64_t serial;                /* orders hashed receives of different patterns */
-    struct list same_key[PATTERNS]; /* a ring, oldest first, with no head node */
-};
-
 struct match_table {
     struct match_slot *slots;
     size_t capacity, used;

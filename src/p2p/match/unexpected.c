@@ -4,6 +4,7 @@
 #include "p2p/core/events.h"
 #include "p2p/match/budget.h"
 #include "p2p/match/offers.h"
+#include "p2p/wire/body.h"
 #include "p2p/wire/outbox.h"
 
 struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
@@ -51,17 +52,16 @@ void unexpected_keep(struct message *message)
     budget_spend(link, message_bytes(message));
 }
 
-void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
-                    size_t bytes)
+void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, struct body body)
 {
     if (UNLIKELY(is_refused(head))) {
         outbox_add_note(link, (struct control){.kind = FRAME_CANCELLED, .id = head->id}, false);
         return;
     }
 
-    struct message *message = message_new(link, envelope, head, bytes);
+    struct message *message = message_new(link, envelope, head, body.bytes);
 
-    payload_receive(message->data, body, bytes);
+    body_copy(message->data, body);
     unexpected_keep(message);
 }
 

@@ -19,8 +19,7 @@ struct message {
 
 extern struct match_queue unexpected;
 
-void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, const void *body,
-                    size_t bytes);
+void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, struct body body);
 
 /* The oldest that a receive would match, or NULL. */
 INLINE struct message *unexpected_find(struct envelope wanted)

@@ -8,8 +8,8 @@
 #include "base/stats.h"
 #include "base/thread.h"
 #include "boot/boot.h"
+#include "p2p/core/alarm.h"
 #include "p2p/progress/progress.h"
-#include "p2p/progress/spare_core.h"
 #include "p2p/wire/outbox.h"
 
 #include <poll.h>
@@ -17,7 +17,7 @@
 
 /* In the middle of a transfer the next piece is about to come, as is the next one-sided operation after one. Staying
  * costs less than being rung again. */
-enum { LINGER = 30 * MICROSECOND, NETWORK_LINGER = 100 * MICROSECOND };
+enum { LINGER = 30 * MICROSECOND, WATCHING_LINGER = 100 * MICROSECOND };
 
 static pthread_t thread;
 static bool running;
@@ -31,11 +31,12 @@ bool helper_stopping(void)
 /* It leaves as soon as the application wants the engine, or will do the work itself. */
 bool helper_visit(void)
 {
-    int64_t advanced_at = 0, linger = transports.networked ? NETWORK_LINGER : LINGER;
+    int64_t advanced_at = 0, linger = transport_needs_watching() ? WATCHING_LINGER : LINGER;
 
     lock_enter_as_helper();
 
-    uint64_t sent_before = stats.header_bytes_sent, served_before = progress.orders_served;
+    uint64_t sent_before = progress.frames_sent, received_before = progress.frames_received;
+    uint64_t served_before = progress.orders_served;
 
     ++*(progress.offloaded ? &stats.offload_passes : &stats.progress_wakeups);
     progress.on_helper = true;
@@ -50,11 +51,12 @@ bool helper_visit(void)
     }
     progress.on_helper = false;
 
-    bool worthwhile = stats.header_bytes_sent != sent_before || progress.orders_served != served_before ||
-                      progress.transfers || outbox_busy() || LOAD(progress.collectives);
+    /* Something that advanced with no frame is a step of the transport's own, such as a handshake. */
+    bool worthwhile =
+        progress.frames_sent != sent_before || (advanced_at && progress.frames_received == received_before) ||
+        progress.orders_served != served_before || progress.transfers || outbox_busy() || LOAD(progress.collectives);
 
-    progress_publish();
-    lock_leave();
+    engine_unlock();
     /* What it has just sent may give another absent rank the next step of a collective. */
     presence_ring_absent();
     return worthwhile;
@@ -78,9 +80,9 @@ static bool burst_is_due(void)
     return deadline && deadline <= clock_now();
 }
 
-static bool network_needs_visit(void)
+static bool descriptor_is_ready(void)
 {
-    return poll(&(struct pollfd){.fd = network->descriptor(), .events = POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = transport_descriptor(), .events = POLLIN}, 1, 0) > 0;
 }
 
 static void *help_by_polling(void *unused)
@@ -92,7 +94,8 @@ static void *help_by_polling(void *unused)
         bool may_visit = !LOAD(progress.waiters) && (!lock_awaited() || clock_now() - visited_at > MILLISECOND);
 
         /* A waiting thread does all else, but it does not end a burst that began after its wait did. */
-        if (burst_is_due() || (may_visit && (presence_has_work() || (transports.networked && network_needs_visit())))) {
+        if (burst_is_due() ||
+            (may_visit && (presence_has_work() || (transport_needs_watching() && descriptor_is_ready())))) {
             helper_visit();
             visited_at = clock_now();
         }
@@ -102,22 +105,12 @@ static void *help_by_polling(void *unused)
     return unused;
 }
 
-static int offload_cpu(void)
-{
-    int cpu = settings.offload_cpu == SETTING_AUTO ? spare_core() : (int)settings.offload_cpu;
-
-    if (cpu < 0 && !atomic_flag_test_and_set(&segment->offload_refusal_told))
-        error_report("no core is spare for GODWIT_PROGRESS=offload, so progress is independent. Run fewer ranks, or "
-                     "name a core in GODWIT_OFFLOAD_CPU.");
-    return cpu;
-}
-
 static int launch(int cpu)
 {
     int failure = thread_start(&thread,
-                               cpu != ANY_CPU         ? help_by_polling
-                               : transports.networked ? helper_watch_network
-                                                      : help_when_rung,
+                               cpu != ANY_CPU               ? help_by_polling
+                               : transport_needs_watching() ? helper_watch
+                                                            : help_when_rung,
                                cpu);
 
     if (failure && cpu >= 0)
@@ -134,7 +127,9 @@ static int launch(int cpu)
 
 int helper_start(void)
 {
-    int cpu = settings.progress == PROGRESS_OFFLOAD ? offload_cpu() : ANY_CPU;
+    int cpu = settings.progress != PROGRESS_OFFLOAD  ? ANY_CPU
+              : settings.offload_cpu == SETTING_AUTO ? node_spare_core()
+                                                     : (int)settings.offload_cpu;
 
     atomic_store(&stopping, false);
     progress.offloaded = cpu >= 0;
@@ -145,8 +140,8 @@ int helper_start(void)
     lock_favour_caller();
     if (settings.progress == PROGRESS_MANUAL)
         return OK;
-    if (transports.networked)
-        TRY(helper_open_alarm());
+    if (transport_needs_watching())
+        TRY(helper_prepare_watch());
     presence_helper_idle();
     return launch(cpu);
 }
@@ -160,6 +155,6 @@ void helper_stop(void)
     lock_leave();
     pthread_join(thread, NULL);
     lock_enter();
-    helper_close_alarm();
+    alarm_close();
     running = false;
 }

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "p2p/core/tally.h"
-#include "p2p/match/budget.h"
+#include "p2p/progress/stall.h"
 #include "p2p/protocol/rendezvous.h"
 
 #include <sched.h>
@@ -71,9 +71,9 @@ static int64_t sleep_delay(const struct wait *wait)
 static void prod(const struct wait *wait, int64_t now)
 {
     reminders_run(now);
-    budget_review(wait, now);
+    stall_review(wait, now);
     progress_publish();
-    transfers_press_cancels();
+    rendezvous_press_cancels();
     presence_ring_absent();
     if (wait_observer)
         wait_observer(wait, now);
@@ -151,7 +151,7 @@ OUT_OF_LINE void wait_review(struct wait *wait)
     if (!list_empty(&progress.application_tasks)) {
         /* A user's operator may take its time, so other threads and the peers must not count on this one. */
         waiter_depart();
-        tasks_run_for_application();
+        tasks_run(&progress.application_tasks);
         waiter_arrive();
         wait->advanced = true;
     }
@@ -214,10 +214,9 @@ bool wait_glance(void)
     bool advanced = progress_poll();
 
     if (UNLIKELY(!list_empty(&progress.application_tasks))) {
-        tasks_run_for_application();
+        tasks_run(&progress.application_tasks);
         advanced = true;
     }
-    progress_publish();
     if (UNLIKELY(advanced || --until_review < 0))
         until_review = review_tests(advanced);
     return advanced;

@@ -57,7 +57,6 @@ INLINE void waiter_depart(void)
     STORE(progress.waiters, waiters);
     /* This thread may have been the one that watched for the others. */
     news_announce();
-    progress_publish();
     presence_attend(waiters || progress.offloaded);
 }
 

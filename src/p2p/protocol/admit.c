@@ -1,13 +1,13 @@
 #include "p2p/protocol/admit.h"
 
-#include "p2p/progress/progress.h"
 #include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/receive.h"
 #include "p2p/wire/link.h"
 
 static bool is_owed_receipt(const struct request *send)
 {
     return send->stage == STAGE_AWAITING_RECEIPT ||
-           (send->stage == STAGE_MOVING && send->peer_address == WELCOME_WITH_RECEIPT);
+           (send->stage == STAGE_MOVING && send->welcome == WELCOME_WITH_RECEIPT);
 }
 
 /* The transfer that a frame is about, if it is under way with that process. */
@@ -46,18 +46,19 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
     switch (*head) {
     case FRAME_OFFER:
         if (control->withholds)
-            return !body_bytes && control->length <= PUSH_LIMIT;
+            return !body_bytes && control->length <= PIPELINED_MOST;
         return !body_bytes || (body_bytes == control->length && body_bytes <= EAGER_LIMIT_MOST);
     case FRAME_PUSHED:
-        if (!body_bytes || body_bytes != control->length || body_bytes > PUSH_LIMIT)
+        if (!body_bytes || body_bytes != control->length || body_bytes > PIPELINED_MOST)
             return false;
-        *place = push_place(link_to(process), control);
+        *place = pipelined_place(link_to(process), control);
         return true;
     case FRAME_DATA:
         return admit_data(transfer_named(control, process, false), body_bytes, place);
     case FRAME_ACCEPT:
         send = transfer_named(control, process, true);
-        return !body_bytes && send && control->length && control->length <= buffer_bytes(send->data);
+        return !body_bytes && send && control->welcome <= WELCOME_WITH_RECEIPT && control->length &&
+               control->length <= buffer_bytes(send->data);
     case FRAME_TAKEN:
     case FRAME_CANCELLED:
         return !body_bytes && transfer_named(control, process, true);

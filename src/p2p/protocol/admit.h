@@ -1,7 +1,7 @@
-/* Checking a frame from a network before anything acts on it, so that no damaged one can reach outside a buffer. */
+/* Checking a frame of a byte stream before anything acts on it, so that no damaged one can reach outside a buffer. */
 #pragma once
 
-#include "base/compiler.h"
+#include "transport/frame.h"
 
 /* The `admit` of a frame_sink. */
 bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place);

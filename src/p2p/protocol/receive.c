@@ -1,27 +1,24 @@
 #include "p2p/protocol/receive.h"
 
-#include "base/copy.h"
-#include "base/error.h"
-#include "p2p/match/offers.h"
-#include "p2p/match/posted.h"
+#include "p2p/protocol/fetch.h"
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/rendezvous.h"
+#include "p2p/wire/body.h"
 #include "p2p/wire/outbox.h"
 
 static int restart(struct request *receive)
 {
     receive->stage = STAGE_QUEUED;
     receive_start(receive);
-    progress_publish();
     return OK;
 }
 
 static void cancel(struct request *receive)
 {
     if (receive->stage == STAGE_IN_FABRIC) {
-        fabric_match_cancel(receive);
+        matcher.calls->cancel(receive);
     } else if (receive->stage == STAGE_QUEUED) {
-        match_remove(&progress.posted, &receive->entry);
+        match_remove(&posted, &receive->entry);
         request_finish_cancelled(receive);
     }
 }
@@ -38,71 +35,69 @@ static void combine(const struct request *receive, size_t offset, const void *bo
                 bytes >> __builtin_ctzll((uint64_t)receive->data.type->size));
 }
 
-INLINE void store(struct request *receive, size_t offset, const void *body, size_t bytes)
+/* Prefetchers stop at the end of each page, so this asks for the next page while it combines one. */
+static void combine_in_steps(const struct request *receive, size_t offset, struct body body)
 {
-    if (receive->combining) {
-        float_mode own = float_mode_enter(receive->combining->mode);
+    enum { STEP = 512 };
+    char *data = (char *)body.data;
 
-        combine(receive, offset, body, bytes);
-        float_mode_leave(receive->combining->mode, own);
-    } else {
-        payload_store(receive->data, offset, body, bytes);
+    for (size_t at = 0; at < body.bytes; at += STEP) {
+        for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
+            __builtin_prefetch(address_add(data, (int64_t)line));
+        combine(receive, offset + at, data + at, MIN(body.bytes - at, STEP));
+        if (body.flags & BODY_TAKE_LINES)
+            take_lines(data + at, MIN(body.bytes - at, STEP));
     }
 }
 
-/* Prefetchers stop at the end of each page, so this asks for the next page while it combines one. */
-static void combine_piece(const struct request *receive, size_t offset, const char *body, size_t bytes)
+INLINE void store(struct request *receive, size_t offset, struct body body, bool is_piece)
 {
-    enum { STEP = 512 };
+    if (!receive->combining) {
+        body_store(receive->data, offset, body);
+        return;
+    }
+
     float_mode own = float_mode_enter(receive->combining->mode);
 
-    for (size_t at = 0; at < bytes; at += STEP) {
-        for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
-            __builtin_prefetch(address_add(body, (int64_t)line));
-        combine(receive, offset + at, body + at, MIN(bytes - at, STEP));
-        if (body == body_to_take)
-            take_lines((char *)body_to_take + at, MIN(bytes - at, STEP));
-    }
-    body_to_take = NULL;
+    if (is_piece || body.flags)
+        combine_in_steps(receive, offset, body);
+    else
+        combine(receive, offset, body.data, body.bytes);
     float_mode_leave(receive->combining->mode, own);
 }
 
-void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes)
+void receive_store(struct request *receive, size_t offset, struct body body)
 {
-    if (receive->combining)
-        combine_piece(receive, offset, body, bytes);
-    else if (!receive->plain_room || body == body_to_take)
-        store(receive, offset, body, bytes);
-    else if (body != receive->plain_start + offset)
-        copy_piece(receive->plain_start + offset, body, bytes, receive->length);
+    if (!receive->plain_room || body.flags)
+        store(receive, offset, body, true);
+    else if (body.data != receive->plain_start + offset)
+        copy_piece(receive->plain_start + offset, body.data, body.bytes, receive->length);
 }
 
-OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelope *envelope, const void *body,
-                                    size_t sent)
+OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelope *envelope, struct body body)
 {
-    store(receive, 0, body, receive_set_status(receive, *envelope, sent));
+    store(receive, 0, body_cut(body, receive_set_status(receive, *envelope, body.bytes)), false);
     request_finish(receive);
 }
 
-static void take_offer(struct request *receive, struct link *link, const struct control *offer, const void *body,
-                       size_t bytes)
+static void take_offer(struct request *receive, struct link *link, const struct control *offer, struct body body)
 {
     struct envelope envelope = offer->envelope;
 
-    if (bytes < offer->length) {
+    if (body.bytes < offer->length) {
         receive_set_status(receive, envelope, offer->length);
-        transfer_begin(receive, link, offer);
+        rendezvous_receive(receive, link, offer);
         return;
     }
     outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
                     envelope_is_urgent(receive->entry.envelope));
-    receive_take_whole(receive, &envelope, body, bytes);
+    receive_take_whole(receive, &envelope, body);
 }
 
 struct message *receive_probe(const struct team *team, struct envelope wanted, bool take)
 {
-    if (fabric_matches(wanted))
-        return fabric_match_probe(team, wanted, take);
+    if (matching_is_offloaded(wanted))
+        return matcher.calls->probe(team, wanted, take);
 
     struct message *message = unexpected_find(wanted);
 
@@ -114,48 +109,21 @@ struct message *receive_probe(const struct team *team, struct envelope wanted, b
 OUT_OF_LINE void receive_message(struct request *receive, struct message *message)
 {
     if (message->head.kind == FRAME_MATCHED) {
-        fabric_match_collect(receive, message);
+        matcher.calls->collect(receive, message);
         return;
     }
     if (message->offer && message->offer->fetched) {
-        offer_deliver(message->offer, receive);
+        fetch_deliver(message->offer, receive);
         return;
     }
     if (message->offer)
-        take_offer(receive, message->link, &message->head, message->data, message->held);
+        take_offer(receive, message->link, &message->head, body_of(message->data, message->held));
     else
-        receive_take_whole(receive, &message->entry.envelope, message->data, message->held);
+        receive_take_whole(receive, &message->entry.envelope, body_of(message->data, message->held));
     unexpected_free(message);
 }
 
-INLINE struct request *claim_receive(const struct envelope *envelope)
-{
-    if (UNLIKELY(envelope_is_for_slot(envelope)))
-        return slot_claim(envelope);
-
-    struct match_entry *entry = match_receive(&progress.posted, envelope);
-
-    if (UNLIKELY(!entry))
-        return NULL;
-    match_remove(&progress.posted, entry);
-    return CONTAINER_OF(entry, struct request, entry);
-}
-
-struct request *receive_claim(struct envelope envelope, size_t plain_room)
-{
-    if (!plain_room)
-        return claim_receive(&envelope);
-
-    struct match_entry *entry = envelope_is_for_slot(&envelope) ? NULL : match_receive(&progress.posted, &envelope);
-    const struct request *receive = entry ? CONTAINER_OF(entry, struct request, entry) : NULL;
-
-    /* One of Godwit's own that serves all comers must not wait for one of them. */
-    if (!receive || receive->plain_room < plain_room || (entry->envelope.source == ANY && request_is_hidden(receive)))
-        return NULL;
-    return claim_receive(&envelope);
-}
-
-static OUT_OF_LINE void take_control(struct link *link, const struct control *head, const void *body, size_t bytes)
+static OUT_OF_LINE void take_control(struct link *link, const struct control *head, struct body body)
 {
     struct envelope envelope;
     struct request *receive;
@@ -163,21 +131,22 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
     switch (head->kind) {
     case FRAME_OFFER:
         envelope = head->envelope;
-        receive = claim_receive(&envelope);
+        receive = posted_claim(&envelope);
         if (receive)
-            take_offer(receive, link, head, body, bytes);
+            take_offer(receive, link, head, body);
         else
-            unexpected_add(link, envelope, head, body, bytes);
+            unexpected_add(link, envelope, head, body);
         break;
     case FRAME_PUSHED:
     case FRAME_PIECE:
-        push_take_frame(link, head, body, bytes);
+        pipelined_take_frame(link, head, body);
         break;
     case FRAME_CANCEL:
         unexpected_cancel(link, head->id);
         break;
     case FRAME_MATCHED:
-        fabric_match_take_ticket(link, head);
+        if (matcher.calls)
+            matcher.calls->take_ticket(link, head);
         break;
     case FRAME_THROTTLE:
     case FRAME_RESUME:
@@ -185,42 +154,41 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
         link->allowance = 0;
         break;
     default:
-        transfer_take_frame(head, body, bytes);
+        rendezvous_take_frame(head, body);
     }
 }
 
-static OUT_OF_LINE void keep_eager(struct link *link, const struct envelope *envelope, const void *body, size_t bytes)
+static OUT_OF_LINE void keep_eager(struct link *link, const struct envelope *envelope, struct body body)
 {
-    unexpected_add(link, *envelope, &(struct control){.kind = FRAME_EAGER, .length = bytes}, body, bytes);
+    unexpected_add(link, *envelope, &(struct control){.kind = FRAME_EAGER, .length = body.bytes}, body);
 }
 
-inline __attribute__((always_inline)) bool receive_frame(int process, const uint8_t *head, const void *body,
-                                                         size_t bytes)
+inline __attribute__((always_inline)) bool receive_frame(int process, const uint8_t *head, struct body body)
 {
     struct link *link = link_to(process);
 
-    tally.frames_received++;
+    progress.frames_received++;
     if (UNLIKELY(*head > FRAME_EAGER)) {
         uint64_t finished = requests_finished;
 
-        take_control(link, (const struct control *)head, body, bytes);
-        return finished == requests_finished || progress_expects_message();
+        take_control(link, (const struct control *)head, body);
+        return finished == requests_finished || message_is_expected();
     }
 
     const struct envelope *envelope = header_read(&link->received, head);
-    struct request *receive = claim_receive(envelope);
+    struct request *receive = posted_claim(envelope);
 
     if (UNLIKELY(!receive)) {
-        keep_eager(link, envelope, body, bytes);
+        keep_eager(link, envelope, body);
         return true;
     }
-    if (LIKELY(bytes <= receive->plain_room)) {
-        payload_receive(receive->plain_start, body, bytes);
-        receive->status = (struct status){envelope->source, envelope->tag, bytes, bytes, OK, false};
+    if (LIKELY(body.bytes <= receive->plain_room)) {
+        body_copy(receive->plain_start, body);
+        receive->status = (struct status){envelope->source, envelope->tag, body.bytes, body.bytes, OK, false};
         request_finish(receive);
     } else {
-        receive_take_whole(receive, envelope, body, bytes);
+        receive_take_whole(receive, envelope, body);
     }
     /* With no receive left, the next message would be copied twice; the caller is likely to post one soon. */
-    return progress_expects_message();
+    return message_is_expected();
 }

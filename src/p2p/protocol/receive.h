@@ -2,22 +2,20 @@
 #pragma once
 
 #include "base/error.h"
-#include "p2p/core/request.h"
+#include "p2p/match/posted.h"
 #include "p2p/match/unexpected.h"
-#include "p2p/progress/progress.h"
 #include "p2p/protocol/matcher.h"
-#include "p2p/wire/body.h"
 
 extern const struct request_kind receive_kind;
+
+/* Where every frame goes. Naming it at each poll lets the compiler inline it there. */
+frame_handler receive_frame;
 
 /* Gives a request a message that is already out of the queue, and frees the message. */
 void receive_message(struct request *receive, struct message *message);
 
-/* Takes out the receive that a message matches. NULL if there is none, or it has less than that much plain room. */
-struct request *receive_claim(struct envelope envelope, size_t plain_room);
-
 /* Stores a whole message, and finishes the receive. */
-void receive_take_whole(struct request *receive, const struct envelope *envelope, const void *body, size_t sent);
+void receive_take_whole(struct request *receive, const struct envelope *envelope, struct body body);
 
 /* The oldest message that a receive would match, or NULL. If it is taken, it is no longer in the queue. */
 struct message *receive_probe(const struct team *team, struct envelope wanted, bool take);
@@ -33,7 +31,7 @@ INLINE size_t receive_set_status(struct request *receive, struct envelope envelo
 }
 
 /* Takes a piece of the message. Pieces of a combining receive are whole elements. */
-void receive_store(struct request *receive, size_t offset, const void *body, size_t bytes);
+void receive_store(struct request *receive, size_t offset, struct body body);
 
 /* An active request that receive_start has yet to post. */
 INLINE struct request *receive_new(struct team *team, struct envelope wanted, struct buffer data)
@@ -42,7 +40,7 @@ INLINE struct request *receive_new(struct team *team, struct envelope wanted, st
 
     receive->entry.envelope = wanted;
     receive->plain_start = buffer_start(data);
-    receive->plain_room = data.type->dense ? buffer_bytes(data) : 0;
+    receive->plain_room = buffer_is_direct(data) ? buffer_bytes(data) : 0;
     return receive;
 }
 
@@ -58,13 +56,19 @@ INLINE bool receive_unexpected(struct request *receive)
     return true;
 }
 
-/* The caller goes on to wait, or to publish its work. */
 INLINE void receive_start(struct request *receive)
 {
-    if (fabric_matches(receive->entry.envelope))
-        fabric_match_receive(receive);
+    if (matching_is_offloaded(receive->entry.envelope))
+        matcher.calls->receive(receive);
     else if (!receive_unexpected(receive))
-        match_add(&progress.posted, &receive->entry);
+        match_add(&posted, &receive->entry);
+}
+
+/* The same for a receive with a slot's envelope. */
+INLINE void receive_start_in_slot(struct request *receive)
+{
+    if (!receive_unexpected(receive))
+        slot_fill(receive);
 }
 
 INLINE struct envelope envelope_wanted(const struct team *team, enum channel channel, int source, int tag)

@@ -2,14 +2,15 @@
 
 #include "base/clock.h"
 #include "boot/boot.h"
-#include "p2p/progress/progress.h"
 #include "p2p/protocol/receive.h"
+#include "p2p/protocol/select.h"
+#include "p2p/protocol/stream.h"
 #include "p2p/wire/outbox.h"
 
 enum {
     /* How long a peer has to turn up. */
     PATIENCE = 10 * MICROSECOND,
-    /* Below this the system call costs more than the ring. */
+    /* Below this the system call costs more than frames do. */
     SINGLE_COPY_LEAST = 4 << 10,
     /* Below this a copy takes less time than a receipt takes to cross a network. */
     RECEIPT_LEAST = 256 << 10,
@@ -19,24 +20,34 @@ static struct list undecided = LIST_INIT(undecided), cancelling = LIST_INIT(canc
 
 static uint64_t address_for_single_copy(const struct request *request, size_t bytes)
 {
-    bool suits = settings.single_copy == SETTING_ON && request->data.type->dense && !request->combining &&
-                 bytes >= SINGLE_COPY_LEAST;
+    bool suits = request->link->route.can.reach_memory && settings.single_copy == SETTING_ON &&
+                 buffer_is_direct(request->data) && !request->combining && bytes >= SINGLE_COPY_LEAST;
 
     return suits ? (uintptr_t)buffer_start(request->data) : 0;
 }
 
-struct control transfer_offer(const struct request *send)
+bool rendezvous_send(struct request *send)
 {
     size_t bytes = buffer_bytes(send->data);
-
-    return (struct control){.kind = FRAME_OFFER,
+    /* A short synchronous message needs only the answer, so its offer holds the data. */
+    bool holds_data = bytes <= eager_limit() && !send->link->throttled;
+    struct control offer = {.kind = FRAME_OFFER,
                             .id = send->id,
                             .length = bytes,
-                            .address = send->link->route.connection ? 0 : address_for_single_copy(send, bytes),
-                            .envelope = send->entry.envelope};
+                            .address = address_for_single_copy(send, bytes),
+                            .envelope = send->entry.envelope,
+                            .withholds = send_could_go_ahead(send)};
+
+    if (!outbox_put_control(send->link, &offer, send->data, holds_data ? bytes : 0, true))
+        return false;
+    link_count_message(send->link, bytes);
+    list_remove(&send->entry.order);
+    send->stage = STAGE_OFFERED;
+    progress.transfers++;
+    return true;
 }
 
-void transfer_finish(struct request *request)
+void rendezvous_finish(struct request *request)
 {
     progress.transfers--;
     if (request->sending)
@@ -50,30 +61,31 @@ static void finish_both(struct request *request)
     struct control head = {.kind = request->sending ? FRAME_WRITTEN : FRAME_TAKEN, .id = request->peer_id};
 
     outbox_add_note(request->link, head, envelope_is_urgent(request->entry.envelope));
-    transfer_finish(request);
+    rendezvous_finish(request);
 }
 
 static enum welcome welcome(const struct request *receive)
 {
-    if (!receive->plain_room)
+    if (!receive->link->route.can.send_in_place || !receive->plain_room)
         return WELCOME_SHORT;
     return receive->length >= RECEIPT_LEAST ? WELCOME_WITH_RECEIPT : WELCOME_LONG;
 }
 
-static void go_through_ring(struct request *request)
+static void go_by_frames(struct request *request)
 {
     if (request->sending) {
+        request->advance = stream_send;
         outbox_add_stream(request);
         return;
     }
+    request->welcome = welcome(request);
 
     struct control accept = {.kind = FRAME_ACCEPT,
                              .id = request->peer_id,
                              .length = request->length,
-                             .address = request->link->route.connection
-                                            ? welcome(request)
-                                            : address_for_single_copy(request, request->length),
-                             .receive_id = request->id};
+                             .address = address_for_single_copy(request, request->length),
+                             .receive_id = request->id,
+                             .welcome = request->welcome};
 
     outbox_add_note(request->link, accept, true);
 }
@@ -88,7 +100,7 @@ static void go_alone(struct request *request)
         stats.single_copies++;
         finish_both(request);
     } else {
-        go_through_ring(request);
+        go_by_frames(request);
     }
 }
 
@@ -99,7 +111,7 @@ static void choose_way(struct request *request)
     request->stage = STAGE_MOVING;
     if (!request->peer_address || !address_for_single_copy(request, request->length) || !route_may_copy(route) ||
         route_attended(route)) {
-        go_through_ring(request);
+        go_by_frames(request);
         return;
     }
     request->undecided_since = clock_now();
@@ -107,7 +119,7 @@ static void choose_way(struct request *request)
     progress_note_chore();
 }
 
-bool transfers_decide(void)
+bool rendezvous_decide(void)
 {
     if (list_empty(&undecided))
         return false;
@@ -122,18 +134,18 @@ bool transfers_decide(void)
         if (!attended && !progress.on_helper && now - request->undecided_since < PATIENCE)
             continue;
         list_remove(node);
-        (attended ? go_through_ring : go_alone)(request);
+        (attended ? go_by_frames : go_alone)(request);
         decided = true;
     }
     return decided;
 }
 
-bool transfers_undecided(void)
+bool rendezvous_undecided(void)
 {
     return !list_empty(&undecided);
 }
 
-void transfer_begin(struct request *receive, struct link *link, const struct control *offer)
+void rendezvous_receive(struct request *receive, struct link *link, const struct control *offer)
 {
     receive->link = link;
     receive->peer_id = offer->id;
@@ -154,18 +166,17 @@ void transfer_begin(struct request *receive, struct link *link, const struct con
     }
 }
 
-static void take_piece(struct request *receive, const void *body, size_t bytes)
+static void take_piece(struct request *receive, struct body body)
 {
-    receive_store(receive, receive->moved, body, bytes);
-    receive->moved += bytes;
-    if (receive->link->route.connection && welcome(receive) == WELCOME_WITH_RECEIPT &&
-        receive->moved == receipted_bytes(receive->length))
+    receive_store(receive, receive->moved, body);
+    receive->moved += body.bytes;
+    if (receive->welcome == WELCOME_WITH_RECEIPT && receive->moved == receipted_bytes(receive))
         outbox_add_note(receive->link, (struct control){.kind = FRAME_TAKEN, .id = receive->peer_id}, false);
     if (receive->moved == receive->length)
-        transfer_finish(receive);
+        rendezvous_finish(receive);
 }
 
-void transfer_take_frame(const struct control *head, const void *body, size_t bytes)
+void rendezvous_take_frame(const struct control *head, struct body body)
 {
     struct request *request = table_find(&request_table, head->id);
 
@@ -173,11 +184,12 @@ void transfer_take_frame(const struct control *head, const void *body, size_t by
         list_remove(&request->link->cancelling);
     switch (head->kind) {
     case FRAME_DATA:
-        take_piece(request, body, bytes);
+        take_piece(request, body);
         break;
     case FRAME_ACCEPT:
         request->peer_id = head->receive_id;
         request->peer_address = head->address;
+        request->welcome = head->welcome;
         request->length = head->length;
         choose_way(request);
         break;
@@ -186,14 +198,14 @@ void transfer_take_frame(const struct control *head, const void *body, size_t by
         request_finish_cancelled(request);
         break;
     default:
-        if (request->sending && request->stage == STAGE_MOVING && request->link->route.connection)
-            request->peer_address = WELCOME_LONG; /* the receipt has come before the tail has left */
+        if (request->sending && request->stage == STAGE_MOVING && request->welcome == WELCOME_WITH_RECEIPT)
+            request->welcome = WELCOME_LONG; /* the receipt has come before the tail has left */
         else
-            transfer_finish(request);
+            rendezvous_finish(request);
     }
 }
 
-void transfer_cancel(struct request *send)
+void rendezvous_cancel(struct request *send)
 {
     send->stage = STAGE_CANCELLING;
     if (!send->link->cancels++)
@@ -201,7 +213,7 @@ void transfer_cancel(struct request *send)
     outbox_add_note(send->link, (struct control){.kind = FRAME_CANCEL, .id = send->id}, true);
 }
 
-void transfers_press_cancels(void)
+void rendezvous_press_cancels(void)
 {
     LIST_EACH (node, &cancelling)
         route_knock(&CONTAINER_OF(node, struct link, cancelling)->route);

@@ -1,27 +1,27 @@
-/* Transfers: the life of an offer, at both ends. wire.h draws the exchange.
+/* Rendezvous, at both ends: the data moves once a receive has matched its offer. wire/header.h draws the exchange.
  *
- * Two cores copy fastest together, through the ring. But if one side is outside MPI, the other does better to make
- * a single copy by itself than to have the peer interrupted. So a transfer whose peer is away stays undecided for a
- * moment: it goes through the ring if the peer turns up, and by single copy if not. */
+ * Two cores copy fastest together, by frames. But if one side is outside MPI, the other does better to make a single
+ * copy by itself than to have the peer interrupted. So where the route allows that, a rendezvous whose peer is away
+ * stays undecided for a moment: it goes by frames if the peer turns up, and by single copy if not. */
 #pragma once
 
 #include "p2p/core/request.h"
 #include "p2p/wire/link.h"
 
-struct control transfer_offer(const struct request *send);
+send_step rendezvous_send;
 
 /* Begins a receive whose status is set, and which has matched an offer that held no data. */
-void transfer_begin(struct request *receive, struct link *link, const struct control *offer);
+void rendezvous_receive(struct request *receive, struct link *link, const struct control *offer);
 
 /* ACCEPT, DATA, TAKEN, WRITTEN and CANCELLED. */
-void transfer_take_frame(const struct control *head, const void *body, size_t bytes);
+void rendezvous_take_frame(const struct control *head, struct body body);
 
-void transfer_finish(struct request *request);
-void transfer_cancel(struct request *send);
+void rendezvous_finish(struct request *request);
+void rendezvous_cancel(struct request *send);
 
 /* False if none was decided. */
-bool transfers_decide(void);
-bool transfers_undecided(void);
+bool rendezvous_decide(void);
+bool rendezvous_undecided(void);
 
 /* A cancel must be answered even by a peer that has no work of its own. */
-void transfers_press_cancels(void);
+void rendezvous_press_cancels(void);

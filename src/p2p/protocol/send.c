@@ -1,15 +1,12 @@
 #include "p2p/protocol/send.h"
 
 #include "base/error.h"
-#include "p2p/progress/progress.h"
-#include "p2p/protocol/matcher.h"
-#include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/receive.h"
 #include "p2p/protocol/rendezvous.h"
+#include "p2p/wire/outbox.h"
 
-/* With the ring, this bounds what one sender adds to a receiver that is over its budget. */
+/* With what the route holds, this bounds what one sender adds to a receiver that is over its budget. */
 enum { ALLOWANCE = 128 << 10 };
-
-size_t send_at_once_below;
 
 static void cancel(struct request *send)
 {
@@ -17,11 +14,16 @@ static void cancel(struct request *send)
         list_remove(&send->entry.order);
         request_finish_cancelled(send);
     } else if (send->stage == STAGE_OFFERED) {
-        transfer_cancel(send);
+        rendezvous_cancel(send);
     }
 }
 
 const struct request_kind send_kind = {.start = send_start, .cancel = cancel};
+
+static bool send_by_protocol(struct request *send)
+{
+    return protocol_select(send)(send);
+}
 
 struct request *send_new(struct team *team, struct address to, struct buffer data, enum send_mode mode)
 {
@@ -29,6 +31,7 @@ struct request *send_new(struct team *team, struct address to, struct buffer dat
 
     send->sending = true;
     send->mode = mode;
+    send->advance = send_by_protocol;
     send->link = link_to(to.process);
     send->entry.envelope = to.envelope;
     return send;
@@ -39,7 +42,7 @@ int send_start(struct request *send)
     struct link *link = send->link;
     size_t bytes = buffer_bytes(send->data);
 
-    if ((bytes <= eager_limit() || push_suits(send)) && !fabric_matches(send->entry.envelope)) {
+    if ((bytes <= eager_limit() || send_could_go_ahead(send)) && !matching_is_offloaded(send->entry.envelope)) {
         if (link->allowance <= 0) {
             transport_look_everywhere();
             transport_poll(receive_frame);
@@ -48,8 +51,8 @@ int send_start(struct request *send)
         }
         link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
     }
+    send->advance = send_by_protocol;
     outbox_add_send(send);
-    progress_publish();
     return OK;
 }
 

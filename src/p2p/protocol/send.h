@@ -1,7 +1,8 @@
-/* Sending. A short message on a quiet link is written to the peer's ring inline, with no request. */
+/* Sending. A short message on a quiet link is written to its route inline, with no request. */
 #pragma once
 
-#include "p2p/wire/outbox.h"
+#include "p2p/protocol/eager.h"
+#include "p2p/protocol/select.h"
 
 extern const struct request_kind send_kind;
 
@@ -21,18 +22,15 @@ INLINE struct address address_in(const struct team *team, enum channel channel, 
 /* What an unexpected message takes at its receiver, beside its data. */
 enum { MESSAGE_OVERHEAD = 192 };
 
-/* Where pushing or offering begins; or 0 under fabric matching, so that a short send has no more to check. */
-extern size_t send_at_once_below;
-
 /* A standard send, if it can complete here and now. */
 INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data, enum haste haste)
 {
     size_t bytes = buffer_bytes(data);
 
-    if (UNLIKELY(bytes >= send_at_once_below || link->allowance <= 0))
+    if (UNLIKELY(bytes >= always_eager_below || link->allowance <= 0))
         return false;
     link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
-    return outbox_put_eager(link, envelope, data, bytes, haste);
+    return eager_put(link, envelope, data, bytes, haste);
 }
 
 /* The same for a message that its receiver should act on even while it is outside MPI. */

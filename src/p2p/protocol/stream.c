@@ -13,7 +13,7 @@ static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *bod
 {
     uint8_t packed[PAGE_BYTES];
 
-    if (data.type->dense) {
+    if (buffer_is_direct(data)) {
         copy_past_caches(body, buffer_start(data) + offset, bytes);
     } else {
         for (size_t at = 0; at < bytes; at += sizeof packed) {
@@ -24,21 +24,20 @@ static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *bod
     copy_past_caches_end();
 }
 
-/* A network takes dense data from where it lies. */
 static bool lends(const struct request *send)
 {
-    return send->link->route.connection && send->data.type->dense;
+    return send->link->route.can.send_in_place && buffer_is_direct(send->data);
 }
 
 static bool gets_receipt(const struct request *send)
 {
-    return send->link->route.connection && send->peer_address == WELCOME_WITH_RECEIPT;
+    return send->welcome == WELCOME_WITH_RECEIPT;
 }
 
 /* How much of what is still to be sent the receipt will be for. */
 static size_t bytes_to_receipt(const struct request *send)
 {
-    return gets_receipt(send) ? receipted_bytes(send->length) - MIN(send->moved, receipted_bytes(send->length)) : 0;
+    return gets_receipt(send) ? receipted_bytes(send) - MIN(send->moved, receipted_bytes(send)) : 0;
 }
 
 /* Reserves a frame for the next piece of a stream, and fills in its body. */
@@ -47,16 +46,16 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
     const char *from = address_add(buffer_start(send->data), (int64_t)send->moved);
 
     if (lends(send))
-        return (struct frame){.head = connection_lend(link->route.connection, head_bytes, from, bytes,
-                                                      bytes_to_receipt(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT)};
+        return route_lend(&link->route, head_bytes, from, bytes,
+                          bytes_to_receipt(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT);
 
     struct frame frame = route_reserve(&link->route, head_bytes, bytes);
 
     if (!frame.head)
         return frame;
-    if (!link->route.connection && bytes >= PAGE_BYTES && route_bypasses_caches(&link->route, frame, bytes))
+    if (bytes >= PAGE_BYTES && route_bypasses_caches(&link->route, frame, bytes))
         load_for_remote_core(send->data, send->moved, frame.body, bytes);
-    else if (send->data.type->dense)
+    else if (buffer_is_direct(send->data))
         copy_piece(frame.body, from, bytes, send->length);
     else
         buffer_pack(send->data, send->moved, frame.body, bytes);
@@ -66,8 +65,8 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
 /* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. */
 static size_t piece_bytes(const struct request *send)
 {
-    if (send->link->route.connection)
-        return lends(send) && send->peer_address != WELCOME_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
+    if (send->link->route.can.send_in_place)
+        return lends(send) && send->welcome != WELCOME_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
     return send->length <= 8 * (size_t)SHORT_PIECE ? SHORT_PIECE : FRAME_BODY_LIMIT;
 }
 
@@ -88,27 +87,25 @@ bool stream_put_piece(struct request *send, const struct control *head)
     return true;
 }
 
-bool streams_flush(struct link *link)
+bool stream_send(struct request *send)
 {
-    for (size_t sent = 0; !list_empty(&link->streams);) {
-        struct request *send = request_of_node(link->streams.next);
+    struct link *link = send->link;
+
+    while (send->moved < send->length) {
         size_t before = send->moved;
 
-        /* A stalled connection may still have the last piece on loan. */
-        if (link_stalled(link))
-            return false;
-        if (send->moved == send->length) {
-            list_remove(&send->entry.order);
-            if (gets_receipt(send))
-                send->stage = STAGE_AWAITING_RECEIPT;
-            else
-                transfer_finish(send);
-            continue;
-        }
-        if (sent >= BYTES_IN_A_TURN ||
+        if (route_is_stalled(&link->route) || link->streamed >= BYTES_IN_A_TURN ||
             !stream_put_piece(send, &(struct control){.kind = FRAME_DATA, .id = send->peer_id}))
             return false;
-        sent += send->moved - before;
+        link->streamed += send->moved - before;
     }
+    /* A stalled route may still have the last piece on loan. */
+    if (route_is_stalled(&link->route))
+        return false;
+    list_remove(&send->entry.order);
+    if (gets_receipt(send))
+        send->stage = STAGE_AWAITING_RECEIPT;
+    else
+        rendezvous_finish(send);
     return true;
 }

@@ -1,11 +1,18 @@
-/* Streams: the data of an accepted offer, cut into frames. */
+/* Streams: the data of a long message, cut into frames. */
 #pragma once
 
 #include "p2p/core/request.h"
 #include "p2p/wire/link.h"
 
-/* Writes pieces of the link's streams, oldest first, and finishes those that have left. False if some remain. */
-bool streams_flush(struct link *link);
+/* For a rendezvous that was accepted. */
+send_step stream_send;
 
 /* Writes the next piece of a send under that head. False if there is no room. */
 bool stream_put_piece(struct request *send, const struct control *head);
+
+/* The receipt covers the bytes that are sent in place. The sender copies the tail meanwhile, which costs it no time,
+ * since it would only wait. */
+static inline size_t receipted_bytes(const struct request *request)
+{
+    return request->length - MIN(request->length / 3, request->link->route.can.copied_tail_limit);
+}

@@ -1,56 +1,32 @@
-/* Moving a message's bytes between a buffer and a frame. */
+/* Storing the body of a frame. */
 #pragma once
 
-#include "base/copy.h"
 #include "datatype/buffer.h"
 #include "transport/frame.h"
 
-#include <string.h>
-
-/* A call of memcpy would cost a short message more than the copy. */
-INLINE void payload_copy(void *to, const void *from, size_t bytes)
+/* The first `bytes` of it, or all if it is shorter. */
+static inline struct body body_cut(struct body body, size_t bytes)
 {
-    char *out = to;
-    const char *in = from;
+    body.bytes = (uint32_t)MIN(body.bytes, bytes);
+    return body;
+}
 
-    if (bytes > 16) {
-        memcpy(out, in, bytes);
-    } else if (LIKELY(bytes >= 8)) {
-        memcpy(out, in, 8);
-        memcpy(out + bytes - 8, in + bytes - 8, 8);
-    } else if (bytes >= 4) {
-        memcpy(out, in, 4);
-        memcpy(out + bytes - 4, in + bytes - 4, 4);
-    } else if (bytes) {
-        out[0] = in[0];
-        out[bytes / 2] = in[bytes / 2];
-        out[bytes - 1] = in[bytes - 1];
+/* To memory that the CPU can write: Godwit's own, or a direct buffer's. */
+INLINE void body_copy(void *to, struct body body)
+{
+    if (UNLIKELY(body.flags & BODY_TAKE_LINES))
+        copy_taking_lines(to, (void *)body.data, body.bytes);
+    else
+        copy_short(to, body.data, body.bytes);
+}
+
+INLINE void body_store(struct buffer to, size_t offset, struct body body)
+{
+    if (LIKELY(buffer_is_direct(to))) {
+        body_copy(address_add(buffer_start(to), (int64_t)offset), body);
+        return;
     }
-}
-
-/* The same from a body that may be in a ring. */
-INLINE void payload_receive(void *to, const void *body, size_t bytes)
-{
-    if (UNLIKELY(bytes > CACHE_LINE && body == body_to_take)) {
-        copy_taking_lines(to, body_to_take, bytes);
-        body_to_take = NULL;
-    } else {
-        payload_copy(to, body, bytes);
-    }
-}
-
-INLINE void payload_load(struct buffer data, size_t offset, void *body, size_t bytes)
-{
-    if (LIKELY(data.type->dense))
-        payload_copy(body, address_add(buffer_start(data), (int64_t)offset), bytes);
-    else if (bytes)
-        buffer_pack(data, offset, body, bytes);
-}
-
-INLINE void payload_store(struct buffer data, size_t offset, const void *body, size_t bytes)
-{
-    if (LIKELY(data.type->dense))
-        payload_receive(address_add(buffer_start(data), (int64_t)offset), body, bytes);
-    else if (bytes)
-        buffer_unpack(data, offset, body, bytes);
+    buffer_write(to, offset, body.data, body.bytes);
+    if (body.flags & BODY_TAKE_LINES)
+        take_lines((void *)body.data, body.bytes);
 }

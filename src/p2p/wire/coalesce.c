@@ -1,9 +1,8 @@
 #include "p2p/wire/coalesce.h"
 
 #include "base/clock.h"
-#include "p2p/progress/thread.h"
+#include "p2p/core/alarm.h"
 #include "p2p/wire/outbox.h"
-#include "transport/presence.h"
 
 enum {
     /* Sends further apart than this are no burst. */
@@ -22,18 +21,15 @@ static struct list bursts = LIST_INIT(bursts);
 
 bool coalesce_admits(const struct link *link)
 {
-    return settings.coalesce == SETTING_ON || !link->route.connection->stalled;
+    return settings.coalesce == SETTING_ON || !route_is_stalled(&link->route);
 }
 
 void coalesce_push(struct link *link)
 {
     link->held = 0;
-    connection_push(link->route.connection);
-    if (!link->route.connection->stalled)
-        return;
-    outbox_keep_busy(link);
-    /* A send that completes at once leaves no word of its work, and the helper would take its time. */
-    presence_set_work(presence_work() | WORK_EXPECTED);
+    route_flush(&link->route);
+    if (route_is_stalled(&link->route))
+        outbox_keep_busy(link);
 }
 
 OUT_OF_LINE void coalesce_push_all(void)
@@ -66,21 +62,21 @@ static void hold(struct link *link)
         begin_burst(link);
     } else if (!deadline) {
         atomic_store(&coalescing.deadline, now + HOLD_LIMIT);
-        helper_set_alarm(now + HOLD_LIMIT);
+        alarm_set(now + HOLD_LIMIT);
     } else if (now > deadline) {
         coalesce_push_all();
     }
 }
 
-void coalesce_frame(struct link *link, enum haste haste, size_t body_bytes)
+OUT_OF_LINE void coalesce_frame(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes)
 {
+    stats.internode_messages_sent += link->on_other_node && (kind <= FRAME_OFFER || kind == FRAME_PUSHED);
     /* With no helper, nobody would keep the deadline. */
     if (haste == HASTE_BURST && settings.progress == PROGRESS_MANUAL)
         haste = HASTE_NOW;
     if (haste == HASTE_NOW || settings.coalesce == SETTING_OFF || body_bytes > HELD_MESSAGE_LIMIT)
         coalesce_push(link);
-    else if (connection_unsent(link->route.connection) >= HELD_BYTES_LIMIT ||
-             (haste == HASTE_BURST && list_empty(&link->burst)))
+    else if (route_unsent(&link->route) >= HELD_BYTES_LIMIT || (haste == HASTE_BURST && list_empty(&link->burst)))
         begin_burst(link);
     else if (haste == HASTE_BURST)
         hold(link);

@@ -3,7 +3,7 @@
  *
  * A message on a quiet link leaves at once. A nonblocking send that closely follows another on its link is held, and
  * leaves with the rest of that burst: at the next wait, test or blocking call, when enough has gathered, or at a
- * deadline that the helper keeps, so with no helper nothing is held. What has queued behind a stalled connection
+ * deadline that the helper keeps, so with no helper nothing is held. What has queued behind a stalled route
  * leaves together too. */
 #pragma once
 
@@ -27,8 +27,8 @@ extern struct coalescing {
 /* False if the next frame would share a write with an earlier one, and that is forbidden. */
 bool coalesce_admits(const struct link *link);
 
-/* Follows each frame written on a network link. */
-void coalesce_frame(struct link *link, enum haste haste, size_t body_bytes);
+/* Follows each frame written on a route that coalesces. */
+void coalesce_frame(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes);
 
 void coalesce_push(struct link *link);
 void coalesce_push_all(void);

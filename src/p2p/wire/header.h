@@ -4,7 +4,7 @@
  *   OFFER  ------------>  matches, now or later, then one of
  *          <-----------   TAKEN    the offer held the data, or the receiver has read it by a single copy
  *          <-----------   ACCEPT   and then
- *   DATA ... ---------->             in pieces; on a network, TAKEN is the receipt for a long message. Or
+ *   DATA ... ---------->             in pieces; TAKEN is the receipt for one sent in place. Or
  *   WRITTEN ----------->             after a single copy by the sender
  *
  * CANCEL asks for an offer back, and CANCELLED grants that; if it was matched first, the transfer just goes on.
@@ -12,7 +12,7 @@
 #pragma once
 
 #include "p2p/core/envelope.h"
-#include "transport/stream/network.h"
+#include "transport/frame.h"
 
 /* The first byte of a head is its kind, plus a slot of the header cache in the first two. */
 enum { HEADER_SLOTS = 8 };
@@ -35,25 +35,21 @@ enum frame_kind {
     FRAME_PIECE,
 };
 
-/* What the receiver on a network takes: short pieces; long ones; or long ones, for which it gives a receipt. Until that
- * comes the network may read the sender's buffer, which saves a copy and costs a message. */
+/* What the receiver takes from a route that sends in place: short pieces; long ones; or long ones, for which it gives a
+ * receipt. Until that comes the transport may read the sender's buffer, which saves a copy and costs a message. */
 enum welcome { WELCOME_SHORT, WELCOME_LONG, WELCOME_WITH_RECEIPT };
-
-/* The receipt is for this much. The sender copies the rest meanwhile, which costs it no time, as it would only wait.
- * On a fabric it is for all, since what a provider has taken may still need its sender to poll. */
-static inline size_t receipted_bytes(size_t length)
-{
-    return network->copies ? length - MIN(length / 3, 384 << 10) : length;
-}
 
 /* Every other head is the first so many bytes of this. */
 struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
     uint32_t id;      /* the request that it is for; the sender's own in OFFER and CANCEL */
     uint64_t length;  /* OFFER, PUSHED: of the message. ACCEPT: of the part that fits */
-    uint64_t address; /* of the buffer, if a single copy may reach it. On a network, an enum welcome */
+    uint64_t address; /* of the buffer, if a single copy may reach it. Otherwise 0 */
     union __attribute__((packed)) {
-        uint32_t receive_id;      /* ACCEPT */
+        struct __attribute__((packed)) {
+            uint32_t receive_id; /* ACCEPT */
+            uint8_t welcome;
+        };
         struct envelope envelope; /* OFFER, MATCHED and PUSHED */
     };
     uint8_t withholds; /* OFFER: but for the receiver's budget, the data would have come at once */
@@ -63,6 +59,5 @@ static inline size_t control_bytes(enum frame_kind kind)
 {
     if (kind == FRAME_OFFER || kind == FRAME_MATCHED || kind == FRAME_PUSHED)
         return offsetof(struct control, withholds) + (kind == FRAME_OFFER);
-    return kind == FRAME_ACCEPT ? offsetof(struct control, receive_id) + sizeof(uint32_t)
-                                : offsetof(struct control, length);
+    return kind == FRAME_ACCEPT ? offsetof(struct control, welcome) + 1 : offsetof(struct control, length);
 }

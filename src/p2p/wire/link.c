@@ -39,9 +39,3 @@ OUT_OF_LINE struct link *link_open(int process)
         event_raise(EVENT_CONNECTION, process, link->on_other_node, 0);
     return process_table.links[process] = link;
 }
-
-OUT_OF_LINE void link_commit_to_network(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes)
-{
-    stats.internode_messages_sent += link->on_other_node && (kind <= FRAME_OFFER || kind == FRAME_PUSHED);
-    coalesce_frame(link, haste, body_bytes);
-}

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "p2p/core/tally.h"
+#include "p2p/core/work.h"
 #include "p2p/wire/coalesce.h"
 #include "p2p/wire/header_cache.h"
 #include "transport/transport.h"
@@ -25,6 +26,7 @@ struct link {
     struct list notes;   /* control frames */
     struct list backlog; /* sends whose envelope has yet to leave */
     struct list streams; /* sends whose offer was accepted */
+    size_t streamed;     /* of those, in this turn */
     struct list busy;    /* on the list of links that have any of those */
 
     struct arrival arrival;
@@ -62,28 +64,27 @@ INLINE struct link *link_to(int process)
     return LIKELY(link) ? link : link_open(process);
 }
 
-static inline bool link_stalled(const struct link *link)
-{
-    return link->route.connection && link->route.connection->stalled;
-}
-
 /* False if the frame must wait in the outbox. */
 INLINE bool link_admits(const struct link *link)
 {
-    return LIKELY(!link->route.connection) || coalesce_admits(link);
+    return LIKELY(!link->route.can.coalesce) || coalesce_admits(link);
 }
-
-void link_commit_to_network(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes);
 
 INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes, enum haste haste)
 {
-    if (UNLIKELY(link->route.connection)) {
-        link_commit_to_network(link, *frame.head, haste, body_bytes);
+    if (UNLIKELY(link->route.can.coalesce)) {
+        coalesce_frame(link, *frame.head, haste, body_bytes);
     } else {
         route_commit(&link->route, frame);
         stats.packets_sent++;
     }
-    tally.frames_sent++;
+    progress.frames_sent++;
     stats.header_bytes_sent += head_bytes;
     stats.payload_bytes_sent += body_bytes;
+}
+
+INLINE void link_count_message(const struct link *link, size_t bytes)
+{
+    stats.messages_sent++;
+    tally_message(link->process, bytes);
 }

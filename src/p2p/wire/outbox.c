@@ -1,11 +1,6 @@
 #include "p2p/wire/outbox.h"
 
 #include "base/memory.h"
-#include "p2p/progress/progress.h"
-#include "p2p/protocol/matcher.h"
-#include "p2p/protocol/pipelined.h"
-#include "p2p/protocol/rendezvous.h"
-#include "p2p/protocol/stream.h"
 
 struct note {
     struct list node;
@@ -15,15 +10,14 @@ struct note {
 
 static struct list busy_links = LIST_INIT(busy_links);
 
-/* The frame's body is the first `bytes` of `data`. */
-static bool put_control(struct link *link, const struct control *head, struct buffer data, size_t bytes, bool urgent)
+bool outbox_put_control(struct link *link, const struct control *head, struct buffer data, size_t bytes, bool urgent)
 {
     size_t head_bytes = control_bytes(head->kind);
     struct frame frame = link_admits(link) ? route_reserve(&link->route, head_bytes, bytes) : (struct frame){0};
 
     if (!frame.head)
         return false;
-    payload_load(data, 0, frame.body, bytes);
+    buffer_read(data, 0, frame.body, bytes);
     memcpy(frame.head, head, head_bytes);
     link_commit(link, frame, head_bytes, bytes, HASTE_QUEUED);
     if (urgent)
@@ -36,7 +30,7 @@ static bool flush_notes(struct link *link)
     LIST_EACH (node, &link->notes) {
         struct note *note = CONTAINER_OF(node, struct note, node);
 
-        if (!put_control(link, &note->head, buffer_of_bytes(NULL, 0), 0, note->urgent))
+        if (!outbox_put_control(link, &note->head, buffer_of_bytes(NULL, 0), 0, note->urgent))
             return false;
         list_remove(node);
         free(note);
@@ -44,43 +38,10 @@ static bool flush_notes(struct link *link)
     return true;
 }
 
-static bool put_envelope(struct link *link, struct request *send)
+static bool flush_sends(struct list *sends)
 {
-    if (fabric_matches(send->entry.envelope))
-        return fabric_match_send(send);
-    if (send->stage == STAGE_PUSHING || (!link->throttled && push_suits(send)))
-        return push_send(send);
-
-    size_t bytes = buffer_bytes(send->data);
-    bool whole = bytes <= eager_limit() && !link->throttled;
-
-    if (whole && send->mode == SEND_STANDARD) {
-        if (!link_admits(link) || !outbox_put_eager(link, send->entry.envelope, send->data, bytes, HASTE_QUEUED))
-            return false;
-        if (envelope_is_urgent(send->entry.envelope))
-            route_urge(&link->route);
-        list_remove(&send->entry.order);
-        request_finish_empty(send);
-        return true;
-    }
-
-    struct control offer = transfer_offer(send);
-
-    offer.withholds = send->mode == SEND_STANDARD && (bytes <= eager_limit() || push_is_possible(send));
-    if (!put_control(link, &offer, send->data, whole ? bytes : 0, true))
-        return false;
-    stats.messages_sent++;
-    tally_message(link->process, bytes);
-    list_remove(&send->entry.order);
-    send->stage = STAGE_OFFERED;
-    progress.transfers++;
-    return true;
-}
-
-static bool flush_backlog(struct link *link)
-{
-    while (!list_empty(&link->backlog))
-        if (!put_envelope(link, request_of_node(link->backlog.next)))
+    while (!list_empty(sends))
+        if (!request_of_node(sends->next)->advance(request_of_node(sends->next)))
             return false;
     return true;
 }
@@ -88,9 +49,9 @@ static bool flush_backlog(struct link *link)
 /* True if all has left that must stay in order. */
 static bool flush_in_order(struct link *link)
 {
-    bool all = flush_notes(link) && flush_backlog(link);
+    bool all = flush_notes(link) && flush_sends(&link->backlog);
 
-    if (link->route.connection)
+    if (link->route.can.coalesce)
         coalesce_push(link);
     return all;
 }
@@ -106,8 +67,8 @@ void outbox_keep_busy(struct link *link)
 
 void outbox_add_note(struct link *link, struct control head, bool urgent)
 {
-    if (list_empty(&link->notes) && put_control(link, &head, buffer_of_bytes(NULL, 0), 0, urgent)) {
-        if (link->route.connection)
+    if (list_empty(&link->notes) && outbox_put_control(link, &head, buffer_of_bytes(NULL, 0), 0, urgent)) {
+        if (link->route.can.coalesce)
             coalesce_push(link);
         return;
     }
@@ -137,18 +98,19 @@ void outbox_add_stream(struct request *send)
 
 bool outbox_flush(void)
 {
-    uint64_t before = stats.header_bytes_sent + requests_finished;
+    uint64_t before = progress.frames_sent + requests_finished;
     bool emptied = false;
 
     LIST_EACH (node, &busy_links) {
         struct link *link = CONTAINER_OF(node, struct link, busy);
 
-        if (flush_in_order(link) && streams_flush(link) && !link_stalled(link)) {
+        link->streamed = 0;
+        if (flush_in_order(link) && flush_sends(&link->streams) && !route_is_stalled(&link->route)) {
             list_detach(node);
             emptied = true;
         }
     }
-    return emptied || stats.header_bytes_sent + requests_finished != before;
+    return emptied || progress.frames_sent + requests_finished != before;
 }
 
 bool outbox_busy(void)

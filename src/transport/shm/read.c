@@ -1,5 +1,5 @@
 /* Reading the rings of this process's mailbox. */
-#include "base/copy.h"
+#include "base/cpu.h"
 #include "transport/presence.h"
 #include "transport/shm/shm.h"
 
@@ -12,8 +12,6 @@ struct inlet {
 };
 
 enum { TAKEN_LEAST = 512 };
-
-void *body_to_take;
 
 static struct inlet inlets[1 + OWN_RINGS], *inlets_end;
 
@@ -43,14 +41,11 @@ static OUT_OF_LINE bool take_long(struct inlet *inlet, const struct cell *cell, 
 
     for (size_t line = 0; line < MIN(cell->body_bytes, MEDIUM_BODY / 2); line += CACHE_LINE)
         __builtin_prefetch(body + line);
-    if (cell->body_bytes >= TAKEN_LEAST && !cell->content[CELL_UNCACHED] && taking_lines_pays())
-        body_to_take = body;
 
-    bool more = deliver(process, cell->content, body, cell->body_bytes);
+    bool takes_lines = cpu_profile.takes_read_lines && cell->body_bytes >= TAKEN_LEAST && !cell->content[CELL_UNCACHED];
+    bool more =
+        deliver(process, cell->content, (struct body){body, cell->body_bytes, takes_lines ? BODY_TAKE_LINES : 0});
 
-    if (body_to_take)
-        take_lines(body, cell->body_bytes);
-    body_to_take = NULL;
     inlet->bytes = at + (uint32_t)round_up(cell->body_bytes, CACHE_LINE);
     RELEASE(inlet->ring->consumed_bytes, inlet->bytes);
     if (cell->body_bytes > MEDIUM_BODY)
@@ -75,7 +70,7 @@ static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler
             more = take_long(inlet, cell, process, deliver);
             budget -= (int)(body_bytes / (RING_BYTES / RING_CELLS));
         } else if (LIKELY(head_bytes)) {
-            more = deliver(process, cell->content, cell->content + head_bytes, body_bytes);
+            more = deliver(process, cell->content, body_of(cell->content + head_bytes, body_bytes));
         } else if (cell->content[0] <= OWN_RINGS) {
             inlet_open(cell->content[0], process);
         }

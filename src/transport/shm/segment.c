@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "boot/boot.h"
+#include "transport/presence.h"
 #include "transport/shm/handover.h"
 
 #include <stdlib.h>
@@ -118,7 +119,7 @@ int segment_cpu_count(void)
     return cpus;
 }
 
-bool segment_crowded(void)
+bool node_is_crowded(void)
 {
     bool machine_crowded = job.node_count > 1 && job.machine_size > get_nprocs();
 

@@ -56,9 +56,6 @@ struct mailbox *segment_mailbox(int process);
 /* How many CPUs the node's ranks may run on, all together. */
 int segment_cpu_count(void);
 
-/* The node's ranks outnumber the cores that they can use. All of them get the same answer. */
-bool segment_crowded(void);
-
 static inline bool segment_has_rank_on(int cpu)
 {
     return LOAD(segment->cpus[cpu / 64]) >> cpu % 64 & 1;

@@ -16,3 +16,6 @@ bool shm_poll(frame_handler *deliver);
 
 /* This process has not polled since it last began a batch of cells. */
 extern bool shm_in_burst;
+
+/* Lets the job's other ranks make single copies where Yama confines them. */
+void single_copies_admit(void);

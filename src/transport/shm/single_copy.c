@@ -1,6 +1,6 @@
 /* Copies straight between two address spaces. They are slower than two cores working through a ring, but need
  * nothing of the peer. Containers often refuse them, so each route is probed once. */
-#include "transport/route.h"
+#include "transport/shm/shm.h"
 
 #include <sys/prctl.h>
 #include <sys/uio.h>

@@ -30,7 +30,9 @@ void shm_route_open(struct route *route, int process)
     static atomic_uint always = 1;
     struct mailbox *mailbox = segment_mailbox(process);
 
-    *route = (struct route){.ring = &mailbox->rings[SHARED_RING],
+    /* The round trip is short, so the third copy of an unexpected message soon outweighs it. */
+    *route = (struct route){.can = {.reach_memory = true, .pipelined_limit = process == job.rank ? 0 : 128 << 10},
+                            .ring = &mailbox->rings[SHARED_RING],
                             .attention = LOAD(segment->fenced) ? &always : &mailbox->asleep.word,
                             .mailbox = mailbox};
 }
@@ -88,7 +90,7 @@ OUT_OF_LINE void route_make_ready(void)
             *(volatile uint8_t *)&route->ring->bodies[at % RING_BYTES] = 0;
 }
 
-/* Some cores (Zen 4) overlap the fetches of lines that the reader holds only for stores that come close together, and
+/* Some cores overlap the fetches of lines that the reader holds only for stores that come close together, and
  * not for prefetches. So in a burst the first frame of each batch of cells writes to all of the next batch.
  * Returns the route's `cell_limit`. */
 static uint32_t take_back_cells(struct route *route, uint32_t cell)
@@ -218,6 +220,8 @@ static void gauge_distance(struct route *route)
 
 bool route_bypasses_caches(struct route *route, struct frame frame, size_t body_bytes)
 {
+    if (route->connection)
+        return false;
     route->ungauged += (uint32_t)body_bytes;
     if (route->ungauged >= (abs(route->remoteness) < REMOTENESS_MEMORY ? GAUGE_EVERY : GAUGE_WHEN_SURE))
         gauge_distance(route);

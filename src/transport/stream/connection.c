@@ -6,6 +6,7 @@
 #include "base/stats.h"
 #include "boot/jobs.h"
 #include "transport/stream/network.h"
+#include "transport/transport.h"
 
 enum {
     /* Frames are refused once this much waits, so there is always room for one more and for two marks. */
@@ -193,7 +194,7 @@ static void leave_set(struct connection *connection, bool taking_leave)
     connection_push(connection);
 }
 
-bool connections_leave(int first, int end)
+bool transport_leave(int first, int end)
 {
     bool all = true;
 
@@ -208,7 +209,7 @@ bool connections_leave(int first, int end)
     return all;
 }
 
-void connections_resume(int first, int end)
+void transport_resume(int first, int end)
 {
     LIST_EACH (node, &connections) {
         struct connection *connection = CONTAINER_OF(node, struct connection, all);

@@ -49,12 +49,6 @@ static inline size_t connection_unsent(const struct connection *connection)
     return connection->end - connection->start + connection->lent.iov_len;
 }
 
-/* Takes leave of the processes from `first` to before `end`. Call it between polls until it returns true. */
-bool connections_leave(int first, int end);
-
-/* Undoes that. */
-void connections_resume(int first, int end);
-
 /* For the networks: */
 
 extern struct list connections;

@@ -85,7 +85,7 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         decoder->placed += placed;
         if (decoder->placed < decoder->place_bytes)
             return true;
-        sink->deliver(process, decoder->head, decoder->place, decoder->place_bytes);
+        sink->deliver(process, decoder->head, body_of(decoder->place, decoder->place_bytes));
         decoder->place = NULL;
     }
 
@@ -112,7 +112,7 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
                    (!place && prefix.body_bytes > FRAME_BODY_LIMIT)) {
             return false;
         } else if (arrived >= prefix.body_bytes) {
-            sink->deliver(process, head, body, prefix.body_bytes);
+            sink->deliver(process, head, body_of(body, prefix.body_bytes));
             next = body + prefix.body_bytes;
         } else if (place) {
             memcpy(decoder->head, head, prefix.head_bytes);

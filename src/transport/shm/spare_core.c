@@ -1,7 +1,7 @@
-#include "p2p/progress/spare_core.h"
-
+/* Where the thread of offload progress runs, unless the user says. */
+#include "base/error.h"
 #include "boot/boot.h"
-#include "transport/shm/segment.h"
+#include "transport/presence.h"
 
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ static int pick(const struct cpus *cpus, int skipped, bool without_rank)
     return -1;
 }
 
-int spare_core(void)
+static int spare_core(void)
 {
     struct cpus own = cpus_of(0), launchers = cpus_of(job.program >= 0 ? getppid() : 0);
     int own_count = CPU_COUNT_S(sizeof own.sets, own.sets), node_count = segment_cpu_count();
@@ -39,4 +39,14 @@ int spare_core(void)
         return unused;
     /* The rank has more cores than one: its own share, or the same set as every other rank. */
     return pick(&own, own_count == node_count ? job.local_rank : 0, false);
+}
+
+int node_spare_core(void)
+{
+    int cpu = spare_core();
+
+    if (cpu < 0 && !atomic_flag_test_and_set(&segment->offload_refusal_told))
+        error_report("no core is spare for GODWIT_PROGRESS=offload, so progress is independent. Run fewer ranks, or "
+                     "name a core in GODWIT_OFFLOAD_CPU.");
+    return cpu;
 }

@@ -1,0 +1,15 @@
+/* The timer that wakes the helper for work which no peer would ring it for. It is open only while the helper watches
+ * the transports. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Gives its descriptor. */
+int alarm_open(int *descriptor);
+void alarm_close(void);
+
+/* Mostly an earlier time is set already, and this makes no system call. */
+void alarm_set(int64_t time);
+
+/* True if it has gone off. It is then no longer set. */
+bool alarm_take(void);

@@ -1,0 +1,23 @@
+/* Eager: the whole message in one frame, under a header from the link's cache. */
+#pragma once
+
+#include "p2p/core/request.h"
+#include "p2p/wire/link.h"
+
+/* False if there is no room. */
+INLINE bool eager_put(struct link *link, struct envelope envelope, struct buffer data, size_t bytes, enum haste haste)
+{
+    unsigned choice = header_choose(&link->sent, envelope);
+    size_t head_bytes = header_bytes(choice);
+    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+
+    if (UNLIKELY(!frame.head))
+        return false;
+    header_write(&link->sent, choice, envelope, frame.head);
+    buffer_read(data, 0, frame.body, bytes);
+    link_commit(link, frame, head_bytes, bytes, haste);
+    link_count_message(link, bytes);
+    return true;
+}
+
+send_step eager_send;

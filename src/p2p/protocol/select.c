@@ -1,0 +1,66 @@
+#include "p2p/protocol/select.h"
+
+#include "p2p/protocol/eager.h"
+#include "p2p/protocol/matcher.h"
+#include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/rendezvous.h"
+
+#include <limits.h>
+
+enum {
+    /* From here on a piece costs less than an eager frame: it need not be copied, or may bypass the caches. */
+    PIPELINED_LEAST = (8 << 10) + 1,
+    BUDGETS_OVERRUN = 4,
+};
+
+size_t always_eager_below;
+struct matcher matcher = {.largest_tag = INT_MAX};
+
+void protocols_open(void)
+{
+    always_eager_below = settings.matching != MATCHING_LIBRARY  ? 0
+                         : settings.eager_limit == SETTING_AUTO ? PIPELINED_LEAST
+                                                                : eager_limit() + 1;
+}
+
+static bool fits_eager(const struct request *send)
+{
+    return send->mode == SEND_STANDARD && buffer_bytes(send->data) <= eager_limit();
+}
+
+static bool fits_pipelined(const struct request *send)
+{
+    const struct route *route = &send->link->route;
+    size_t bytes = buffer_bytes(send->data);
+
+    if (settings.eager_limit != SETTING_AUTO || send->mode != SEND_STANDARD || bytes < PIPELINED_LEAST ||
+        bytes > route->can.pipelined_limit)
+        return false;
+    /* A message that could be copied does not wait, on loan, for the route to open or to have room. */
+    if (route->can.send_in_place)
+        return buffer_is_direct(send->data) && (bytes > eager_limit() || route_is_ready(route));
+    /* With no helper, what did not fit at once would wait for the sender, whereas a receiver can read a rendezvous. */
+    return settings.progress != PROGRESS_MANUAL || bytes <= eager_limit();
+}
+
+/* A sender is throttled only once a message has landed, so one from every process must be bearable. */
+static bool budget_bears(const struct request *send)
+{
+    return (int64_t)buffer_bytes(send->data) / BUDGETS_OVERRUN * process_table.count <= settings.unexpected_limit;
+}
+
+send_step *protocol_select(const struct request *send)
+{
+    if (matching_is_offloaded(send->entry.envelope))
+        return matcher.calls->send;
+    if (send->link->throttled)
+        return rendezvous_send;
+    if (fits_pipelined(send) && budget_bears(send))
+        return pipelined_send;
+    return fits_eager(send) ? eager_send : rendezvous_send;
+}
+
+bool send_could_go_ahead(const struct request *send)
+{
+    return fits_eager(send) || fits_pipelined(send);
+}
