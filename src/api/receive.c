@@ -1,6 +1,7 @@
 /* Receives, probes and matched probes. */
 #include "api/message.h"
 #include "p2p/progress/wait.h"
+#include "p2p/protocol/loss.h"
 
 int api_recv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
@@ -61,7 +62,8 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
         const struct team *team = &receive.comm->team;
 
         if (!flag) {
-            WAIT_UNTIL((message = receive_probe(team, receive.wanted, handle)), .probed = &receive.wanted);
+            WAIT_UNTIL((message = receive_probe(team, receive.wanted, handle)) || loss_check(team, receive.wanted),
+                       .probed = &receive.wanted);
         } else if (!(message = receive_probe(team, receive.wanted, handle))) {
             wait_glance();
             message = receive_probe(team, receive.wanted, handle);
@@ -78,8 +80,11 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
         if (handle)
             *handle = message ? message_take(message, &receive.comm->team) : MPI_MESSAGE_NO_PROC;
     }
+
+    int error = message || receive.from_nobody ? OK : loss_check(&receive.comm->team, receive.wanted);
+
     team_release(&receive.comm->team);
-    return OK;
+    return error;
 }
 
 int api_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)

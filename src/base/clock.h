@@ -18,12 +18,3 @@ static inline int64_t clock_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
 }
-
-/* Signals do not cut it short. */
-static inline void clock_sleep(int64_t nanoseconds)
-{
-    struct timespec until = clock_span(clock_now() + nanoseconds);
-
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL))
-        continue;
-}

@@ -48,6 +48,8 @@ const struct setting setting_table[] = {
      "holds the rank up."},
     {"GODWIT_LINK_TIMEOUT", SETTING_NUMBER, &settings.link_timeout, "60", "1 to 86400 seconds", 1, 86400,
      "How long a host or a link may stay silent before the job ends."},
+    {"GODWIT_LINK_FAILURE", SETTING_CHOICE, &settings.link_failure, "abort", "abort, return", 0, 0,
+     "Whether a lost connection ends the job, or makes the calls that need it raise MPI_ERR_PROC_ABORTED."},
     {"GODWIT_GRACE_PERIOD", SETTING_NUMBER, &settings.grace_period, "30", "0 to 86400 seconds", 0, 86400,
      "How long ranks may go on, as to write a checkpoint, after mpiexec has passed on a signal that ends the job."},
     {"GODWIT_CONNECT_TIMEOUT", SETTING_NUMBER, &settings.connect_timeout, "120", "a number of seconds, or 0 for ever",

@@ -7,6 +7,7 @@ enum progress_mode { PROGRESS_INDEPENDENT, PROGRESS_MANUAL, PROGRESS_OFFLOAD };
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_OFI };
 enum rdma_mode { RDMA_AUTO, RDMA_RC, RDMA_UD };
 enum matching_mode { MATCHING_LIBRARY, MATCHING_FABRIC };
+enum link_failure { LINK_FAILURE_ABORT, LINK_FAILURE_RETURN };
 enum neighbor_mode { NEIGHBOR_PLANNED, NEIGHBOR_DIRECT };
 #define INITIAL_ERRHANDLERS "mpi_errors_are_fatal, mpi_errors_abort, mpi_errors_return"
 enum initial_errhandler { INITIAL_FATAL, INITIAL_ABORT, INITIAL_RETURN };
@@ -25,6 +26,7 @@ struct settings {
     int64_t offload_cpu;                         /* a CPU number or SETTING_AUTO */
     int64_t eager_limit, unexpected_limit;
     int64_t link_timeout;   /* in seconds */
+    int64_t link_failure;   /* an enum link_failure */
     int64_t grace_period;   /* in seconds */
     int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */

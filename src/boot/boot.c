@@ -296,13 +296,6 @@ bool boot_drop_absent(void)
     return true;
 }
 
-bool boot_job_winds_up(void)
-{
-    char value[BOOT_VALUE_LIMIT];
-
-    return launcher->is_mpiexec && boot_get(0, PMI_KEY_WINDS_UP, value) == OK;
-}
-
 int boot_first_rank(void)
 {
     int rank = 0;

@@ -40,8 +40,10 @@ bool boot_excuses_absent(void);
 bool boot_drop_absent(void);
 enum { NODE_ABSENT = -1 };
 
-/* Whether Godwit's mpiexec has passed on a signal from outside, and gives the ranks time to write checkpoints. */
-bool boot_job_winds_up(void);
+/* Call it before reporting a failure that many ranks may share, or that the death of the rank `blamed` (or -1) may have
+ * caused. Godwit's mpiexec answers only the first, and only if that rank is well; otherwise it ends the job meanwhile.
+ * False if the job is to go on: it was signalled from outside, and the ranks have time to write checkpoints. */
+bool boot_await_turn_to_fail(int blamed);
 
 /* The lowest that is not absent. */
 int boot_first_rank(void);

@@ -5,7 +5,8 @@
  * - The variable PMI_GODWIT holds "INODE PROGRAM UNIVERSE MAPPING". INODE is that of the socket in PMI_FD, which
  *   proves that the variable was not inherited from an outer job. The rest answer the usual opening questions.
  * - PMI_GODWIT_MACHINE_RANKS, the job's size, is set when all the nodes are really one machine.
- * - "cmd=inquiries" comes with the socket of inquiry.h. */
+ * - "cmd=inquiries" comes with the socket of inquiry.h.
+ * - "cmd=failing blames=RANK" is boot_await_turn_to_fail. */
 #pragma once
 
 #include "base/compiler.h"
@@ -15,9 +16,6 @@ enum { PMI_NAME_LIMIT = 256, PMI_KEY_LIMIT = 64, PMI_VALUE_LIMIT = 1024, PMI_LIN
 /* Godwit's mpiexec publishes these: for each rank that ended without opening MPI, and for rank 0 if there is any. */
 #define PMI_KEY_ABSENT "absent"
 #define PMI_KEY_ANY_ABSENT "absences"
-
-/* And this for rank 0, once the job has been signalled from outside. */
-#define PMI_KEY_WINDS_UP "winds-up"
 
 #define PMI_GODWIT_STORE "godwit"
 

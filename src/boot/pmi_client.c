@@ -197,6 +197,11 @@ static int mpiexec_put(const char *key, const char *value)
     return request(NULL, "cmd=put quiet=1 kvsname=%s key=%s-%d value=%s", store_name, key, job.rank, value);
 }
 
+bool boot_await_turn_to_fail(int blamed)
+{
+    return !is_mpiexec || request("turn", "cmd=failing blames=%d", blamed) || !pmi_number(reply, "grace", 0);
+}
+
 bool pmi_hand_over(int socket)
 {
     static char line[] = "cmd=inquiries quiet=1\n";

@@ -49,7 +49,7 @@ static void message_finished(struct request *message)
 
 static void bounded_receive_finished(struct request *receive)
 {
-    if (receive->status.bytes < receive->least_bytes)
+    if (!receive->status.error && receive->status.bytes < receive->least_bytes)
         note_error(receive->owner, ERR_NOT_SAME, receive->status.sent, buffer_bytes(receive->data));
     message_finished(receive);
 }
@@ -75,7 +75,10 @@ INLINE void start_send(struct run *run, const struct step *step)
 
     if (UNLIKELY(step->slot))
         to.envelope = slot_envelope(step->slot);
-    if (UNLIKELY(!send_at_once(link, to.envelope, step->data, HASTE_NOW)))
+    /* The peer must neither wait for ever, nor take what is in the buffer for a result. */
+    if (UNLIKELY(run->status.error == ERR_PROC_ABORTED))
+        send_start(adopt(run, send_new(team, to, buffer_of_bytes(NULL, 0), SEND_LOSS)));
+    else if (UNLIKELY(!send_at_once(link, to.envelope, step->data, HASTE_NOW)))
         send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
     else if (run->request)
         route_urge(&link->route);

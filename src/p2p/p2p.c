@@ -20,7 +20,5 @@ int p2p_send(struct team *team, enum channel channel, struct buffer data, int de
 
 int p2p_recv(struct team *team, enum channel channel, struct buffer data, int source, int tag, struct status *status)
 {
-    int error = p2p_complete(receive_begin(team, envelope_wanted(team, channel, source, tag), data), status);
-
-    return error;
+    return p2p_complete(receive_begin(team, envelope_wanted(team, channel, source, tag), data), status);
 }

@@ -1,6 +1,5 @@
 #include "transport/choice.h"
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -15,11 +14,11 @@ static const char offer_key[] = "rdma", verdict_key[] = "network", none[] = "non
 static bool undecided, has_fabric;
 static char why_not[512];
 
-/* Mostly every rank fails alike. Waiting lets the first one's message end the job, and be the only one. */
+/* Mostly every rank fails alike, and one message is enough. */
 static int fail_in_turn(int error)
 {
-    if (error && job.rank)
-        clock_sleep((job.local_rank ? 4 : 2) * (int64_t)SECOND);
+    if (error)
+        boot_await_turn_to_fail(-1);
     return error;
 }
 

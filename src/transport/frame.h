@@ -39,4 +39,7 @@ struct frame_sink {
      * `*place` to where the body belongs, which the transport may then read straight into. That call is the last. */
     bool (*admit)(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place);
     frame_handler *deliver;
+    /* The route has failed for good, and drops what it is given. It may be called while a frame is being written.
+     * With `holds_buffers`, the network may yet touch a body that was lent or placed. */
+    void (*lose)(int process, const char *explanation, bool holds_buffers);
 };

@@ -44,7 +44,7 @@ static const size_t rooms[RECEIVES] = {16, LONG, SHORT};
 static const uint8_t outgoing[LONG] = {1}, untouched[GUARD];
 static uint8_t incoming[RECEIVES][GUARD + LONG + GUARD];
 
-static const struct frame_sink sink = {admit_frame, receive_frame};
+static const struct frame_sink sink = {admit_frame, receive_frame, NULL};
 static struct team team = {.object.references = 1};
 static struct request *requests[REQUESTS];
 static struct link *peer, fresh_link;

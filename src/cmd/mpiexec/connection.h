@@ -5,10 +5,13 @@
 #include "base/text.h"
 
 /* Raise AGENT_PROTOCOL with any change to these, or to the plan. */
-#define AGENT_PROTOCOL "4"
+#define AGENT_PROTOCOL "5"
 enum message_kind {
     MESSAGE_BEAT,
-    MESSAGE_PUT, /* to every host; the bytes are a key, its terminator and a value */
+
+    /* To every host. */
+    MESSAGE_BLAME, /* the rank `subject` is failing, and blames the rank `number` */
+    MESSAGE_PUT,   /* the bytes are a key, its terminator and a value */
 
     /* For a tunnel, which is the `subject`. */
     MESSAGE_DATA,    /* no bytes mean the end */
@@ -22,6 +25,7 @@ enum message_kind {
     MESSAGE_OPENED,    /* the rank `subject` has opened MPI for the first time, by a session if `number`; */
     MESSAGE_FENCING,   /* has entered a fence, */
     MESSAGE_ENDED,     /* or has ended */
+    MESSAGE_CLEARED,   /* the rank that `subject` blames is well */
     MESSAGE_TOLD,      /* the rank `subject` has sent these bytes, a packet of boot/inquiry.h */
     MESSAGE_SIGNALLED, /* the agent of the node `subject` got the signal `number` */
     MESSAGE_STATUS,    /* the job goes on, but will exit with `number` */
@@ -32,6 +36,7 @@ enum message_kind {
 
     /* Down to every agent. */
     MESSAGE_FENCED,
+    MESSAGE_TURN,    /* the rank `subject` may report its failure */
     MESSAGE_ASK,     /* begin the inquiry `number` */
     MESSAGE_SIGNAL,  /* pass the signal `number` on */
     MESSAGE_WIND_UP, /* end the job with the signal `number`, and give it the grace period */

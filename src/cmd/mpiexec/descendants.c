@@ -13,7 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The file reads "PID (NAME) STATE PARENT GROUP ...", and NAME may hold any character. */
+enum { PF_EXITING = 4 };
+
+/* The file reads "PID (NAME) STATE PARENT GROUP SESSION TERMINAL ITS_GROUP FLAGS ...", and NAME may hold any character.
+ */
 static bool process_read(const char *name, struct process *process)
 {
     char text[512];
@@ -26,23 +29,36 @@ static bool process_read(const char *name, struct process *process)
     close(fd);
     text[MAX(length, 0)] = '\0';
 
-    char *name_end = strrchr(text, ')'), *rest;
-    if (!name_end || strlen(name_end) < 4)
+    const char *name_end = strrchr(text, ')');
+    unsigned flags;
+
+    *process = (struct process){(pid_t)strtol(text, NULL, 10), .is_keeper = strstr(text, " (" KEEPER_NAME ") ")};
+    /* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers fit */
+    if (!name_end ||
+        sscanf(name_end, ") %c %d %d %*d %*d %*d %u", &process->state, &process->parent, &process->group, &flags) != 4)
         return false;
-    pid_t parent = (pid_t)strtol(name_end + 4, &rest, 10);
-    *process = (struct process){(pid_t)strtol(text, NULL, 10), parent, (pid_t)strtol(rest, NULL, 10),
-                                .is_keeper = strstr(text, " (" KEEPER_NAME ") "), .state = name_end[2]};
+    process->is_exiting = flags & PF_EXITING;
     return true;
 }
 
-char process_state(pid_t pid)
+static struct process process_find(pid_t pid)
 {
     struct process process = {0};
     char name[sizeof "-2147483648"];
 
     snprintf(name, sizeof name, "%d", pid);
     process_read(name, &process);
-    return process.state;
+    return process;
+}
+
+char process_state(pid_t pid)
+{
+    return process_find(pid).state;
+}
+
+bool process_is_exiting(pid_t pid)
+{
+    return process_find(pid).is_exiting || (kill(pid, 0) && errno == ESRCH);
 }
 
 /* A main thread that has left before the others is a zombie too. The folder has two links, and one for each thread. */

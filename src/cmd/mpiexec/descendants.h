@@ -10,7 +10,7 @@
 
 struct process {
     pid_t pid, parent, group;
-    bool is_keeper;
+    bool is_keeper, is_exiting;
     char state;
 };
 
@@ -22,6 +22,9 @@ char process_state(pid_t pid);
 
 /* Whether or not its parent has reaped it. */
 bool process_has_ended(pid_t pid);
+
+/* Its main thread has begun to exit, or it is gone. */
+bool process_is_exiting(pid_t pid);
 
 /* If it `is_gentle`, it leaves out those below another mpiexec, and continues those that are stopped. It never signals
  * the process group `spared`, which may be -1. False if /proc shows no descendant. */

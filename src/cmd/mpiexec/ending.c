@@ -6,7 +6,6 @@
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/output.h"
-#include "cmd/mpiexec/server.h"
 
 #include <signal.h>
 
@@ -60,7 +59,6 @@ void ending_wind_up(int signal_number)
     begin(signal_number, SIGNAL_SPREAD);
     winds_up = true;
     kill_time = clock_now() + SIGNAL_SPREAD + settings.grace_period * SECOND;
-    server_announce_wind_up();
     /* The same signal may have killed the reader. */
     output_spare_writers();
 }

@@ -133,9 +133,10 @@ void server_excuse(int rank)
     barrier_enter(&clients[rank]);
 }
 
-void server_announce_wind_up(void)
+void server_give_turn(int rank, bool has_grace)
 {
-    store_put(&store, PMI_KEY_WINDS_UP "-0", "1");
+    clients[rank].turn = TURN_UNWANTED;
+    client_reply(&clients[rank], "cmd=turn rc=0 grace=%d\n", has_grace);
 }
 
 void server_handle(const struct message *message)
@@ -190,6 +191,9 @@ static void request_handle(struct client *client, const char *line, pid_t sender
     } else if (!strcmp(command, "abort")) {
         client->state = CLIENT_ABORTED;
         client->abort_code = pmi_number(line, "exitcode", 1);
+    } else if (!strcmp(command, "failing")) {
+        client->turn = TURN_WANTED;
+        client->blamed = pmi_number(line, "blames", -1);
     } else if (!strcmp(command, "get_maxes")) {
         client_reply(client, "cmd=maxes rc=0 kvsname_max=%d keylen_max=%d vallen_max=%d\n", PMI_NAME_LIMIT,
                      PMI_KEY_LIMIT, PMI_VALUE_LIMIT);

@@ -14,6 +14,11 @@ struct client {
     bool by_session;   /* it first opened MPI so, and can do without ranks that never do */
     int64_t lost_time; /* when the process that opened MPI vanished without closing it, or 0 */
 
+    /* For blame.c. */
+    enum { TURN_UNWANTED, TURN_WANTED, TURN_ASKED_FOR } turn;
+    int blamed;
+    int64_t turn_time;
+
     int socket, process_fd;
     pid_t rank_pid, opener_pid; /* these differ if the rank is a script that runs the MPI program */
     size_t length;
@@ -34,8 +39,8 @@ void server_handle(const struct message *message);
 /* In mpiexec: lets fences pass without a rank that has ended and never opened MPI, and tells the others of it. */
 void server_excuse(int rank);
 
-/* Tells this host's ranks that a peer's death is no reason to end. */
-void server_announce_wind_up(void);
+/* Answers a rank that has waited for its turn to fail. */
+void server_give_turn(int rank, bool has_grace);
 
 /* Handles all that a rank has sent so far. */
 void server_collect(int rank);

@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "boot/names.h"
+#include "cmd/mpiexec/blame.h"
 #include "cmd/mpiexec/canary.h"
 #include "cmd/mpiexec/ending.h"
 #include "cmd/mpiexec/environment.h"
@@ -405,6 +406,8 @@ static void message_handle(const struct message *message)
         agent_signal_handle(message->subject, message->number);
     else if (message->kind == MESSAGE_ASK || message->kind == MESSAGE_TOLD)
         inquiry_handle(message);
+    else if (message->kind == MESSAGE_BLAME || message->kind == MESSAGE_CLEARED || message->kind == MESSAGE_TURN)
+        blame_handle(message);
     else
         server_handle(message);
 }
@@ -506,6 +509,7 @@ int supervisor_run(void)
         canary_watch();
         foreigners_judge();
         ranks_judge();
+        blame_advance();
         deadlines_check();
         /* Ranks beyond a link that the signal has cut still write, and a batch job ends with mpiexec. */
         bool owes_time = job_winds_up() && tree_has_lost_agent();

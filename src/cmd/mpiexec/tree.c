@@ -275,7 +275,7 @@ static void child_close(struct neighbor *child, bool stops_launcher)
 
 static void message_pass(const struct message *message, const struct neighbor *origin)
 {
-    bool goes_down = message->kind == MESSAGE_PUT || message->kind >= MESSAGE_FENCED;
+    bool goes_down = message->kind <= MESSAGE_PUT || message->kind >= MESSAGE_FENCED;
 
     if (parent && origin != parent && message->kind < MESSAGE_PLAN)
         connection_send(&parent->connection, *message);

@@ -1,14 +1,11 @@
 #include "p2p/core/alarm.h"
 
-#include "base/clock.h"
-#include "base/descriptor.h"
+#include "base/atomic.h"
 #include "base/error.h"
+#include "base/timer.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 static int timer = -1;
 static _Atomic int64_t set_for; /* 0 if it is not set */
@@ -16,7 +13,7 @@ static _Atomic int64_t set_for; /* 0 if it is not set */
 int alarm_open(int *descriptor)
 {
     atomic_store(&set_for, 0);
-    *descriptor = timer = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    *descriptor = timer = timer_open();
     return timer >= 0 ? OK : FAIL(ERR_OTHER, "cannot make a timer: %s. Check ulimit -n.", strerror(errno));
 }
 
@@ -35,15 +32,14 @@ void alarm_set(int64_t time)
     if (timer < 0 || (earlier && earlier <= time))
         return;
     atomic_store(&set_for, time);
-    timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = clock_span(time)}, NULL);
+    timer_set(timer, time);
 }
 
 bool alarm_take(void)
 {
-    uint64_t expiries;
-
-    if (read(timer, &expiries, sizeof expiries) < 0)
+    if (!timer_take(timer))
         return false;
     atomic_store(&set_for, 0);
+    fence_full();
     return true;
 }

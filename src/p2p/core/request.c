@@ -7,6 +7,7 @@ enum { POOL_GROWTH = 32 };
 
 static const struct request_kind sent_kind;
 
+const char *latest_loss = "another rank of this collective has lost a connection. See its message.";
 struct table request_table;
 struct request *request_pool;
 uint64_t requests_finished, watched_requests_finished;
@@ -93,8 +94,16 @@ void request_finish_cancelled(struct request *request)
     request_finish(request);
 }
 
+void request_finish_lost(struct request *request)
+{
+    request->status = (struct status){.source = ANY, .tag = ANY, .error = ERR_PROC_ABORTED};
+    request_finish(request);
+}
+
 int status_fail(const struct status *status)
 {
+    if (status->error == ERR_PROC_ABORTED)
+        return FAIL(ERR_PROC_ABORTED, "%s", latest_loss);
     if (status->error == ERR_NOT_SAME && status->sent < status->bytes)
         return FAIL(ERR_NOT_SAME,
                     "another rank gave %zu bytes of this collective where %zu were due. Give counts and datatypes that "

@@ -24,6 +24,9 @@ struct status {
 /* Returns the status's error, with an explanation. */
 COLD int status_fail(const struct status *status);
 
+/* That of ERR_PROC_ABORTED. */
+extern const char *latest_loss;
+
 struct request;
 
 /* Writes what it can of a send that is first in one of its link's lists. True once the send has left that list. */
@@ -38,7 +41,8 @@ struct request_kind {
 
 enum request_state { REQUEST_UNUSED, REQUEST_INACTIVE, REQUEST_ACTIVE, REQUEST_DONE };
 
-enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS };
+/* SEND_LOSS is an empty synchronous send that makes its receive fail. It stands for data that a lost peer kept. */
+enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_LOSS };
 
 /* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
 enum request_stage {
@@ -176,3 +180,4 @@ struct request *request_for_nobody(struct team *team, bool persistent);
 
 void request_finish_empty(struct request *request);
 void request_finish_cancelled(struct request *request);
+void request_finish_lost(struct request *request);

@@ -32,12 +32,14 @@ static void received(struct fabric_op *op, const struct fabric_result *result)
 {
     struct carriage *carriage = carriage_of(op);
     struct request *receive = carriage->request;
+    int source = receive->entry.envelope.source;
 
-    if (result->outcome == FABRIC_FAILED && receive->entry.envelope.source != ANY)
-        station_fail(station_to(rank_map_process(&receive->team->remote, receive->entry.envelope.source)),
-                     result->cause);
-    if (result->outcome == FABRIC_FAILED)
+    if (result->outcome == FABRIC_FAILED && source == ANY)
         error_fatal("a receive from any source failed in %s: %s. Check the fabric.", fabric.facts.name, result->cause);
+    if (result->outcome == FABRIC_FAILED) {
+        station_fail(connection_to(rank_map_process(&receive->team->remote, source)), result->cause);
+        return;
+    }
     matcher.receives--;
     receive->stage = STAGE_MOVING;
     if (result->outcome == FABRIC_DONE)

@@ -26,7 +26,7 @@ static void sent(struct fabric_op *op, const struct fabric_result *result)
     struct carriage *carriage = carriage_of(op);
 
     if (result->outcome != FABRIC_DONE)
-        station_fail(station_to(carriage->link->process), result->cause);
+        station_fail(connection_to(carriage->link->process), result->cause);
     sends--;
     refused_since = 0;
     carriage->travelling = false;
@@ -79,7 +79,7 @@ static bool post_send(struct station *station, struct fabric_op *op)
     const char *cause = fabric.provider->post(op);
 
     if (cause && cause != FABRIC_BUSY)
-        station_fail(station, cause);
+        station_fail(&station->connection, cause);
     fabric_note_traffic();
     station->written = true;
     return !cause;

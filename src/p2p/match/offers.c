@@ -13,7 +13,7 @@ static struct envelope key_of(const struct link *link, uint32_t id)
 
 static struct match_queue *queue_of(const struct message *message)
 {
-    return message->head.withholds ? &withheld : &ordinary;
+    return message->head.motive == MOTIVE_WITHHELD ? &withheld : &ordinary;
 }
 
 void offer_enter(struct message *message, struct offer *offer)
@@ -22,14 +22,14 @@ void offer_enter(struct message *message, struct offer *offer)
     offer->message = message;
     offer->fetched = NULL;
     match_add(queue_of(message), &offer->by_id);
-    message->link->withheld += !!message->head.withholds;
+    message->link->withheld += queue_of(message) == &withheld;
     message->offer = offer;
 }
 
 void offer_remove(struct offer *offer)
 {
     match_remove(queue_of(offer->message), &offer->by_id);
-    offer->message->link->withheld -= !!offer->message->head.withholds;
+    offer->message->link->withheld -= queue_of(offer->message) == &withheld;
 }
 
 void offer_forget(struct offer *offer)

@@ -18,12 +18,16 @@ OUT_OF_LINE bool progress_do_chores(void)
     return advanced;
 }
 
-OUT_OF_LINE unsigned progress_publish_chores(void)
+OUT_OF_LINE unsigned progress_publish_chores(unsigned work)
 {
     bool ready = outbox_await_room() || rendezvous_undecided() || !list_empty(&progress.tasks);
 
-    /* A peer on another node cannot see that this is ready. */
-    if (ready && transport_needs_watching() && !LOAD(progress.waiters))
+    progress.published = work | (ready ? WORK_READY : 0) | (outbox_busy() || matcher.receives ? WORK_EXPECTED : 0);
+    presence_set_work(progress.published);
+    /* A peer on another node cannot see that this is ready. An alarm that goes off from here on finds the work. */
+    if (ready && transport_needs_watching() && !LOAD(progress.waiters)) {
+        fence_full();
         alarm_set(clock_now() + MILLISECOND);
-    return (ready ? WORK_READY : 0) | (outbox_busy() || matcher.receives ? WORK_EXPECTED : 0);
+    }
+    return progress.published;
 }

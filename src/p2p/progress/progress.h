@@ -5,7 +5,7 @@
 #include "p2p/protocol/receive.h"
 
 bool progress_do_chores(void);
-unsigned progress_publish_chores(void);
+unsigned progress_publish_chores(unsigned work);
 
 /* False if nothing advanced. */
 INLINE bool progress_poll(void)
@@ -21,7 +21,7 @@ INLINE unsigned progress_publish(void)
     unsigned work = message_is_expected() || progress.transfers ? WORK_EXPECTED : 0;
 
     if (UNLIKELY(progress.chores))
-        work |= progress_publish_chores();
+        return progress_publish_chores(work);
     if (work != progress.published)
         presence_set_work(progress.published = work);
     return work;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "p2p/core/tally.h"
 #include "p2p/progress/stall.h"
+#include "p2p/protocol/loss.h"
 #include "p2p/protocol/rendezvous.h"
 
 #include <sched.h>
@@ -72,6 +73,7 @@ static void prod(const struct wait *wait, int64_t now)
 {
     reminders_run(now);
     stall_review(wait, now);
+    loss_review();
     progress_publish();
     rendezvous_press_cancels();
     presence_ring_absent();

@@ -1,5 +1,6 @@
 #include "p2p/protocol/admit.h"
 
+#include "p2p/protocol/loss.h"
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/wire/link.h"
@@ -45,7 +46,7 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
         return false;
     switch (*head) {
     case FRAME_OFFER:
-        if (control->withholds)
+        if (control->motive != MOTIVE_PLAIN)
             return !body_bytes && control->length <= PIPELINED_MOST;
         return !body_bytes || (body_bytes == control->length && body_bytes <= EAGER_LIMIT_MOST);
     case FRAME_PUSHED:
@@ -72,4 +73,4 @@ bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t bod
     }
 }
 
-const struct frame_sink frame_sink = {admit_frame, receive_frame};
+const struct frame_sink frame_sink = {admit_frame, receive_frame, loss_hear};

@@ -6,5 +6,5 @@
 /* The `admit` of a frame_sink. */
 bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place);
 
-/* That, and receive_frame. */
+/* That, receive_frame and loss_hear. */
 extern const struct frame_sink frame_sink;

@@ -91,7 +91,10 @@ static void take_offer(struct request *receive, struct link *link, const struct 
     }
     outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
                     envelope_is_urgent(receive->entry.envelope));
-    receive_take_whole(receive, &envelope, body);
+    if (offer->motive == MOTIVE_LOSS)
+        request_finish_lost(receive);
+    else
+        receive_take_whole(receive, &envelope, body);
 }
 
 struct message *receive_probe(const struct team *team, struct envelope wanted, bool take)

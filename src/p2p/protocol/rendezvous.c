@@ -36,7 +36,9 @@ bool rendezvous_send(struct request *send)
                             .length = bytes,
                             .address = address_for_single_copy(send, bytes),
                             .envelope = send->entry.envelope,
-                            .withholds = send_could_go_ahead(send)};
+                            .motive = send->mode == SEND_LOSS     ? MOTIVE_LOSS
+                                      : send_could_go_ahead(send) ? MOTIVE_WITHHELD
+                                                                  : MOTIVE_PLAIN};
 
     if (!outbox_put_control(send->link, &offer, send->data, holds_data ? bytes : 0, true))
         return false;

@@ -39,6 +39,9 @@ enum frame_kind {
  * receipt. Until that comes the transport may read the sender's buffer, which saves a copy and costs a message. */
 enum welcome { WELCOME_SHORT, WELCOME_LONG, WELCOME_WITH_RECEIPT };
 
+/* Why a message goes by rendezvous: for its length or mode; only for the receiver's budget; or as a SEND_LOSS. */
+enum motive { MOTIVE_PLAIN, MOTIVE_WITHHELD, MOTIVE_LOSS };
+
 /* Every other head is the first so many bytes of this. */
 struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
@@ -52,12 +55,12 @@ struct __attribute__((packed, may_alias)) control {
         };
         struct envelope envelope; /* OFFER, MATCHED and PUSHED */
     };
-    uint8_t withholds; /* OFFER: but for the receiver's budget, the data would have come at once */
+    uint8_t motive; /* OFFER */
 };
 
 static inline size_t control_bytes(enum frame_kind kind)
 {
     if (kind == FRAME_OFFER || kind == FRAME_MATCHED || kind == FRAME_PUSHED)
-        return offsetof(struct control, withholds) + (kind == FRAME_OFFER);
+        return offsetof(struct control, motive) + (kind == FRAME_OFFER);
     return kind == FRAME_ACCEPT ? offsetof(struct control, welcome) + 1 : offsetof(struct control, length);
 }

@@ -57,18 +57,16 @@ int greetings_publish(void)
     return boot_put(key, text);
 }
 
-static void card_fetch(int process, struct card *card)
+static void card_fetch(const struct connection *connection, struct card *card)
 {
     char *digits = card->text;
 
     *card = (struct card){0};
-    if (boot_get(process, key, card->text) != OK)
-        error_fatal("cannot learn the address of rank %d: %s", process, error_explanation());
+    connection_fetch_card(connection, key, card->text);
     card->provider = strsep(&digits, ",");
     card->host = strsep(&digits, ",");
     if (!digits)
-        error_fatal("the launcher gave a damaged address of rank %d. Check that it keeps values of %d bytes.", process,
-                    BOOT_VALUE_LIMIT);
+        error_fatal(DAMAGED_CARD, connection->process, BOOT_VALUE_LIMIT);
     unspell_bytes(card->address, digits, MIN(strlen(digits) / 2, sizeof card->address));
 }
 
@@ -90,19 +88,20 @@ static void check_lent_body(const struct station *station)
         connection_fail_for_buffer(&station->connection, true);
 }
 
-void station_fail(const struct station *station, const char *cause)
+void station_fail(struct connection *connection, const char *cause)
 {
+    const struct station *station = station_of(connection);
     struct card card = {.host = "this host"};
     char host[BOOT_VALUE_LIMIT + FABRIC_NAME_LIMIT + 8], advice[512];
 
     check_lent_body(station);
     if (station->receiving_body && strstr(cause, strerror(EFAULT)))
-        connection_fail_for_buffer(&station->connection, false);
-    if (station->connection.process != job.rank)
-        card_fetch(station->connection.process, &card);
+        connection_fail_for_buffer(connection, false);
+    if (connection->process != job.rank)
+        card_fetch(connection, &card);
     snprintf(host, sizeof host, "%s over %s", card.host, fabric.facts.name);
     snprintf(advice, sizeof advice, "%s. Check that rank, its host and the fabric between the two.", cause);
-    connection_fail(&station->connection, station->introduced, host, advice);
+    connection_lose(connection, station->sending_body || station->receiving_body, host, advice);
 }
 
 static void learn_address(struct station *station, const void *address)
@@ -110,7 +109,8 @@ static void learn_address(struct station *station, const void *address)
     const char *cause = fabric.provider->insert(address, &station->address);
 
     if (cause)
-        station_fail(station, cause);
+        error_fatal("%s refuses the address of rank %d: %s. Check the fabric.", fabric.facts.name,
+                    station->connection.process, cause);
 }
 
 uint64_t station_address(struct station *station)
@@ -124,7 +124,7 @@ uint64_t station_address(struct station *station)
 
     struct card card;
 
-    card_fetch(station->connection.process, &card);
+    card_fetch(&station->connection, &card);
     if (strcmp(card.provider, fabric.label) != 0)
         error_fatal(
             "the provider is %s here, but %s for rank %d on %s. Name one that both have in GODWIT_OFI_PROVIDER.",
@@ -178,7 +178,7 @@ void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
 
     int process = count == sizeof greeting ? process_named(greeting.name) : -1;
 
-    if (process < 0)
+    if (process < 0 || connection_to(process)->gone)
         return;
 
     struct station *station = station_to(process);
@@ -212,7 +212,8 @@ void greetings_check(int64_t now)
         else if (!station->asked_at && station->written)
             ask(station);
         else if (station->asked_at && punctual && now - station->asked_at > timeout)
-            station_fail(station, *suspicion ? suspicion : "it has been silent for longer than GODWIT_LINK_TIMEOUT");
+            station_fail(&station->connection,
+                         *suspicion ? suspicion : "it has been silent for longer than GODWIT_LINK_TIMEOUT");
     }
 }
 

@@ -4,18 +4,15 @@
  * a timer stands beside the provider's descriptor. It ticks fast after traffic, and ever more slowly without. */
 #include "transport/stream/network.h"
 
-#include "base/clock.h"
-#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/timer.h"
 #include "boot/boot.h"
 #include "transport/ofi/packets.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 enum {
     BUFFERED_BYTES = 256 << 10,
@@ -35,7 +32,7 @@ static void set_tick(int64_t now, int64_t span)
 {
     tick = span;
     tick_at = now + span;
-    timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = clock_span(tick_at)}, NULL);
+    timer_set(timer, tick_at);
 }
 
 void fabric_note_traffic(void)
@@ -130,7 +127,7 @@ static int listen_on_fabric(void)
         return FAIL(ERR_OTHER, "the tags of %s have %d bits, and Godwit needs %d. Choose another provider.",
                     fabric.facts.name, fabric.facts.tag_bits, PACKET_TAG_BITS);
     descriptors = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
-    timer = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    timer = timer_open();
     TRY(watch(timer));
     if (fabric.facts.descriptor >= 0)
         TRY(watch(fabric.facts.descriptor));
@@ -172,5 +169,6 @@ const struct network fabric_network = {
     .close = close_all,
     .poll = poll_fabric,
     .push = packets_push,
+    .fail = station_fail,
     .descriptor = descriptor,
 };

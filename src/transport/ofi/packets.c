@@ -59,7 +59,7 @@ static struct packet *packet_of(struct fabric_op *op)
 static void take_failure(struct station *station, const char *cause)
 {
     if (!connection_may_break(&station->connection))
-        station_fail(station, cause);
+        station_fail(&station->connection, cause);
     station->connection.decoder.ended = station->farewell_delivered = true;
 }
 
@@ -180,6 +180,16 @@ static bool has_lingered(struct station *station)
 void packets_push(struct connection *connection)
 {
     struct station *station = station_to(connection->process);
+
+    if (UNLIKELY(connection->gone)) {
+        connection->stalled = station->sending_body;
+        if (!connection->stalled) {
+            connection_drop(connection);
+            list_detach(&station->waiting);
+        }
+        return;
+    }
+
     bool clear = station_ready(station);
 
     if (UNLIKELY(station->owes_answer || station->owes_question))
@@ -215,16 +225,12 @@ bool packets_waiting(void)
     return !list_empty(&waiting);
 }
 
-static _Noreturn void refuse(const struct station *station)
+static bool decode(struct station *station, size_t count)
 {
-    station_fail(station, "it sent a frame that makes no sense");
-}
+    bool goes_on = connection_take(&station->connection, count);
 
-static void decode(struct station *station, size_t count)
-{
-    if (!connection_take(&station->connection, count))
-        refuse(station);
     station->farewell_delivered &= station->connection.decoder.ended;
+    return goes_on;
 }
 
 static void take_early(struct station *station);
@@ -233,12 +239,12 @@ static void body_arrived(struct fabric_op *op, const struct fabric_result *resul
 {
     struct station *station = packet_of(op)->station;
 
-    if (result->outcome != FABRIC_DONE)
-        station_fail(station, result->cause);
     free(packet_of(op));
+    if (result->outcome != FABRIC_DONE)
+        station_fail(&station->connection, result->cause);
     station->receiving_body = false;
-    decode(station, result->bytes);
-    take_early(station);
+    if (!station->connection.gone && decode(station, result->bytes))
+        take_early(station);
 }
 
 static void take_in_turn(struct station *station, uint64_t tag, const uint8_t *bytes, size_t count)
@@ -252,7 +258,8 @@ static void take_in_turn(struct station *station, uint64_t tag, const uint8_t *b
         size_t part = MIN(count, room->iov_len);
 
         memcpy(room->iov_base, bytes, part);
-        decode(station, part);
+        if (!decode(station, part))
+            return;
         bytes += part;
         count -= part;
     }
@@ -260,8 +267,10 @@ static void take_in_turn(struct station *station, uint64_t tag, const uint8_t *b
         packets_push(&station->connection);
     if (LIKELY((tag >> KIND_SHIFT) % KINDS != PACKET_STREAM_BEFORE_BODY))
         return;
-    if (!station->connection.decoder.place && !station->connection.decoder.filled)
-        refuse(station);
+    if (!station->connection.decoder.place && !station->connection.decoder.filled) {
+        station_fail(&station->connection, SENSELESS_FRAME);
+        return;
+    }
     decoder_room(&station->connection.decoder, room);
     station->receiving_body = true;
 
@@ -277,7 +286,8 @@ static void take_in_turn(struct station *station, uint64_t tag, const uint8_t *b
 
 static bool is_next(const struct station *station, uint64_t tag)
 {
-    return !station->receiving_body && (tag >> SERIAL_SHIFT) % SERIALS == station->next_in % SERIALS;
+    return !station->receiving_body && !station->connection.gone &&
+           (tag >> SERIAL_SHIFT) % SERIALS == station->next_in % SERIALS;
 }
 
 static void take_early(struct station *station)
@@ -314,7 +324,7 @@ void packets_take(uint64_t tag, const void *bytes, size_t count)
     } else if (LIKELY(is_next(station, tag))) {
         take_in_turn(station, tag, bytes, count);
         take_early(station);
-    } else {
+    } else if (!station->connection.gone) {
         list_append(&station->early,
                     &packet_new(station, (struct fabric_op){.tag = tag, .bytes = count}, bytes, count)->posting.node);
     }

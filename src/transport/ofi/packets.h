@@ -44,7 +44,7 @@ int greetings_publish(void);
 bool greetings_flush(struct station *station);
 void greeting_take(enum packet_kind kind, const void *bytes, size_t count);
 
-/* Asks after peers that have been written to, and ends the job for one that is silent. */
+/* Asks after peers that have been written to, and gives up one that is silent. */
 void greetings_check(int64_t now);
 
 /* For a failure that the provider blames on nobody. */

@@ -48,8 +48,7 @@ uint64_t station_address(struct station *station);
 /* True once messages may be sent to it. Until then this asks for the introduction. */
 bool station_ready(struct station *station);
 
-/* Ends the job, naming both sides. */
-COLD _Noreturn void station_fail(const struct station *station, const char *cause);
+COLD void station_fail(struct connection *connection, const char *cause);
 
 /* Posts now or, if the provider is busy, during a later poll and in order. */
 struct posting {

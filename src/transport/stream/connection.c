@@ -1,9 +1,9 @@
 #include "transport/stream/connection.h"
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/stats.h"
+#include "base/text.h"
 #include "boot/jobs.h"
 #include "transport/stream/network.h"
 #include "transport/transport.h"
@@ -126,6 +126,11 @@ void connection_push(struct connection *connection)
         network->push(connection);
 }
 
+void connection_drop(struct connection *connection)
+{
+    connection->start = connection->end = connection->lent.iov_len = 0;
+}
+
 void connection_advance(struct connection *connection, size_t bytes)
 {
     size_t own = MIN(bytes, connection->end - connection->start), lent = bytes - own;
@@ -145,33 +150,37 @@ bool connection_take(struct connection *connection, size_t bytes)
 {
     connection->used = true;
     if (!decoder_take(&connection->decoder, bytes, connection->process, sink))
-        return false;
+        network->fail(connection, SENSELESS_FRAME);
     if (UNLIKELY(connection->decoder.unanswered)) {
         marks_write(connection);
         connection_push(connection);
     }
-    return true;
+    return !connection->gone;
 }
 
-bool connection_loss_is_expected(void)
+void connection_fetch_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT])
 {
-    static bool has_waited;
-
-    /* If the peer has died, its launcher knows how. Give that word, and that exit status, time to come first. */
-    if (!has_waited)
-        clock_sleep(SECOND);
-    has_waited = true;
-    return boot_job_winds_up();
+    if (boot_get(connection->process, key, card) != OK)
+        error_fatal("cannot learn the address of rank %d: %s", connection->process, error_explanation());
 }
 
-void connection_fail(const struct connection *connection, bool was_open, const char *host, const char *cause)
+static const char *job_named(const struct connection *connection)
 {
-    /* The caller cannot go on, but the program's other threads and its signal handlers may. */
-    while (connection_loss_is_expected())
-        clock_sleep(SECOND);
-    error_fatal("%s rank %d%s on %s: %s", was_open ? "lost the connection to" : "cannot connect to",
-                process_name(connection->process).rank, connection->process < job.size ? "" : " of a connected job",
-                host, cause);
+    return connection->process < job.size ? "" : " of a connected job";
+}
+
+void connection_lose(struct connection *connection, bool holds_buffers, const char *host, const char *cause)
+{
+    if (connection->gone)
+        return;
+
+    char *explanation =
+        text_format("%s rank %d%s on %s: %s", connection->used ? "lost the connection to" : "cannot connect to",
+                    process_name(connection->process).rank, job_named(connection), host, cause);
+
+    connection->gone = connection->decoder.ended = true;
+    sink->lose(connection->process, explanation, holds_buffers);
+    free(explanation);
 }
 
 void connection_fail_for_buffer(const struct connection *connection, bool sending)
@@ -179,8 +188,8 @@ void connection_fail_for_buffer(const struct connection *connection, bool sendin
     error_fatal(
         "part of the buffer of a message %s rank %d%s cannot be %s. Check the count, the datatype, and that the "
         "buffer is not freed before the operation is complete.",
-        sending ? "to" : "from", process_name(connection->process).rank,
-        connection->process < job.size ? "" : " of a connected job", sending ? "read" : "written");
+        sending ? "to" : "from", process_name(connection->process).rank, job_named(connection),
+        sending ? "read" : "written");
 }
 
 static void leave_set(struct connection *connection, bool taking_leave)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "boot/boot.h"
 #include "transport/stream/framing.h"
 
 /* How long a lent body stays as it is: while the connection is stalled, or until the peer is known to have it. */
@@ -58,15 +59,19 @@ void connections_open(const struct frame_sink *frames);
 /* That many of the unsent bytes have left. */
 void connection_advance(struct connection *connection, size_t bytes);
 
-/* That many bytes have been put in the decoder's room. False if they make no sense. */
+#define SENSELESS_FRAME "it sent a frame that makes no sense"
+
+/* That many bytes have been put in the decoder's room. False if the connection is lost by them. */
 bool connection_take(struct connection *connection, size_t bytes);
 
-/* Ends the job, naming the peer and its host. */
-COLD _Noreturn void connection_fail(const struct connection *connection, bool was_open, const char *host,
-                                    const char *cause);
+/* Forgets what is unsent, for a peer that is gone. */
+void connection_drop(struct connection *connection);
 
-/* Whether the job was signalled from outside, so that a peer's death must not end this process's checkpoint. */
-COLD bool connection_loss_is_expected(void);
+/* What the peer has published under that key. */
+void connection_fetch_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT]);
+
+/* Marks the peer as gone, and tells the sink once. */
+COLD void connection_lose(struct connection *connection, bool holds_buffers, const char *host, const char *cause);
 
 /* Ends the job, for a program's buffer that the kernel cannot reach. */
 COLD _Noreturn void connection_fail_for_buffer(const struct connection *connection, bool sending);

@@ -6,6 +6,7 @@
 /* Ranks publish their cards under these. */
 #define TCP_CARD_KEY "tcp"
 #define FABRIC_CARD_KEY "ofi"
+#define DAMAGED_CARD "the launcher gave a damaged address of rank %d. Check that it keeps values of %d bytes."
 
 struct network {
     const char *name;
@@ -24,6 +25,8 @@ struct network {
     bool (*poll)(bool sweep);
     /* Sends what it can of a connection that has something unsent, and is not stalled. */
     void (*push)(struct connection *connection);
+    /* Gives a connection up, by way of connection_lose. */
+    void (*fail)(struct connection *connection, const char *cause);
 
     /* After a sweep in which nothing happened, it is readable whenever a poll has something to do. Any thread may
      * watch it. */

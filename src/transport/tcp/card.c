@@ -49,13 +49,13 @@ bool card_parse(char *text, struct card *card)
     return true;
 }
 
-int card_fetch(int process, struct card *card)
+struct card card_fetch(const struct connection *connection)
 {
     char text[BOOT_VALUE_LIMIT];
+    struct card card;
 
-    TRY(boot_get(process, key, text));
-    if (!card_parse(text, card))
-        return FAIL(ERR_OTHER, "the launcher gave a damaged one. Check that it keeps values of %d bytes.",
-                    BOOT_VALUE_LIMIT);
-    return OK;
+    connection_fetch_card(connection, key, text);
+    if (!card_parse(text, &card))
+        error_fatal(DAMAGED_CARD, connection->process, BOOT_VALUE_LIMIT);
+    return card;
 }

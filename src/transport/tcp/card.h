@@ -1,8 +1,8 @@
 /* A card says how to reach a process. Each publishes its own through the launcher, and reads those that it needs. */
 #pragma once
 
-#include "boot/boot.h"
 #include "transport/stream/address.h"
+#include "transport/stream/connection.h"
 #include "transport/tcp/handshake.h"
 
 #include <limits.h>
@@ -20,4 +20,4 @@ void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT]);
 bool card_parse(char *text, struct card *card);
 
 int card_publish(const struct card *card);
-int card_fetch(int process, struct card *card);
+struct card card_fetch(const struct connection *connection);

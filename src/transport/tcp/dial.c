@@ -8,11 +8,11 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/stats.h"
+#include "base/text.h"
 #include "boot/boot.h"
 #include "transport/tcp/card.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -100,14 +100,18 @@ static const char *remedy(const struct dial *dial)
     return "Open the firewall between the hosts, or set GODWIT_INTERFACES or GODWIT_PORTS.";
 }
 
-static _Noreturn void give_up(const struct dial *dial)
+/* It frees the dial. */
+static void give_up(const struct dial *dial)
 {
-    char tried[ADDRESS_LIMIT * (INET6_ADDRSTRLEN + 2)] = "", *end = tried, address[INET6_ADDRSTRLEN];
+    struct text cause = {0};
+    char address[INET6_ADDRSTRLEN];
 
+    text_print(&cause, "port %d of ", dial->card.port);
     for (int at = 0; at < dial->card.addresses.count; at++)
-        end += sprintf(end, "%s%s", at ? ", " : "", address_text(&dial->card.addresses.list[at], address));
-    peer_fail(dial->peer, "port %d of %s: %s. %s", dial->card.port, tried,
-              dial->cause == EPROTO ? "something else answered" : strerror(dial->cause), remedy(dial));
+        text_print(&cause, "%s%s", at ? ", " : "", address_text(&dial->card.addresses.list[at], address));
+    text_print(&cause, ": %s", dial->cause == EPROTO ? "something else answered" : strerror(dial->cause));
+    peer_lose(dial->peer, cause.bytes, remedy(dial));
+    free(cause.bytes);
 }
 
 static void attempt_ready(struct watch *socket);
@@ -217,8 +221,7 @@ void dial_begin(struct peer *peer)
     dial->peer = peer;
     list_init(&dial->attempts);
     list_append(&dials, &dial->node);
-    if (card_fetch(peer->connection.process, &dial->card) != OK)
-        error_fatal("cannot learn the address of rank %d: %s", peer->connection.process, error_explanation());
+    dial->card = card_fetch(&peer->connection);
     if (boot_node(peer->connection.process) == boot_node(job.rank))
         dial->card.addresses.count = 0;
     addresses_rank(&dial->card.addresses);
@@ -244,9 +247,9 @@ void dials_tick(void)
         struct dial *dial = CONTAINER_OF(node, struct dial, node);
 
         if (!dial->committed && dial->tried < dial->card.addresses.count) {
-            try_next(dial);
             /* This process may have been away since long before, and the new attempt deserves its time. */
             dial->deadline = MAX(dial->deadline, clock_now() + SECOND);
+            try_next(dial);
         } else if (!dial->committed && clock_now() > dial->deadline && !any_connected(dial)) {
             dial->cause = ETIMEDOUT;
             give_up(dial);

@@ -54,7 +54,7 @@ static void caller_ready(struct watch *socket)
     struct peer *peer = process < 0 ? NULL : peer_of(connection_to(process));
     char verdict = peer && is_welcome(peer) ? VERDICT_WELCOME : VERDICT_YIELD;
 
-    if (peer && caller_write(caller, &verdict, 1) == OK && verdict == VERDICT_WELCOME) {
+    if (peer && peer->state != PEER_GONE && caller_write(caller, &verdict, 1) == OK && verdict == VERDICT_WELCOME) {
         dial_end(peer);
         peer_establish(peer, caller_forget(caller));
     } else {
@@ -226,5 +226,6 @@ const struct network tcp_network = {
     .close = close_all,
     .poll = peers_poll,
     .push = peer_push,
+    .fail = peer_fail,
     .descriptor = watches_descriptor,
 };

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "boot/jobs.h"
+#include "base/text.h"
 #include "transport/tcp/card.h"
 #include "transport/tcp/dial.h"
 #include "transport/tcp/splice.h"
@@ -11,8 +11,7 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -26,19 +25,6 @@ enum {
 static struct peer *busiest, *latest;
 static int polls_to_sweep, stalled_count;
 
-void peer_fail(const struct peer *peer, const char *format, ...)
-{
-    char cause[512];
-    struct card card;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    connection_fail(&peer->connection, peer->state == PEER_OPEN,
-                    card_fetch(peer->connection.process, &card) == OK ? card.host : "an unknown host", cause);
-}
-
 static void set_stalled(struct peer *peer, bool stalled)
 {
     bool awaits_room = stalled && peer->state == PEER_OPEN;
@@ -50,20 +36,43 @@ static void set_stalled(struct peer *peer, bool stalled)
     peer->awaits_room = awaits_room;
 }
 
-/* `cause` is an errno value, or 0 for a stream that just stopped. */
-static void broke(struct peer *peer, int cause)
+static void peer_close(struct peer *peer)
 {
-    if (!connection_may_break(&peer->connection) && !connection_loss_is_expected())
-        peer_fail(peer, "%s. %s", cause ? strerror(cause) : "it ended without MPI_Finalize",
-                  error_remedy(cause, "Check that rank, its host and the network between the two."));
     set_stalled(peer, false);
-    watch_remove(&peer->socket);
-    splice_forget(peer->socket.descriptor);
-    close(peer->socket.descriptor);
+    dial_end(peer);
+    if (peer->state == PEER_OPEN) {
+        watch_remove(&peer->socket);
+        splice_forget(peer->socket.descriptor);
+        close(peer->socket.descriptor);
+    }
     peer->state = PEER_GONE;
     peer->connection.decoder.ended = peer->connection.gone = true;
     busiest = latest = NULL;
-    peer_push(&peer->connection);
+    connection_drop(&peer->connection);
+}
+
+void peer_lose(struct peer *peer, const char *cause, const char *remedy)
+{
+    char *text = text_format("%s. %s", cause, remedy);
+
+    connection_lose(&peer->connection, false, card_fetch(&peer->connection).host, text);
+    free(text);
+    peer_close(peer);
+}
+
+void peer_fail(struct connection *connection, const char *cause)
+{
+    peer_lose(peer_of(connection), cause, "Suspect its memory, or the network.");
+}
+
+/* `error` is an errno value, or 0 for a stream that just stopped. */
+static void broke(struct peer *peer, int error)
+{
+    if (connection_may_break(&peer->connection))
+        peer_close(peer);
+    else
+        peer_lose(peer, error ? strerror(error) : "it ended without MPI_Finalize",
+                  error_remedy(error, "Check that rank, its host and the network between the two."));
 }
 
 static ssize_t send_unsent(int socket, const struct connection *connection)
@@ -124,8 +133,7 @@ static bool read_some(struct peer *peer)
     }
     busiest = latest == peer ? peer : NULL;
     latest = peer;
-    if (!connection_take(&peer->connection, (size_t)count))
-        peer_fail(peer, "it sent a frame that makes no sense. Suspect its memory, or the network.");
+    connection_take(&peer->connection, (size_t)count);
     return true;
 }
 
@@ -164,7 +172,7 @@ void peer_push(struct connection *connection)
     if (peer->state == PEER_OPEN) {
         write_some(peer);
     } else if (peer->state == PEER_GONE) {
-        connection->start = connection->end = connection->lent.iov_len = 0;
+        connection_drop(connection);
     } else {
         set_stalled(peer, true);
         if (peer->state == PEER_UNUSED)

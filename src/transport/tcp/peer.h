@@ -22,9 +22,8 @@ static inline struct peer *peer_of(struct connection *connection)
 /* Takes over a socket whose handshake is done. */
 void peer_establish(struct peer *peer, int socket);
 
-/* Ends the job, naming both sides. */
-COLD PRINTF(2, 3) _Noreturn void peer_fail(const struct peer *peer, const char *format, ...);
-
+COLD void peer_lose(struct peer *peer, const char *cause, const char *remedy);
+COLD void peer_fail(struct connection *connection, const char *cause);
 void peer_push(struct connection *connection);
 bool peers_poll(bool sweep);
 

@@ -1,14 +1,11 @@
 #include "transport/tcp/watch.h"
 
-#include "base/clock.h"
-#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/timer.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 enum { TICK = 250 * MILLISECOND, EVENTS_AT_ONCE = 64 };
 
@@ -20,9 +17,7 @@ static void (*on_tick)(void);
 
 static void timer_ready(struct watch *timer)
 {
-    uint64_t expiries;
-
-    if (read(timer->descriptor, &expiries, sizeof expiries) < 0)
+    if (!timer_take(timer->descriptor))
         return;
     tick_asked = false;
     on_tick();
@@ -34,7 +29,7 @@ int watches_open(void (*tick)(void))
 {
     on_tick = tick;
     set = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
-    timer.descriptor = AVOIDING_STDIO(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    timer.descriptor = timer_open();
     if (set < 0 || timer.descriptor < 0)
         return FAIL(ERR_OTHER, "cannot watch the network: %s. Check ulimit -n.", strerror(errno));
     tick_asked = false;
@@ -96,5 +91,5 @@ void watches_ask_for_tick(void)
     if (tick_asked)
         return;
     tick_asked = true;
-    timerfd_settime(timer.descriptor, 0, &(struct itimerspec){.it_value.tv_nsec = TICK}, NULL);
+    timer_set(timer.descriptor, clock_now() + TICK);
 }
