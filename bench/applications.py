@@ -149,14 +149,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--transports", nargs="+", choices=["shm", "tcp"], default=["shm", "tcp"])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
-    if not options.isolated:
-        unshare = ["unshare", "--net"] + ["--map-root-user"] * (os.geteuid() != 0)
-        os.execvp(unshare[0], [*unshare, sys.executable, "-B", *sys.argv, "--isolated"])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    programs.network_isolate()
     with tempfile.TemporaryDirectory() as scratch:
         for case in options.cases:
             for transport in options.transports:

@@ -1,4 +1,4 @@
-"""The figures of docs/fabrics.md. Run it in a network namespace, since other MPIs listen on every interface."""
+"""Speed and memory on fabrics. Run it in a network namespace, since other MPIs listen on every interface."""
 
 import argparse
 import os

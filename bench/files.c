@@ -23,8 +23,12 @@ static int owner_of(int row, int column)
 static double timed_write(const char *path, MPI_Datatype part, const double *values, int count)
 {
     MPI_File file;
+    MPI_Info hints;
 
-    MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_WRONLY | MPI_MODE_CREATE | MPI_MODE_EXCL, MPI_INFO_NULL, &file);
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "sync_on_close", "false");
+    MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_WRONLY | MPI_MODE_CREATE | MPI_MODE_EXCL, hints, &file);
+    MPI_Info_free(&hints);
     MPI_Barrier(MPI_COMM_WORLD);
 
     double start = MPI_Wtime();

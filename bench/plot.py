@@ -62,6 +62,12 @@ def draw(runs: list[results.Run]) -> str:
     return page.svg_of(canvas)
 
 
+def save(runs: list[results.Run], output: Path) -> None:
+    # With a fixed salt, the same runs give the same file.
+    with matplotlib.rc_context(page.PLOT_STYLE | {"svg.hashsalt": "godwit"}):
+        output.write_text(draw(runs), encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, metavar="OUTPUT.svg")
@@ -70,9 +76,7 @@ def main() -> None:
     if options.output.suffix != ".svg":
         parser.error("name the picture first, as NAME.svg.")
     try:
-        # With a fixed salt, the same runs give the same file.
-        with matplotlib.rc_context(page.PLOT_STYLE | {"svg.hashsalt": "godwit"}):
-            options.output.write_text(draw([results.load(path) for path in options.runs]), encoding="utf-8")
+        save([results.load(path) for path in options.runs], options.output)
     except (BenchError, OSError) as error:
         sys.exit(f"plot.py: {error}")
 

@@ -3,7 +3,10 @@
 Each function writes its input to a working folder and says how to run it there.
 """
 
+import os
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +24,14 @@ class WrongResult(Exception):
 class Run(NamedTuple):
     command: list[str | Path]
     judge: Callable[[str], Figures]  # takes the output; gives the program's own figures or raises WrongResult
+
+
+def network_isolate() -> None:
+    """Other MPIs listen on every interface, so this starts the script again in a namespace that has only loopback."""
+    if not os.environ.pop("BENCH_ISOLATED", ""):
+        unshare = ["unshare", "--net"] + ["--map-root-user"] * (os.geteuid() != 0)
+        os.execvpe(unshare[0], [*unshare, sys.executable, "-B", *sys.argv], os.environ | {"BENCH_ISOLATED": "1"})
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def environment(cache: Path, program: str | Path) -> dict[str, str]:

@@ -228,6 +228,18 @@ def test_the_readme_s_plot(saved: Path) -> None:
     assert "has no figures of the case rate" in run(*plot, saved).errors
 
 
+def test_the_comparison_fills_its_table() -> None:
+    compare = sys.executable, "-B", Path(__file__).parents[2] / "bench/compare.py", "--prefix", PREFIX
+    result = run(*compare, "--peers", "--rounds", 1, "--ranks", 2, "--plot", "plot.svg")
+    if "unshare failed" in result.errors:
+        pytest.skip("it needs a network namespace")
+    assert result.status == 0
+    heading, _, *rows = result.output.splitlines()
+    assert heading == "| Case | Godwit |"
+    assert min(float(row.split("|")[2].replace(",", "")) for row in rows) > 0
+    assert "Godwit" in ElementTree.parse("plot.svg").getroot().itertext()
+
+
 class Page(HTMLParser):
     def __init__(self, source: str) -> None:
         super().__init__()
