@@ -94,7 +94,6 @@ static int64_t shared_bytes(const struct sched *s, const struct coll_args *args)
     }
 }
 
-/* The thresholds. docs/collectives.md repeats them. */
 enum {
     FEW_RANKS = 16,      /* each can afford a message to each */
     TINY = 256,          /* worth forwarding many times to save messages */

@@ -25,10 +25,10 @@ def files() -> dict[str, list[str]]:
     return {str(path): sorted(path.read_text().splitlines()) for path in Path().rglob("*") if path.is_file()}
 
 
-def test_the_docs_hold_the_index_of_flags() -> None:
-    index = run(MPIEXEC, "--help-markdown").output
-    assert f"-->\n\n{index}\n" in (SOURCE / "docs/flags.md").read_text()
-    names = [name.lstrip("-") for name in re.findall(r"`(-[-\w]+)", index)]
+def test_the_docs_hold_the_table_of_flags() -> None:
+    table = run(MPIEXEC, "--help-markdown").output
+    assert f"-->\n\n{table}\n" in (SOURCE / "docs/flags.md").read_text()
+    names = [name.lstrip("-") for row in table.splitlines() for name in re.findall(r"`(-[-\w]+)", row.split(" | ")[0])]
     assert len(names) == len(set(names)) > 100
     assert set(names) <= set(re.findall(r" --?([-\w]+)", run(MPIEXEC, "--help").output))
 

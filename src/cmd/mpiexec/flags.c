@@ -1,4 +1,4 @@
-/* One table holds every flag. It drives the parser, and writes --help, the manual page and the index in docs/flags.md.
+/* One table holds every flag. It drives the parser, and writes --help, the manual page and the table in docs/flags.md.
  * A flag takes one dash or two, and its first value either as the next word or after "=". */
 #include "cmd/mpiexec/flags.h"
 
@@ -161,7 +161,7 @@ static const struct flag flags[] = {
      "Open MPI's `tag`, `tag-detailed`, `timestamp`, `merge`, `dir=FOLDER` and `file=NAME`, with `:nocopy`.",
      .take = output_take},
 
-    {.help = "Others, most of which have no effect"},
+    {.help = "Others"},
     {"--allow-run-as-root -q --quiet -v --verbose --noprefix --enable-prefix-by-default --hetero-nodes "
      "--leave-session-attached --report-state-on-timeout --get-stack-traces --disable-recovery -enable-auto-cleanup "
      "-disable-x -disable-hostname-propagation -enable-hostname-propagation -ordered-output -silent-abort -cleanup "
@@ -175,7 +175,7 @@ static const struct flag flags[] = {
     {"-membind -nameserver --ompi-server --preload-files --report-uri --report-pid", "VALUE", "The same, with a value.",
      .take = ignored_take},
     {"-h --help", NULL, "Prints these flags.", .take = help_take},
-    {"--help-markdown", NULL, "Prints their names, as the index in the manual.", .take = help_take, .form = "|"},
+    {"--help-markdown", NULL, "Prints them as this table.", .take = help_take, .form = "|"},
     {"-V --version -info", NULL, "Prints the version.", .take = version_take},
 };
 
@@ -202,22 +202,28 @@ static void names_print(const char *list, const char *value, const char *quote)
                quote);
 }
 
-static void help_print(const char *help)
+static void help_print(const char *help, bool is_markdown)
 {
     for (; *help; help++)
-        if (*help != '`')
+        if (*help == '|' && is_markdown)
+            fputs("\\|", stdout);
+        else if (*help != '`' || is_markdown)
             putchar(*help);
 }
 
-static void index_print(const struct flag *flag)
+static void row_print(const struct flag *flag)
 {
     if (!flag->names) {
-        printf("- **%s:**", flag->help);
+        printf("| **%s** | | |\n", flag->help);
         return;
     }
-    putchar(' ');
-    names_print(flag->names, NULL, "`");
-    fputs(flag + 1 < flags_end && flag[1].names ? ";" : ".\n", stdout);
+    fputs("| ", stdout);
+    names_print(flag->names, flag->value, "`");
+    fputs(" | ", stdout);
+    help_print(flag->help, true);
+    fputs(" | ", stdout);
+    names_print(flag->aliases, NULL, "`");
+    puts(flag->aliases ? " |" : "|");
 }
 
 static void paragraph_print(const struct flag *flag)
@@ -229,7 +235,7 @@ static void paragraph_print(const struct flag *flag)
     fputs("  ", stdout);
     names_print(flag->names, flag->value, "");
     fputs("\n        ", stdout);
-    help_print(flag->help);
+    help_print(flag->help, false);
     fputs(flag->aliases ? "\n        Also set by " : "", stdout);
     names_print(flag->aliases, NULL, "");
     putchar('\n');
@@ -239,10 +245,10 @@ static int help_take(const struct use *use)
 {
     bool is_markdown = *use->value == '|';
 
-    if (!is_markdown)
-        puts("Usage: mpiexec [FLAG...] PROGRAM [ARGUMENT...] [: [FLAG...] PROGRAM [ARGUMENT...]]...");
+    puts(is_markdown ? "| Flag | Meaning | Variables and MCA parameters |\n|---|---|---|"
+                     : "Usage: mpiexec [FLAG...] PROGRAM [ARGUMENT...] [: [FLAG...] PROGRAM [ARGUMENT...]]...");
     for (const struct flag *flag = flags; flag < flags_end; flag++)
-        (is_markdown ? index_print : paragraph_print)(flag);
+        (is_markdown ? row_print : paragraph_print)(flag);
     if (!is_markdown)
         puts("\nTo see what each rank of a running job waits for, send mpiexec SIGURG: kill -URG PID.");
     exit(0);
