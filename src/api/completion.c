@@ -165,7 +165,7 @@ INLINE int test_any(struct batch batch, int *index, int *flag)
 
     int found = first_done(&batch);
 
-    if (found == ALL_ACTIVE && wait_glance())
+    if (found == ALL_ACTIVE && progress_test())
         found = first_done(&batch);
     *flag = found != ALL_ACTIVE;
     return report_any(&batch, found, index);
@@ -244,7 +244,7 @@ static int test_all(struct batch batch, int *flag)
 {
     TRY(arg_batch(&batch));
     TRY(arg_pointer(flag, "flag"));
-    *flag = none_active(&batch) || (wait_glance() && none_active(&batch));
+    *flag = none_active(&batch) || (progress_test() && none_active(&batch));
     if (*flag)
         report_in_order(&batch);
     return outcome(&batch);
@@ -282,7 +282,7 @@ static int report_some(struct batch batch, bool blocking, int *outcount, int ind
     TRY(arg_pointer(outcount, "outcount"));
     TRY(arg_array(indices, batch.count, "array_of_indices"));
     /* Even if one is done already: no sender may be starved by another. */
-    wait_glance();
+    progress_test();
 
     int found = blocking ? await_first_done(&batch) : first_done(&batch);
 

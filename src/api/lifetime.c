@@ -48,7 +48,7 @@ int lifetime_await_peers(void)
 {
     TRY(engine_await_peers());
     /* It may have been made before the node's ranks were known. */
-    comm_world->team.crowded = node_is_crowded();
+    comm_world->team.oversubscribed = node_is_oversubscribed();
     return OK;
 }
 

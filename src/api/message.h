@@ -72,9 +72,9 @@ INLINE int arg_receiving(void *buf, MPI_Count count, MPI_Datatype type, int sour
     return arg_buffer(buf, count, type, &receive->data);
 }
 
-INLINE struct request *sending_begin(const struct sending *send, enum send_mode mode, enum haste haste)
+INLINE struct request *sending_begin(const struct sending *send, enum send_mode mode, enum flush_mode flush)
 {
-    return UNLIKELY(send->to_nobody) ? &request_sent : send_begin(&send->comm->team, send->to, send->data, mode, haste);
+    return UNLIKELY(send->to_nobody) ? &request_sent : send_begin(&send->comm->team, send->to, send->data, mode, flush);
 }
 
 INLINE struct request *receiving_begin(const struct receiving *receive)

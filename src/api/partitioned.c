@@ -114,7 +114,7 @@ int api_parrived(MPI_Request handle, int partition, int *flag)
     TRY(arg_request(handle, &receive));
     TRY(request_blame(receive, arg_partition(receive, false, partition)));
     if (!partitioned_arrived(receive, partition))
-        wait_glance();
+        progress_test();
     *flag = partitioned_arrived(receive, partition);
     return OK;
 }

@@ -65,7 +65,7 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
             WAIT_UNTIL((message = receive_probe(team, receive.wanted, handle)) || loss_check(team, receive.wanted),
                        .probed = &receive.wanted);
         } else if (!(message = receive_probe(team, receive.wanted, handle))) {
-            wait_glance();
+            progress_test();
             message = receive_probe(team, receive.wanted, handle);
         }
     }
@@ -74,7 +74,7 @@ static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *han
     if (message)
         found = (struct status){.source = message->entry.envelope.source,
                                 .tag = message->entry.envelope.tag,
-                                .bytes = message->head.length};
+                                .bytes = message->header.length};
     if (message || receive.from_nobody) {
         status_export(&found, status);
         if (handle)

@@ -77,7 +77,7 @@ static struct datatype *usage_basic(const struct usage *usage)
 
     struct datatype *type = &datatype_builtins[abi_datatype_id(usage->type)];
 
-    return type->dense ? type : NULL;
+    return type->contiguous ? type : NULL;
 }
 
 struct footprint godwit_section_measure(const struct usage *usage)

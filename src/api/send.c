@@ -19,7 +19,7 @@ INLINE int send_blocking(const void *buf, MPI_Count count, MPI_Datatype type, in
 
     TRY(arg_sending(buf, count, type, dest, tag, comm, &send));
 
-    struct request *request = sending_begin(&send, mode, HASTE_NOW);
+    struct request *request = sending_begin(&send, mode, FLUSH_NOW);
 
     coalesce_end_bursts();
     return LIKELY(request == &request_sent) ? OK : send_complete(request);
@@ -32,7 +32,7 @@ INLINE int send_nonblocking(const void *buf, MPI_Count count, MPI_Datatype type,
 
     TRY(arg_sending(buf, count, type, dest, tag, comm, &send));
     TRY(arg_pointer(request, "request"));
-    *request = request_handle(sending_begin(&send, mode, HASTE_BURST));
+    *request = request_handle(sending_begin(&send, mode, FLUSH_BURST));
     return OK;
 }
 

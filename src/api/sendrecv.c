@@ -47,7 +47,7 @@ static struct request *exchange_begin(const struct sending *send, const struct r
     static const struct request_kind kind = {.release = release};
     struct exchange *exchange = NEW(struct exchange);
     struct request *whole = request_new(&kind, &send->comm->team, buffer_of_bytes(NULL, 0));
-    struct request *incoming = receiving_begin(receive), *outgoing = sending_begin(send, SEND_STANDARD, HASTE_NOW);
+    struct request *incoming = receiving_begin(receive), *outgoing = sending_begin(send, SEND_STANDARD, FLUSH_NOW);
 
     *exchange = (struct exchange){whole, outgoing == &request_sent ? NULL : outgoing, incoming, copy};
     whole->owner = exchange;
@@ -66,7 +66,7 @@ int api_sendrecv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype
     TRY(arg_sending(sendbuf, sendcount, sendtype, dest, sendtag, comm, &send));
     TRY(arg_receiving(recvbuf, recvcount, recvtype, source, recvtag, comm, &receive));
 
-    struct request *incoming = receiving_begin(&receive), *outgoing = sending_begin(&send, SEND_STANDARD, HASTE_NOW);
+    struct request *incoming = receiving_begin(&receive), *outgoing = sending_begin(&send, SEND_STANDARD, FLUSH_NOW);
 
     if (outgoing != &request_sent)
         request_complete(outgoing, NULL);

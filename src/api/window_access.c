@@ -14,7 +14,7 @@ struct named {
 };
 
 struct call {
-    enum order_kind kind;
+    enum am_kind kind;
     struct named origin, result, target;
     int rank;
     MPI_Op op;
@@ -40,7 +40,7 @@ static int arg_update(MPI_Op handle, struct access *access)
     access->op = (int)op->object.id;
     if (op->call)
         return FAIL(ERR_OP, "an accumulate cannot run a user's operator. Use a predefined one.");
-    if (access->op == OP_NO_OP && access->kind != ORDER_FETCH)
+    if (access->op == OP_NO_OP && access->kind != AM_FETCH)
         return FAIL(ERR_OP, "MPI_NO_OP serves only calls that fetch. Use MPI_Get_accumulate.");
     if (type->size && !type->uniform)
         return FAIL(ERR_TYPE, "the target's datatype mixes basic types. Accumulate each in a call of its own.");
@@ -69,13 +69,13 @@ static int arg_access(const struct call *call, struct access *access)
     TRY(arg_buffer(call->result.address, call->result.count, call->result.type, &access->result));
     /* Any address will do that is neither NULL nor MPI_IN_PLACE. */
     TRY(arg_buffer(call, call->target.count, call->target.type, &access->target));
-    if (call->kind == ORDER_ACCUMULATE || call->kind == ORDER_FETCH)
+    if (call->kind == AM_ACCUMULATE || call->kind == AM_FETCH)
         TRY(arg_update(call->op, access));
     if (call->rank == MPI_PROC_NULL)
         return OK;
     TRY(arg_fits(access->origin, "origin", access->target, "target"));
-    if (call->kind == ORDER_GET || call->kind == ORDER_FETCH)
-        TRY(arg_fits(access->target, "target", access->result, call->kind == ORDER_GET ? "origin" : "result"));
+    if (call->kind == AM_GET || call->kind == AM_FETCH)
+        TRY(arg_fits(access->target, "target", access->result, call->kind == AM_GET ? "origin" : "result"));
     return OK;
 }
 
@@ -103,7 +103,7 @@ static OUT_OF_LINE int call_begin(const struct call *call, MPI_Request *handle)
     origin_let_go(access.request);
     if (target && target->mapped) {
         fence_acquire(); /* the request is complete, so the loads of a get must be */
-        window_glance_at_times(window);
+        window_test_at_times(window);
     }
     return OK;
 }
@@ -151,7 +151,7 @@ INLINE bool call_update_atomically(const struct call *call, struct named local)
     struct update update = {(int)op, spot.type, call->origin.address, (void *)call->result.address};
     bool given = update.operand && update.operand != MPI_IN_PLACE;
     bool defined =
-        op == OP_NO_OP ? call->kind == ORDER_FETCH : given && (op == OP_REPLACE || spot.type->operators >> op & 1);
+        op == OP_NO_OP ? call->kind == AM_FETCH : given && (op == OP_REPLACE || spot.type->operators >> op & 1);
 
     return LIKELY(defined) && update_atomically(spot.window->peers[call->rank], spot.place, update);
 }
@@ -164,10 +164,10 @@ INLINE bool call_update_atomically(const struct call *call, struct named local)
 int api_put(const void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
             MPI_Count target_count, MPI_Datatype target_type, MPI_Win window)
 {
-    struct spot spot = call_spot(&CALL(ORDER_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), LOCAL);
+    struct spot spot = call_spot(&CALL(AM_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), LOCAL);
 
     if (UNLIKELY(!spot.place))
-        return call_begin(&CALL(ORDER_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), NULL);
+        return call_begin(&CALL(AM_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), NULL);
     copy_short(spot.place, address, count * spot.type->size);
     return OK;
 }
@@ -175,16 +175,16 @@ int api_put(const void *address, MPI_Count count, MPI_Datatype type, int rank, M
 int api_rput(const void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
              MPI_Count target_count, MPI_Datatype target_type, MPI_Win window, MPI_Request *request)
 {
-    return call_begin_request(&CALL(ORDER_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), request);
+    return call_begin_request(&CALL(AM_PUT, LOCAL, NO_BUFFER, MPI_REPLACE), request);
 }
 
 int api_get(void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Count target_count,
             MPI_Datatype target_type, MPI_Win window)
 {
-    struct spot spot = call_spot(&CALL(ORDER_GET, NO_BUFFER, LOCAL, MPI_NO_OP), LOCAL);
+    struct spot spot = call_spot(&CALL(AM_GET, NO_BUFFER, LOCAL, MPI_NO_OP), LOCAL);
 
     if (UNLIKELY(!spot.place))
-        return call_begin(&CALL(ORDER_GET, NO_BUFFER, LOCAL, MPI_NO_OP), NULL);
+        return call_begin(&CALL(AM_GET, NO_BUFFER, LOCAL, MPI_NO_OP), NULL);
     copy_short(address, spot.place, count * spot.type->size);
     return OK;
 }
@@ -192,21 +192,21 @@ int api_get(void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Ain
 int api_rget(void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Count target_count,
              MPI_Datatype target_type, MPI_Win window, MPI_Request *request)
 {
-    return call_begin_request(&CALL(ORDER_GET, NO_BUFFER, LOCAL, MPI_NO_OP), request);
+    return call_begin_request(&CALL(AM_GET, NO_BUFFER, LOCAL, MPI_NO_OP), request);
 }
 
 int api_accumulate(const void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
                    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win window)
 {
-    if (LIKELY(call_update_atomically(&CALL(ORDER_ACCUMULATE, LOCAL, NO_BUFFER, op), LOCAL)))
+    if (LIKELY(call_update_atomically(&CALL(AM_ACCUMULATE, LOCAL, NO_BUFFER, op), LOCAL)))
         return OK;
-    return call_begin(&CALL(ORDER_ACCUMULATE, LOCAL, NO_BUFFER, op), NULL);
+    return call_begin(&CALL(AM_ACCUMULATE, LOCAL, NO_BUFFER, op), NULL);
 }
 
 int api_raccumulate(const void *address, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
                     MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win window, MPI_Request *request)
 {
-    return call_begin_request(&CALL(ORDER_ACCUMULATE, LOCAL, NO_BUFFER, op), request);
+    return call_begin_request(&CALL(AM_ACCUMULATE, LOCAL, NO_BUFFER, op), request);
 }
 
 int api_get_accumulate(const void *address, MPI_Count count, MPI_Datatype type, void *result, MPI_Count result_count,
@@ -215,16 +215,16 @@ int api_get_accumulate(const void *address, MPI_Count count, MPI_Datatype type, 
 {
     bool alike = op == MPI_NO_OP || (count == result_count && type == result_type);
 
-    if (LIKELY(alike && call_update_atomically(&CALL(ORDER_FETCH, LOCAL, RESULT, op), RESULT)))
+    if (LIKELY(alike && call_update_atomically(&CALL(AM_FETCH, LOCAL, RESULT, op), RESULT)))
         return OK;
-    return call_begin(&CALL(ORDER_FETCH, LOCAL, RESULT, op), NULL);
+    return call_begin(&CALL(AM_FETCH, LOCAL, RESULT, op), NULL);
 }
 
 int api_rget_accumulate(const void *address, MPI_Count count, MPI_Datatype type, void *result, MPI_Count result_count,
                         MPI_Datatype result_type, int rank, MPI_Aint displacement, MPI_Count target_count,
                         MPI_Datatype target_type, MPI_Op op, MPI_Win window, MPI_Request *request)
 {
-    return call_begin_request(&CALL(ORDER_FETCH, LOCAL, RESULT, op), request);
+    return call_begin_request(&CALL(AM_FETCH, LOCAL, RESULT, op), request);
 }
 
 static int arg_predefined(MPI_Datatype handle, struct datatype **type)
@@ -276,5 +276,5 @@ int api_compare_and_swap(const void *address, const void *compare, void *result,
     TRY(arg_displacement(window, target, displacement));
     return access_begin(
         target, &(struct access){
-                    ORDER_FETCH, OP_SWAP, {operand, 2, type}, {result, 1, type}, {NULL, 1, type}, displacement, NULL});
+                    AM_FETCH, OP_SWAP, {operand, 2, type}, {result, 1, type}, {NULL, 1, type}, displacement, NULL});
 }

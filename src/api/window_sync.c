@@ -147,7 +147,7 @@ int api_win_sync(MPI_Win handle)
     struct window *window;
 
     TRY(arg_window(handle, &window));
-    wait_glance();
+    progress_test();
     fence_full();
     return OK;
 }

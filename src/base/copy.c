@@ -5,7 +5,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { UNCACHED_LEAST = 256 << 10, STRANDS = 4, LOOK_AHEAD = 256 };
+enum { NONTEMPORAL_LEAST = 256 << 10, STRANDS = 4, LOOK_AHEAD = 256 };
 
 __attribute__((target("avx2"))) void copy_taking_lines(void *to, void *from, size_t bytes)
 {
@@ -42,13 +42,13 @@ static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char
 
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
-    if (whole >= UNCACHED_LEAST && cpu_profile.copies_in_strands)
+    if (whole >= NONTEMPORAL_LEAST && cpu_profile.copies_in_strands)
         copy_in_strands(to, from, bytes);
     else
         memcpy(to, from, bytes);
 }
 
-void copy_past_caches(void *to, const void *from, size_t bytes)
+void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
     __m128i *out = to;
     const __m128i *in = from;
@@ -62,7 +62,7 @@ void copy_past_caches(void *to, const void *from, size_t bytes)
     memcpy(out, in, bytes);
 }
 
-void copy_past_caches_end(void)
+void copy_nontemporal_end(void)
 {
     _mm_sfence();
 }
@@ -79,12 +79,12 @@ void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
     memcpy(to, from, bytes);
 }
 
-void copy_past_caches(void *to, const void *from, size_t bytes)
+void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }
 
-void copy_past_caches_end(void)
+void copy_nontemporal_end(void)
 {
 }
 #endif

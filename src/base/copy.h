@@ -40,7 +40,7 @@ void copy_taking_lines(void *to, void *from, size_t bytes);
 /* As memcpy, for one piece of a copy that is `whole` bytes long. */
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole);
 
-/* Writes past the caches, straight to memory, where the CPU can. `to` is aligned to a cache line.
- * Later stores are ordered after it only by copy_past_caches_end. */
-void copy_past_caches(void *to, const void *from, size_t bytes);
-void copy_past_caches_end(void);
+/* Writes with non-temporal stores, straight to memory, where the CPU can. `to` is aligned to a cache line.
+ * Later stores are ordered after it only by copy_nontemporal_end. */
+void copy_nontemporal(void *to, const void *from, size_t bytes);
+void copy_nontemporal_end(void);

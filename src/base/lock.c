@@ -92,7 +92,7 @@ OUT_OF_LINE void lock_enter_by_mutex(bool step_back)
     engine_lock.by_mutex = true;
 }
 
-void lock_enter_as_helper(void)
+void lock_enter_as_progress_thread(void)
 {
     if (!mutex_take_at_once())
         mutex_await();

@@ -14,7 +14,7 @@ struct engine_lock {
     _Atomic(void *) favoured;
     atomic_uint inside;  /* written only by the favoured thread */
     atomic_uint claimed; /* written under the mutex; always set while no thread is favoured */
-    atomic_uint queued;  /* threads that wait for the mutex, other than the helper */
+    atomic_uint queued;  /* threads that wait for the mutex, other than the progress thread */
     bool by_mutex;       /* how the holder took it */
 };
 
@@ -51,13 +51,13 @@ INLINE void lock_leave(void)
 }
 
 /* For Godwit's own thread, whose visits never cost the application its bias. */
-void lock_enter_as_helper(void);
+void lock_enter_as_progress_thread(void);
 
 /* The same, for a thread whose work the holder may be waiting for, and so must make way for. */
 static inline void lock_enter_as_worker(void)
 {
     atomic_fetch_add(&engine_lock.queued, 1);
-    lock_enter_as_helper();
+    lock_enter_as_progress_thread();
     atomic_fetch_sub(&engine_lock.queued, 1);
 }
 
@@ -76,7 +76,7 @@ static inline bool lock_held_by_favoured(void)
     return LOAD(engine_lock.inside);
 }
 
-/* A thread other than the helper is held up right now. */
+/* A thread other than the progress thread is held up right now. */
 static inline bool lock_awaited(void)
 {
     return LOAD(engine_lock.queued);

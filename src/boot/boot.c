@@ -182,7 +182,7 @@ static int nodes_by_host_name(int found[])
     return OK;
 }
 
-/* Launchers may skip node numbers. These are dense, in the order of each node's lowest rank. */
+/* Launchers may skip node numbers. These have no gaps, and go in the order of each node's lowest rank. */
 static void nodes_renumber(void)
 {
     int *names = memory_zeroed((size_t)job.size, sizeof *names);

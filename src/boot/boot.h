@@ -52,7 +52,7 @@ int boot_first_rank(void);
 int boot_node(int rank);
 
 /* Values are printable and shorter than BOOT_VALUE_LIMIT, with no space and no backslash, which Hydra drops.
- * A fence shows all earlier puts to all. A process of another job has one value under every key: its card. */
+ * A fence shows all earlier puts to all. A process of another job has one value under every key: its business card. */
 int boot_put(const char *key, const char *value);
 int boot_fence(void);
 int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);

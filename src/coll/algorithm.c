@@ -64,7 +64,7 @@ enum { UNKNOWN = -1 };
 
 struct shape {
     int size;
-    bool crowded, commutative;
+    bool oversubscribed, commutative;
     bool swaps;    /* an all-to-all in place */
     int64_t bytes; /* of one block in a gather, scatter or all-to-all, or UNKNOWN if they differ; else of all */
     const struct placement *nodes; /* NULL unless IF_NODES holds */
@@ -108,24 +108,25 @@ int64_t segment_bytes(int64_t bytes)
     return MAX(SEGMENT, bytes / MOST_SEGMENTS);
 }
 
-/* On a crowded team each round that depends on another costs every rank a turn on a core, and nothing is gained
+/* On an oversubscribed team each round that depends on another costs every rank a turn on a core, and nothing is gained
  * by overlap, so the fewest rounds win. */
 static bool fans_in(struct shape call)
 {
-    return call.crowded && call.size > 2 && call.bytes < LONG;
+    return call.oversubscribed && call.size > 2 && call.bytes < LONG;
 }
 
 static coll_builder *transfer_builder(enum coll_kind kind, struct shape call)
 {
     int64_t share = call.bytes / call.size, segments = call.bytes / SEGMENT;
-    bool few_crowded = call.crowded && call.size <= FEW_RANKS;
-    bool forwards_blocks = !call.crowded && call.size > FEW_RANKS && call.bytes != UNKNOWN && call.bytes <= SHORT;
+    bool few_oversubscribed = call.oversubscribed && call.size <= FEW_RANKS;
+    bool forwards_blocks =
+        !call.oversubscribed && call.size > FEW_RANKS && call.bytes != UNKNOWN && call.bytes <= SHORT;
 
     switch (kind) {
     case COLL_BARRIER:
-        return few_crowded ? barrier_flat : call.crowded ? barrier_rooted : barrier_dissemination;
+        return few_oversubscribed ? barrier_flat : call.oversubscribed ? barrier_rooted : barrier_dissemination;
     case COLL_BCAST:
-        if (call.crowded || call.size <= 2 || segments < 4)
+        if (call.oversubscribed || call.size <= 2 || segments < 4)
             return fans_in(call) ? bcast_linear : bcast_binomial;
         return segments >= call.size ? bcast_chain : bcast_binary;
     case COLL_GATHER:
@@ -133,13 +134,13 @@ static coll_builder *transfer_builder(enum coll_kind kind, struct shape call)
     case COLL_SCATTER:
         return forwards_blocks ? scatter_binomial : scatter_linear;
     case COLL_ALLGATHER:
-        return few_crowded || call.size <= 4 ? allgather_flat : share < LONG ? allgather_bruck : allgather_ring;
+        return few_oversubscribed || call.size <= 4 ? allgather_flat : share < LONG ? allgather_bruck : allgather_ring;
     default: /* COLL_ALLTOALL */
         if (call.bytes == UNKNOWN)
             return call.swaps ? alltoall_pairwise : alltoall_flat;
         if (call.bytes <= TINY && call.size > FEW_RANKS)
             return alltoall_bruck;
-        return call.bytes >= LONG && (call.swaps || !call.crowded) ? alltoall_pairwise : alltoall_flat;
+        return call.bytes >= LONG && (call.swaps || !call.oversubscribed) ? alltoall_pairwise : alltoall_flat;
     }
 }
 
@@ -150,14 +151,14 @@ static coll_builder *reduction_builder(enum coll_kind kind, struct shape call)
 
     switch (kind) {
     case COLL_REDUCE:
-        if (call.crowded || call.size <= 2 || call.bytes < SEGMENT || share < TINY)
+        if (call.oversubscribed || call.size <= 2 || call.bytes < SEGMENT || share < TINY)
             return fans_in(call) ? reduce_linear : reduce_binomial;
         return reduce_halving;
     case COLL_ALLREDUCE:
         /* For two ranks halving moves as much as doubling, and saves only half the combining. */
         if (call.bytes < (call.size == 2 ? 2 * LONG : LONG))
             return flat && call.size <= 4 ? allreduce_flat : fans_in(call) ? allreduce_rooted : allreduce_doubling;
-        if (call.commutative && !call.crowded && share >= LONG && (call.size & (call.size - 1)))
+        if (call.commutative && !call.oversubscribed && share >= LONG && (call.size & (call.size - 1)))
             return allreduce_ring;
         return allreduce_halving;
     case COLL_REDUCE_SCATTER:
@@ -209,9 +210,9 @@ void coll_build_local(struct sched *s, const struct coll_args *args)
 {
     const struct algorithm *wanted = forced[args->kind];
     const struct placement *placement = s->members ? NULL : team_placement(s->team);
-    /* Nodes differ in how crowded they are, so that counts only inside one. */
+    /* Nodes differ in how oversubscribed they are, so that counts only inside one. */
     struct shape call = {.size = s->size,
-                         .crowded = s->team->crowded && !placement && !s->between_nodes,
+                         .oversubscribed = s->team->oversubscribed && !placement && !s->between_nodes,
                          .commutative = args->op && args->op->commutative,
                          .swaps = args->kind == COLL_ALLTOALL && args->in_place,
                          .bytes = shared_bytes(s, args)};

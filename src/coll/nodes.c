@@ -6,12 +6,12 @@
 #include "base/memory.h"
 #include "coll/algorithm.h"
 
-/* This rank's view of a call. A seat is a rank of the node's sub-team. */
+/* This rank's view of a call. A local rank is a rank of the node's sub-team. */
 struct levels {
     const struct placement *placement;
     int root, node;
-    const int *mates; /* by seat */
-    int seats, seat, leader_seat;
+    const int *node_peers; /* by local rank */
+    int local_size, local_rank, local_leader;
     bool leads;
 };
 
@@ -22,16 +22,16 @@ static struct levels levels_of(const struct sched *s, int root)
     struct levels at = {.placement = placement,
                         .root = root,
                         .node = node,
-                        .mates = placement->ranks + placement->starts[node],
-                        .seats = placement->starts[node + 1] - placement->starts[node]};
+                        .node_peers = placement->ranks + placement->starts[node],
+                        .local_size = placement->starts[node + 1] - placement->starts[node]};
 
-    for (int seat = 0; seat < at.seats; seat++) {
-        if (at.mates[seat] == s->rank)
-            at.seat = seat;
-        if (at.mates[seat] == root)
-            at.leader_seat = seat;
+    for (int local_rank = 0; local_rank < at.local_size; local_rank++) {
+        if (at.node_peers[local_rank] == s->rank)
+            at.local_rank = local_rank;
+        if (at.node_peers[local_rank] == root)
+            at.local_leader = local_rank;
     }
-    at.leads = at.seat == at.leader_seat;
+    at.leads = at.local_rank == at.local_leader;
     return at;
 }
 
@@ -50,18 +50,18 @@ static void build_among(struct sched *s, const int *members, int size, int rank,
 
 static void build_inside(struct sched *s, const struct levels *at, struct coll_args args)
 {
-    args.root = at->leader_seat;
-    build_among(s, at->mates, at->seats, at->seat, &args);
+    args.root = at->local_leader;
+    build_among(s, at->node_peers, at->local_size, at->local_rank, &args);
 }
 
-/* On the leaders, or on a lane: the ranks that have the same seat on every node. */
+/* On the leaders, or on a lane: the ranks that have the same local rank on every node. */
 static void build_between(struct sched *s, const struct levels *at, struct coll_args args)
 {
     const struct placement *placement = at->placement;
     int *members = memory_resize(NULL, (size_t)placement->node_count, sizeof *members);
 
     for (int node = 0; node < placement->node_count; node++)
-        members[node] = placement->ranks[placement->starts[node] + (at->leads ? 0 : at->seat)];
+        members[node] = placement->ranks[placement->starts[node] + (at->leads ? 0 : at->local_rank)];
     args.root = placement->node_of[at->root];
     if (at->leads)
         members[args.root] = at->root;
@@ -161,13 +161,13 @@ void allreduce_lanes(struct sched *s, const struct coll_args *args)
 {
     struct levels at = levels_of(s, 0);
     int lanes = at.placement->fewest;
-    int64_t count = args->recv.data.count, *counts = counts_new(at.seats);
+    int64_t count = args->recv.data.count, *counts = counts_new(at.local_size);
 
     for (int lane = 0; lane < lanes; lane++)
         counts[lane] = count / lanes + (lane < count % lanes);
 
-    struct blocks parts = blocks_in_a_row(args->recv.data, counts, at.seats);
-    struct buffer own = block_at(&parts, at.seat);
+    struct blocks parts = blocks_in_a_row(args->recv.data, counts, at.local_size);
+    struct buffer own = block_at(&parts, at.local_rank);
 
     /* In place, the result is this rank's own block of the input, which every reduce-scatter allows. */
     build_inside(s, &at,
@@ -175,7 +175,7 @@ void allreduce_lanes(struct sched *s, const struct coll_args *args)
                                     .op = args->op,
                                     .send.data = reduction_input(args),
                                     .recv = {.data = own, .counts = parts.counts}});
-    if (at.seat < lanes)
+    if (at.local_rank < lanes)
         allreduce_between(s, &at, args->op, own);
     build_inside(s, &at, (struct coll_args){.kind = COLL_ALLGATHER, .in_place = true, .recv = parts});
     free(counts);
@@ -184,8 +184,8 @@ void allreduce_lanes(struct sched *s, const struct coll_args *args)
 /* The ranks' blocks, packed in the order of the placement, so that those of a node are one message. */
 struct packing {
     struct buffer whole, of_node;
-    struct blocks by_node, by_seat;
-    int64_t *node_counts, *seat_counts;
+    struct blocks by_node, by_local_rank;
+    int64_t *node_counts, *local_counts;
 };
 
 /* `blocks` gives only the sizes. A rank that does not hold the whole has room for its node's part if it leads. */
@@ -193,12 +193,13 @@ static struct packing packing_open(struct sched *s, const struct levels *at, con
                                    bool holds_whole)
 {
     const struct placement *placement = at->placement;
-    struct packing packing = {.node_counts = counts_new(placement->node_count), .seat_counts = counts_new(at->seats)};
+    struct packing packing = {.node_counts = counts_new(placement->node_count),
+                              .local_counts = counts_new(at->local_size)};
 
     for (int rank = 0; rank < s->size; rank++)
         packing.node_counts[placement->node_of[rank]] += (int64_t)buffer_bytes(block_at(blocks, rank));
-    for (int seat = 0; seat < at->seats; seat++)
-        packing.seat_counts[seat] = (int64_t)buffer_bytes(block_at(blocks, at->mates[seat]));
+    for (int local_rank = 0; local_rank < at->local_size; local_rank++)
+        packing.local_counts[local_rank] = (int64_t)buffer_bytes(block_at(blocks, at->node_peers[local_rank]));
     packing.whole = sched_scratch(s,
                                   holds_whole ? blocks_bytes(blocks, s->size)
                                   : at->leads ? packing.node_counts[at->node]
@@ -206,14 +207,14 @@ static struct packing packing_open(struct sched *s, const struct levels *at, con
                                   datatype_byte);
     packing.by_node = blocks_in_a_row(packing.whole, packing.node_counts, placement->node_count);
     packing.of_node = holds_whole ? block_at(&packing.by_node, at->node) : packing.whole;
-    packing.by_seat = blocks_in_a_row(packing.of_node, packing.seat_counts, at->seats);
+    packing.by_local_rank = blocks_in_a_row(packing.of_node, packing.local_counts, at->local_size);
     return packing;
 }
 
 static void packing_close(struct packing *packing)
 {
     free(packing->node_counts);
-    free(packing->seat_counts);
+    free(packing->local_counts);
 }
 
 static void packing_copy(struct sched *s, const struct levels *at, struct buffer whole, const struct blocks *blocks,
@@ -250,7 +251,7 @@ void gather_nodes(struct sched *s, const struct coll_args *args)
     struct levels at = levels_of(s, to_all ? 0 : args->root);
     struct packing packing = packing_open(s, &at, receives ? &args->recv : &args->send, receives);
 
-    build_inside(s, &at, rooted_args(COLL_GATHER, own_block(s, args), packing.by_seat, false));
+    build_inside(s, &at, rooted_args(COLL_GATHER, own_block(s, args), packing.by_local_rank, false));
     if (at.leads && to_all)
         build_between(s, &at, (struct coll_args){.kind = COLL_ALLGATHER, .in_place = true, .recv = packing.by_node});
     else if (at.leads)
@@ -273,6 +274,6 @@ void scatter_nodes(struct sched *s, const struct coll_args *args)
         packing_copy(s, &at, packing.whole, &args->send, true);
     if (at.leads)
         build_between(s, &at, rooted_args(COLL_SCATTER, packing.of_node, packing.by_node, is_root));
-    build_inside(s, &at, rooted_args(COLL_SCATTER, args->recv.data, packing.by_seat, args->in_place));
+    build_inside(s, &at, rooted_args(COLL_SCATTER, args->recv.data, packing.by_local_rank, args->in_place));
     packing_close(&packing);
 }

@@ -78,7 +78,7 @@ INLINE void start_send(struct run *run, const struct step *step)
     /* The peer must neither wait for ever, nor take what is in the buffer for a result. */
     if (UNLIKELY(run->status.error == ERR_PROC_ABORTED))
         send_start(adopt(run, send_new(team, to, buffer_of_bytes(NULL, 0), SEND_LOSS)));
-    else if (UNLIKELY(!send_at_once(link, to.envelope, step->data, HASTE_NOW)))
+    else if (UNLIKELY(!send_at_once(link, to.envelope, step->data, FLUSH_NOW)))
         send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
     else if (run->request)
         route_urge(&link->route);

@@ -149,7 +149,7 @@ void sched_copy(struct sched *s, struct buffer to, struct buffer from)
 
 static op_kernel *direct_kernel(const struct op *op, struct buffer out, struct buffer operand)
 {
-    return buffer_is_direct(out) && buffer_is_direct(operand) ? op_dense_kernel(op, out.type) : NULL;
+    return buffer_is_direct(out) && buffer_is_direct(operand) ? op_contiguous_kernel(op, out.type) : NULL;
 }
 
 void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buffer left, struct buffer right)

@@ -81,5 +81,5 @@ void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buf
 void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
                         bool peer_is_left);
 
-/* Runs Godwit's own code, perhaps on the helper. It returns OK or an error class. */
+/* Runs Godwit's own code, perhaps on the progress thread. It returns OK or an error class. */
 void sched_call(struct sched *s, int (*call)(void *argument), void *argument);

@@ -213,7 +213,7 @@ static void unmatched_add(void)
     for (int wants_miss = true; wants_miss >= 0; wants_miss--)
         LIST_EACH (node, &unexpected.order) {
             const struct message *message = CONTAINER_OF(node, struct message, entry.order);
-            struct fact fact = {FACT_UNMATCHED, miss_find(message), .bytes = message->head.length};
+            struct fact fact = {FACT_UNMATCHED, miss_find(message), .bytes = message->header.length};
 
             if (envelope_is_collective(message->entry.envelope) ||
                 envelope_serves_partitions(message->entry.envelope) || (fact.miss != MISS_NONE) != wants_miss)
@@ -275,7 +275,7 @@ static int other_threads_count(void)
     struct stat tasks;
 
     /* A folder has a link for each folder in it, and two more. */
-    if (stat("/proc/self/task", &tasks) || helper_stopping())
+    if (stat("/proc/self/task", &tasks) || progress_thread_stopping())
         return -1;
     return (int)tasks.st_nlink - 2 - threads_heard - (settings.progress != PROGRESS_MANUAL) - tally.is_on -
            tally.has_worker;
@@ -292,7 +292,7 @@ static void answer_send(void)
     answer.frames_sent = progress.frames_sent;
     answer.frames_received = progress.frames_received;
     answer.is_stuck &= threads_heard == LOAD(progress.waiters) && (!others || threads_take_turns) &&
-                       !tally.has_worker && !progress.chores && list_empty(&progress.application_tasks) &&
+                       !tally.has_worker && !progress.has_deferred && list_empty(&progress.application_tasks) &&
                        list_empty(&reminders) && !budget_may_rise() && !tally.misses_frames && !tally.takes_leave &&
                        process_table.count == job.size;
     send(inquiry_socket(), &answer, answer_bytes(&answer), MSG_DONTWAIT | MSG_NOSIGNAL);

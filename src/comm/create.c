@@ -1,8 +1,8 @@
 /* Making communicators.
  *
  * Members work out the groups for themselves, so all that they must learn is a context. One that context_from gave
- * is in use nowhere, so there is nothing to negotiate: the first rank offers one and the others are told. Where two
- * groups meet, each offers one and both take the lower. Results with no member in common share their context.
+ * is in use nowhere, so there is nothing to negotiate: the first rank proposes one and the others are told. Where two
+ * groups meet, each proposes one and both take the lower. Results with no member in common share their context.
  *
  * A rank may send on the new communicator before its peer has heard of it; the engine holds such messages like any
  * other that came early. */
@@ -19,7 +19,7 @@
 enum { LOCAL, REMOTE, SIDES };
 
 /* What a group's first rank tells everyone. */
-struct offer {
+struct proposal {
     uint64_t context;
     int64_t high; /* for a merge */
 };
@@ -32,58 +32,58 @@ static int sched_run_once(struct sched *s)
     return error;
 }
 
-/* After these steps every rank has rank 0's offer, and the other side's in place of its copy if there is one. */
-static void offers_build(struct sched *s, struct offer offers[SIDES])
+/* After these steps every rank has rank 0's proposal, and the other side's in place of its copy if there is one. */
+static void proposals_build(struct sched *s, struct proposal proposals[SIDES])
 {
     if (s->team->inter && s->rank == 0) {
-        sched_recv_across(s, BYTES_OF(offers[REMOTE]), 0);
-        sched_send_across(s, BYTES_OF(offers[LOCAL]), 0);
+        sched_recv_across(s, BYTES_OF(proposals[REMOTE]), 0);
+        sched_send_across(s, BYTES_OF(proposals[LOCAL]), 0);
         sched_wait(s);
     }
-    bcast_from_first(s, buffer_of_bytes(offers, SIDES * sizeof *offers));
+    bcast_from_first(s, buffer_of_bytes(proposals, SIDES * sizeof *proposals));
     sched_wait(s);
 }
 
-static void offers_init(const struct comm *parent, struct offer offers[SIDES], bool high)
+static void proposals_init(const struct comm *parent, struct proposal proposals[SIDES], bool high)
 {
-    offers[LOCAL] = offers[REMOTE] = (struct offer){context_from(&parent->team), high};
+    proposals[LOCAL] = proposals[REMOTE] = (struct proposal){context_from(&parent->team), high};
 }
 
-static uint64_t offers_context(const struct offer offers[SIDES])
+static uint64_t proposals_context(const struct proposal proposals[SIDES])
 {
-    return MIN(offers[LOCAL].context, offers[REMOTE].context);
+    return MIN(proposals[LOCAL].context, proposals[REMOTE].context);
 }
 
-static int offers_exchange(struct comm *parent, bool high, struct offer offers[SIDES])
+static int proposals_exchange(struct comm *parent, bool high, struct proposal proposals[SIDES])
 {
     struct sched s;
 
-    offers_init(parent, offers, high);
+    proposals_init(parent, proposals, high);
     sched_init(&s, &parent->team);
-    offers_build(&s, offers);
+    proposals_build(&s, proposals);
     return sched_run_once(&s);
 }
 
 int comm_dup(struct comm *parent, struct comm **result)
 {
-    struct offer offers[SIDES];
+    struct proposal proposals[SIDES];
 
-    TRY(offers_exchange(parent, false, offers));
-    *result = comm_new(offers_context(offers), parent->local, parent->remote, parent->errhandler);
+    TRY(proposals_exchange(parent, false, proposals));
+    *result = comm_new(proposals_context(proposals), parent->local, parent->remote, parent->errhandler);
     return OK;
 }
 
 /* A duplicate that waits for its context. It lies in the schedule's scratch memory, and holds a reference. */
 struct unfinished {
     struct comm *comm;
-    struct offer offers[SIDES];
+    struct proposal proposals[SIDES];
 };
 
 static int idup_finish(void *argument)
 {
     struct unfinished *dup = argument;
 
-    dup->comm->team.context = offers_context(dup->offers);
+    dup->comm->team.context = proposals_context(dup->proposals);
     team_release(&dup->comm->team);
     return OK;
 }
@@ -96,10 +96,10 @@ int comm_idup(struct comm *parent, struct comm **result, struct request **reques
 
     struct unfinished *dup = sched_scratch(&s, sizeof *dup, datatype_byte).base;
 
-    offers_init(parent, dup->offers, false);
-    *result = dup->comm = comm_new(dup->offers[LOCAL].context, parent->local, parent->remote, parent->errhandler);
+    proposals_init(parent, dup->proposals, false);
+    *result = dup->comm = comm_new(dup->proposals[LOCAL].context, parent->local, parent->remote, parent->errhandler);
     team_retain(&dup->comm->team);
-    offers_build(&s, dup->offers);
+    proposals_build(&s, dup->proposals);
     sched_call(&s, idup_finish, dup);
     *request = sched_request(&s, false);
     return OK;
@@ -111,13 +111,13 @@ struct choice {
     int color, key;
 };
 
-struct seat {
+struct member {
     int key, rank;
 };
 
-static int seat_compare(const void *left, const void *right)
+static int member_compare(const void *left, const void *right)
 {
-    const struct seat *a = left, *b = right;
+    const struct member *a = left, *b = right;
 
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
 }
@@ -126,19 +126,19 @@ static int seat_compare(const void *left, const void *right)
 static struct group *choices_group(const struct choice *choices, const struct group *side, int color)
 {
     const struct rank_map *map = &side->map;
-    struct seat *seats = memory_resize(NULL, map->size, sizeof *seats);
+    struct member *members = memory_resize(NULL, map->size, sizeof *members);
     int size = 0;
 
     for (int rank = 0; rank < map->size; rank++)
         if (choices[rank].color == color)
-            seats[size++] = (struct seat){choices[rank].key, rank};
-    qsort(seats, size, sizeof *seats, seat_compare);
+            members[size++] = (struct member){choices[rank].key, rank};
+    qsort(members, size, sizeof *members, member_compare);
 
     int *processes = memory_resize(NULL, size, sizeof *processes);
 
     for (int rank = 0; rank < size; rank++)
-        processes[rank] = rank_map_process(map, seats[rank].rank);
-    free(seats);
+        processes[rank] = rank_map_process(map, members[rank].rank);
+    free(members);
     return group_derived(group_listed(size, processes), side);
 }
 
@@ -190,13 +190,13 @@ static int subgroup_check(struct comm *parent, struct group *group)
 int comm_create(struct comm *parent, struct group *group, struct comm **result)
 {
     int rank = group_rank(group, job.rank);
-    struct offer offers[SIDES];
+    struct proposal proposals[SIDES];
 
     TRY(subgroup_check(parent, group));
     if (parent->team.inter)
         return comm_split(parent, rank == NO_RANK ? NO_COLOR : 0, rank, result);
-    TRY(offers_exchange(parent, false, offers));
-    *result = rank == NO_RANK ? NULL : comm_new(offers_context(offers), group, group, parent->errhandler);
+    TRY(proposals_exchange(parent, false, proposals));
+    *result = rank == NO_RANK ? NULL : comm_new(proposals_context(proposals), group, group, parent->errhandler);
     return OK;
 }
 
@@ -230,19 +230,19 @@ int comm_create_group(struct comm *parent, struct group *group, int tag, struct 
 
 int comm_merge(struct comm *parent, bool high, struct comm **result)
 {
-    struct offer offers[SIDES];
+    struct proposal proposals[SIDES];
 
-    TRY(offers_exchange(parent, high, offers));
+    TRY(proposals_exchange(parent, high, proposals));
 
     /* Where both sides ask for the same place, the first process of each decides. */
     bool second =
-        offers[LOCAL].high != offers[REMOTE].high
-            ? offers[LOCAL].high
+        proposals[LOCAL].high != proposals[REMOTE].high
+            ? proposals[LOCAL].high
             : process_precedes(rank_map_process(&parent->team.remote, 0), rank_map_process(&parent->team.local, 0));
     struct group *both =
         second ? group_union(parent->remote, parent->local) : group_union(parent->local, parent->remote);
 
-    *result = comm_new(offers_context(offers), both, both, parent->errhandler);
+    *result = comm_new(proposals_context(proposals), both, both, parent->errhandler);
     group_release(both);
     return OK;
 }

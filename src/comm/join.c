@@ -102,7 +102,7 @@ static int ranks_exchange(const struct meeting *meeting)
     return leader_report(meeting, error, other);
 }
 
-/* One that cannot open the network has no job, and says why in place of its card. */
+/* One that cannot open the network has no job, and says why in place of its business card. */
 static void acquaintance_fill(struct acquaintance *own)
 {
     memset(own, 0, sizeof *own);
@@ -122,7 +122,7 @@ static int acquaintances_check(const struct acquaintance *all, int count)
             return FAIL(ERR_OTHER, "rank %d of %s job cannot open the network: %s", each->name.rank,
                         each->name.job == job.id ? "this" : "another", each->card);
     for (const struct acquaintance *each = all; each < all + count; each++)
-        TRY(transport_check_card(each->card));
+        TRY(transport_check_business_card(each->card));
     return OK;
 }
 

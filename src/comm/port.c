@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "boot/children.h"
 #include "p2p/progress/wait.h"
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 #include "transport/tcp/dial.h"
 
 #include <errno.h>
@@ -30,16 +30,17 @@ struct callers {
 struct port {
     struct list node;
     int listener;
-    struct card card;
+    struct business_card card;
     struct callers callers;
 };
 
 static struct list ports = LIST_INIT(ports);
 
-/* Lets other threads in, and turns the engine, which may have no helper. It may return before anything is ready. */
+/* Lets other threads in, and turns the engine, which may have no progress thread. It may return before anything is
+ * ready. */
 static void descriptors_await(struct pollfd watched[], int count)
 {
-    bool advanced = wait_glance();
+    bool advanced = progress_test();
 
     engine_unlock();
     poll(watched, (nfds_t)count, advanced ? 0 : GLANCE_MILLISECONDS);
@@ -127,7 +128,8 @@ int port_open(char name[PORT_NAME_LIMIT])
 
     TRY(credentials_make(&port.card.credentials));
     TRY(listener_open(true, &port.card, &port.listener));
-    for (card_write(&port.card, text); strlen(SCHEME) + strlen(text) >= PORT_NAME_LIMIT; card_write(&port.card, text))
+    for (business_card_write(&port.card, text); strlen(SCHEME) + strlen(text) >= PORT_NAME_LIMIT;
+         business_card_write(&port.card, text))
         port.card.addresses.count--;
     stpcpy(stpcpy(name, SCHEME), text);
     list_append(&ports, &((struct port *)memory_copy(&port, sizeof port))->node);
@@ -135,18 +137,18 @@ int port_open(char name[PORT_NAME_LIMIT])
 }
 
 /* A name that was read from a file or a terminal may have space around it. */
-static int name_parse(const char *name, struct card *card)
+static int name_parse(const char *name, struct business_card *card)
 {
     char text[PORT_NAME_LIMIT];
 
-    if (sscanf(name, " " SCHEME "%255s", text) != 1 || !card_parse(text, card))
+    if (sscanf(name, " " SCHEME "%255s", text) != 1 || !business_card_parse(text, card))
         return FAIL(ERR_PORT, "\"%.40s\" is no port name. Pass all of what Godwit's MPI_Open_port gave.", name);
     return OK;
 }
 
 static int port_find(const char *name, struct port **port)
 {
-    struct card card;
+    struct business_card card;
 
     TRY(name_parse(name, &card));
     LIST_EACH (node, &ports) {
@@ -223,7 +225,7 @@ int port_accept(const char *name, pid_t child, int *socket)
 
 /* A wrong address may lead to something that stays silent, as the port does until it accepts; so all are tried at once.
  */
-static int attempts_begin(struct callers *attempts, const struct card *card)
+static int attempts_begin(struct callers *attempts, const struct business_card *card)
 {
     int cause = 0;
 
@@ -239,7 +241,7 @@ static int attempts_begin(struct callers *attempts, const struct card *card)
 }
 
 /* These return an errno value. */
-static int greeting_await(const struct card *card, int64_t deadline, int *socket)
+static int greeting_await(const struct business_card *card, int64_t deadline, int *socket)
 {
     struct callers attempts = {0};
     int cause = attempts_begin(&attempts, card);
@@ -255,7 +257,7 @@ static int greeting_await(const struct card *card, int64_t deadline, int *socket
     return *socket < 0 ? cause : OK;
 }
 
-static int welcome_await(const struct card *card, int64_t deadline, int socket)
+static int welcome_await(const struct business_card *card, int64_t deadline, int socket)
 {
     struct hello hello = hello_make(card->credentials.secret, 0, 0);
     struct caller caller = {.socket.descriptor = socket};
@@ -275,7 +277,7 @@ int port_connect(const char *name, int64_t patience, int *socket)
     int64_t deadline = patience ? clock_now() + patience : INT64_MAX;
     char address[INET6_ADDRSTRLEN];
     struct addresses own;
-    struct card card;
+    struct business_card card;
     int cause = 0;
 
     TRY(name_parse(name, &card));

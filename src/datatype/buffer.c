@@ -207,7 +207,7 @@ static void move_piece(enum direction way, const struct piece *piece, char *base
 
 OUT_OF_LINE void buffer_pack(struct buffer data, size_t offset, void *packed, size_t bytes)
 {
-    if (!data.type->dense)
+    if (!data.type->contiguous)
         move_piece(PACK, &data.type->array, data.base, offset, packed, bytes);
     else if (bytes)
         memcpy(packed, buffer_start(data) + offset, bytes);
@@ -215,7 +215,7 @@ OUT_OF_LINE void buffer_pack(struct buffer data, size_t offset, void *packed, si
 
 OUT_OF_LINE void buffer_unpack(struct buffer data, size_t offset, const void *packed, size_t bytes)
 {
-    if (!data.type->dense)
+    if (!data.type->contiguous)
         move_piece(UNPACK, &data.type->array, data.base, offset, (char *)packed, bytes);
     else if (bytes)
         memcpy(buffer_start(data) + offset, packed, bytes);
@@ -235,9 +235,9 @@ static OUT_OF_LINE void copy_through_bounce(struct buffer to, struct buffer from
 
 void buffer_copy(struct buffer to, struct buffer from, size_t bytes)
 {
-    if (to.type->dense)
+    if (to.type->contiguous)
         buffer_pack(from, 0, buffer_start(to), bytes);
-    else if (from.type->dense)
+    else if (from.type->contiguous)
         buffer_unpack(to, 0, buffer_start(from), bytes);
     else
         copy_through_bounce(to, from, bytes);

@@ -30,7 +30,7 @@ static inline size_t buffer_bytes(struct buffer data)
 /* Its data is one run of addresses, in signature order. That alone does not say who may touch them. */
 static inline bool buffer_is_contiguous(struct buffer data)
 {
-    return data.type->dense;
+    return data.type->contiguous;
 }
 
 /* It is contiguous, and the CPU, the kernel and a network may read and write it from buffer_start. Outside this folder,

@@ -29,7 +29,7 @@ struct datatype *const datatype_byte = &datatype_builtins[TYPE_BYTE],
 
 void datatype_build_basic(struct datatype *type, int64_t size, int alignment)
 {
-    type->dense = true;
+    type->contiguous = true;
     type->size = type->extent = type->true_extent = size;
     type->alignment = alignment;
     type->elements = size > 0;

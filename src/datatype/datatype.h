@@ -8,9 +8,9 @@
 struct datatype {
     struct object object; /* a predefined type's id is its enum builtin_type */
     bool committed;
-    bool dense;   /* any count of it is one run of bytes in signature order, from base + true_lb */
-    bool laid;    /* over a Fortran section: see section.h */
-    int64_t size; /* bytes of data in one element */
+    bool contiguous; /* any count of it is one run of bytes in signature order, from base + true_lb */
+    bool laid;       /* over a Fortran section: see section.h */
+    int64_t size;    /* bytes of data in one element */
     int64_t lb, extent, true_lb, true_extent;
     char *name;                   /* the user's, else NULL */
     struct attribute *attributes; /* kept by the API */

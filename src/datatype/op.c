@@ -1,5 +1,5 @@
-/* Operators. A predefined one applies to any datatype that consists of one builtin type: dense data goes straight to
- * its kernel, and the rest, padded pairs included, is packed in pieces, combined and unpacked. */
+/* Operators. A predefined one applies to any datatype that consists of one builtin type: contiguous data goes straight
+ * to its kernel, and the rest, padded pairs included, is packed in pieces, combined and unpacked. */
 #include "datatype/op.h"
 
 #include "base/error.h"
@@ -50,9 +50,9 @@ int op_check(const struct op *op, struct datatype *type)
     return op->call || LIKELY(type->operators >> op->object.id & 1) ? OK : check_first_use(op, type);
 }
 
-op_kernel *op_dense_kernel(const struct op *op, const struct datatype *type)
+op_kernel *op_contiguous_kernel(const struct op *op, const struct datatype *type)
 {
-    return !op->call && type->predefined && type->dense ? kernel_of(op, type) : NULL;
+    return !op->call && type->predefined && type->contiguous ? kernel_of(op, type) : NULL;
 }
 
 static OUT_OF_LINE void apply_packed(op_kernel *kernel, const void *in, struct buffer inout)
@@ -78,7 +78,7 @@ void op_apply(struct op *op, const void *in, struct buffer inout)
         return;
     if (op->call)
         op->call(op, in, inout);
-    else if (type->dense)
+    else if (type->contiguous)
         kernel_of(op, type)(address_add(in, type->true_lb), buffer_start(inout), buffer_start(inout),
                             buffer_bytes(inout) / type->uniform->size);
     else

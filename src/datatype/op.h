@@ -24,8 +24,8 @@ void op_open(void);
 /* ERR_OP unless the operator is defined on the type. REPLACE and NO_OP reduce nothing, so they are refused. */
 int op_check(const struct op *op, struct datatype *type);
 
-/* The kernel of a predefined operator on a dense predefined type whose size is a power of two; otherwise NULL. */
-op_kernel *op_dense_kernel(const struct op *op, const struct datatype *type);
+/* The kernel of a predefined operator on a contiguous predefined type whose size is a power of two; otherwise NULL. */
+op_kernel *op_contiguous_kernel(const struct op *op, const struct datatype *type);
 
 /* inout = in op inout, for any operator and type that passed op_check. `in` is laid out like `inout`. */
 void op_apply(struct op *op, const void *in, struct buffer inout);

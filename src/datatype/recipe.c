@@ -411,7 +411,7 @@ int datatype_build(struct datatype *type, struct recipe *recipe)
     }
     type->shape = draft.shape;
     type->array = piece_stepped(piece_share(&type->shape), type->extent);
-    type->dense = !type->size || (piece_is_run(&type->shape) && type->extent == type->size);
+    type->contiguous = !type->size || (piece_is_run(&type->shape) && type->extent == type->size);
     for (int64_t i = 0; i < recipe->type_count; i++)
         datatype_retain(recipe->types[i]);
     return OK;

@@ -154,7 +154,7 @@ int datatype_lay(struct datatype *type, const struct section *section, struct da
     made->extent = made->true_extent = bounds.high + 1 - bounds.low + llabs(reach);
     made->shape = shape;
     made->array = piece_share(&shape);
-    made->dense = piece_is_run(&shape);
+    made->contiguous = piece_is_run(&shape);
     made->committed = made->laid = true;
     return OK;
 }

@@ -150,7 +150,7 @@ void access_finish(struct access *access)
     if (call->collective)
         turn_pass(access);
     file->accesses--;
-    news_announce();
+    wakeup_announce();
 }
 
 /* Whole tiles are locked where offsets do not rise. */
@@ -223,7 +223,7 @@ static void place_stretch(struct access *access)
 static void place_as_answered(struct access *access)
 {
     access->file->questions--;
-    news_announce();
+    wakeup_announce();
     place_stretch(access);
 }
 

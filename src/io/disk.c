@@ -189,7 +189,7 @@ static bool move_batch(struct mover *mover, bool may_sieve)
 
     if (may_sieve)
         bytes = view_reach(view, position, position + MIN(bytes, BATCH_BYTES), offset + BATCH_BYTES) - position;
-    else if (!view->tile->dense || !buffer_is_direct(stretch->data))
+    else if (!view->tile->contiguous || !buffer_is_direct(stretch->data))
         bytes = MIN(bytes, BATCH_BYTES);
     strips_list(&mover->in_file, view->tile, view->displacement, position, bytes);
 
@@ -206,10 +206,10 @@ struct outcome disk_move(const struct disk *disk, const struct stretch *stretch)
 {
     const struct datatype *type = stretch->data.type;
     struct mover mover = {disk, .stretch = *stretch, stretch->way == WRITING ? disk_limit(disk) : 0};
-    bool may_sieve = stretch->way == READING && !stretch->view->tile->dense &&
+    bool may_sieve = stretch->way == READING && !stretch->view->tile->contiguous &&
                      view_rises(stretch->view, stretch->position, stretch->bytes);
 
-    mover.long_in_memory = !type->dense && type->size / strips_survey(&type->shape).runs >= LONG_RUN;
+    mover.long_in_memory = !type->contiguous && type->size / strips_survey(&type->shape).runs >= LONG_RUN;
     while (mover.done.bytes < stretch->bytes && move_batch(&mover, may_sieve))
         ;
     free(mover.in_file.items);

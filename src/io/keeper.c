@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "p2p/p2p.h"
 
-/* The file's communicator makes no others, so this channel is free; and its messages rouse an absent rank's helper. */
+/* The file's communicator makes no others, so this channel is free. Its messages wake a progress thread. */
 #define CHANNEL CHANNEL_CREATION
 
 struct keeper *keeper_new(struct team *team, int64_t value, void (*answer)(struct task *))

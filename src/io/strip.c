@@ -61,7 +61,7 @@ static void list_piece(struct strips *strips, const struct piece *piece, int64_t
 void strips_list(struct strips *strips, const struct datatype *type, int64_t origin, int64_t position, int64_t bytes)
 {
     strips->count = strips->runs = 0;
-    if (type->dense && bytes)
+    if (type->contiguous && bytes)
         strips_add(strips, (struct strip){origin + type->true_lb + position, 1, 0, bytes});
     else
         list_piece(strips, &type->array, origin, position, bytes);

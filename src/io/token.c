@@ -41,7 +41,7 @@ static void token_pass(struct task *task)
         keeper_listen(keeper, keeper->asker, TAG_TOKEN_RETURNED);
     } else {
         keeper_listen(keeper, ANY, TAG_TOKEN_ASKED);
-        news_announce();
+        wakeup_announce();
     }
 }
 

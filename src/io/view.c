@@ -71,7 +71,7 @@ int64_t view_offset(const struct view *view, int64_t position)
 
 int64_t view_runs(const struct view *view, int64_t bytes)
 {
-    return 1 + (view->tile->dense ? 0 : (int64_t)((__int128)bytes * view->survey.runs / view->tile->size));
+    return 1 + (view->tile->contiguous ? 0 : (int64_t)((__int128)bytes * view->survey.runs / view->tile->size));
 }
 
 bool view_rises(const struct view *view, int64_t position, int64_t bytes)

@@ -64,10 +64,10 @@ static void *work(void *unused)
         /* What the task now waits for may have come already, and the ranks that it wrote to may be away. */
         while (!LOAD(progress.waiters) && !lock_awaited() && progress_poll())
             ;
-        presence_ring_absent();
+        presence_wake_absent();
     }
     tally.has_worker = false;
-    news_announce();
+    wakeup_announce();
     engine_unlock();
     return unused;
 }

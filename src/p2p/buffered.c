@@ -64,7 +64,7 @@ int send_buffer_send(struct send_buffer *buffer, struct team *team, struct addre
                     "a %zu-byte message does not fit the attached buffer, in which %zu of %zu bytes are free. Attach a "
                     "larger one, or MPI_BUFFER_AUTOMATIC.",
                     bytes, buffer->size - buffer->used, buffer->size);
-    if (send_at_once(link_to(to.process), to.envelope, data, HASTE_NOW))
+    if (send_at_once(link_to(to.process), to.envelope, data, FLUSH_NOW))
         return OK;
 
     struct copy *copy = malloc(sizeof *copy + bytes);

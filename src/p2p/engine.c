@@ -4,13 +4,13 @@
 #include "base/futex.h"
 #include "p2p/core/alarm.h"
 #include "p2p/fabric/matching.h"
-#include "p2p/meeting.h"
 #include "p2p/progress/thread.h"
 #include "p2p/progress/wait.h"
 #include "p2p/protocol/admit.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/send.h"
 #include "p2p/wire/outbox.h"
+#include "p2p/wireup.h"
 
 static enum { UNSTARTED, BROKEN, STARTED } state;
 static bool is_open;
@@ -21,10 +21,10 @@ static int engine_run(void)
 {
     transport_set_closed(false);
     TRY(tally_open());
-    return helper_start();
+    return progress_thread_start();
 }
 
-static int meeting_ended(void)
+static int wireup_ended(void)
 {
     if (is_open)
         return engine_run();
@@ -42,13 +42,13 @@ static int engine_start(void)
     request_open();
     protocols_open();
     if (!job.by_session || job.size == 1) {
-        TRY(meeting_hold());
+        TRY(wireup_run());
         return engine_run();
     }
     if (settings.progress != PROGRESS_OFFLOAD)
         lock_favour_caller();
     is_open = true;
-    return meeting_hold_later(meeting_ended);
+    return wireup_run_later(wireup_ended);
 }
 
 int engine_open(void)
@@ -58,12 +58,12 @@ int engine_open(void)
     if (state == UNSTARTED)
         TRY(settings_load());
     TRY(boot_open());
-    unexpected_refuse_offers(false);
+    unexpected_refuse_rts(false);
     if (state == UNSTARTED) {
         state = BROKEN;
         TRY(engine_start());
         state = STARTED;
-    } else if (!meeting_is_pending()) {
+    } else if (!wireup_is_pending()) {
         TRY(engine_await_peers());
         TRY(engine_run());
     }
@@ -73,7 +73,7 @@ int engine_open(void)
 
 int engine_await_peers(void)
 {
-    int error = meeting_await(FOREVER);
+    int error = wireup_await(FOREVER);
 
     if (error)
         state = BROKEN;
@@ -81,19 +81,19 @@ int engine_await_peers(void)
 }
 
 /* The other ranks cannot go on without this one, and no call is left that could return the error. */
-static void meeting_await_or_fail(int64_t limit)
+static void wireup_await_or_fail(int64_t limit)
 {
-    if (state == STARTED && meeting_await(limit))
+    if (state == STARTED && wireup_await(limit))
         error_fatal("%s", error_explanation());
 }
 
-/* A process that has entered the fence must stay for the meeting. */
+/* A process that has entered the fence must stay for the wire-up. */
 static __attribute__((destructor)) void engine_leave(void)
 {
     if (state != STARTED || is_open || !job.by_session || getpid() != owner)
         return;
     lock_enter();
-    meeting_await_or_fail(FOREVER);
+    wireup_await_or_fail(FOREVER);
     lock_leave();
 }
 
@@ -103,19 +103,19 @@ int engine_reach_out(char card[BOOT_VALUE_LIMIT])
 
     WAIT_UNTIL(!opening); /* NOLINT(bugprone-infinite-loop): another thread clears it */
     if (!transport_needs_watching()) {
-        /* The helper of a process with a network runs another loop. */
+        /* The progress thread of a process with a network runs another loop. */
         opening = true;
-        helper_stop();
+        progress_thread_stop();
         opening = false;
-        news_announce();
+        wakeup_announce();
 
         int error = transport_open_to_other_jobs(&frame_sink);
 
-        TRY(helper_start());
+        TRY(progress_thread_start());
         TRY(error);
         alarm_set(clock_now());
     }
-    return transport_write_card(card);
+    return transport_write_business_card(card);
 }
 
 bool engine_settled(void)
@@ -126,22 +126,22 @@ bool engine_settled(void)
 
 void engine_settle(void)
 {
-    unexpected_refuse_offers(true);
+    unexpected_refuse_rts(true);
     fabric_match_drain(true);
     WAIT_UNTIL(engine_settled());
 }
 
 void engine_close(void)
 {
-    /* Godwit's mpiexec can do without a rank that vanishes in the fence, but not in the meeting. So if the others are
-     * not far behind, the meeting is best had now. */
-    meeting_await_or_fail(boot_excuses_absent() ? SECOND : FOREVER);
+    /* Godwit's mpiexec can do without a rank that vanishes in the fence, but not in the wire-up. So if the others are
+     * not far behind, the wire-up is best had now. */
+    wireup_await_or_fail(boot_excuses_absent() ? SECOND : FOREVER);
     /* After a failure the launcher must go on thinking that MPI is open, so that it ends the job. */
     if (state == BROKEN)
         return;
     is_open = false;
     WAIT_UNTIL(outbox_settled());
-    helper_stop();
+    progress_thread_stop();
     /* A receive whose request was freed may not have had its message yet. */
     while (progress_poll())
         ;

@@ -3,8 +3,8 @@
 
 #include "boot/boot.h"
 
-/* Starts the helper. The first time, it also loads the settings, boots, and meets the other ranks. It waits for them
- * unless a session is opening MPI. */
+/* Starts the progress thread. The first time, it also loads the settings, boots, and meets the other ranks. It waits
+ * for them unless a session is opening MPI. */
 int engine_open(void);
 
 /* Until this has returned, the process can send only to itself, and only if the library matches. */
@@ -16,10 +16,10 @@ int engine_reach_out(char card[BOOT_VALUE_LIMIT]);
 /* No message of this process is on its way. Before closing, that can be false only of freed or forgotten requests. */
 bool engine_settled(void);
 
-/* Waits until it is settled, once every process is known to be closing. From here on an offer that no receive matches
+/* Waits until it is settled, once every process is known to be closing. From here on an RTS that no receive matches
  * is given back, so that its sender can settle too. */
 void engine_settle(void);
 
-/* Ends the helper, takes leave of the peers and writes the statistics. The process may then end. Messages that have
- * come early for a later opening are kept. */
+/* Ends the progress thread, takes leave of the peers and writes the statistics. The process may then end. Messages that
+ * have come early for a later opening are kept. */
 void engine_close(void);

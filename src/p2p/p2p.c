@@ -15,7 +15,7 @@ int p2p_complete(struct request *request, struct status *status)
 
 int p2p_send(struct team *team, enum channel channel, struct buffer data, int dest, int tag)
 {
-    return p2p_complete(send_begin(team, address_in(team, channel, dest, tag), data, SEND_STANDARD, HASTE_NOW), NULL);
+    return p2p_complete(send_begin(team, address_in(team, channel, dest, tag), data, SEND_STANDARD, FLUSH_NOW), NULL);
 }
 
 int p2p_recv(struct team *team, enum channel channel, struct buffer data, int source, int tag, struct status *status)

@@ -161,7 +161,7 @@ static void note_arrival(struct partitioned *whole, const struct label *label)
         whole->filled[partition] += (int)(next - at);
         at = next;
     }
-    news_announce();
+    wakeup_announce();
 }
 
 static void run_arrived(struct request *message)

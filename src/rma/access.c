@@ -1,5 +1,5 @@
-/* A put or a get of mapped memory is one copy. All else is cut into pieces that fit an order, and each piece is either
- * sent, or applied here if the target is mapped. */
+/* A put or a get of mapped memory is one copy. All else is cut into pieces that fit an active message, and each piece
+ * is either sent, or applied here if the target is mapped. */
 #include "rma/access.h"
 
 #include "base/error.h"
@@ -10,8 +10,8 @@
 #include <inttypes.h>
 
 enum {
-    ORDER_ROOM = ORDER_LIMIT - sizeof(struct order),
-    STRIDE_ROOM = ORDER_ROOM / 2 / sizeof(struct stride),
+    AM_ROOM = AM_LIMIT - sizeof(struct active_message),
+    STRIDE_ROOM = AM_ROOM / 2 / sizeof(struct stride),
 };
 
 static bool buffer_is_run(struct buffer data)
@@ -21,7 +21,7 @@ static bool buffer_is_run(struct buffer data)
 
 static bool access_reads(const struct access *access)
 {
-    return access->kind == ORDER_GET || access->kind == ORDER_FETCH;
+    return access->kind == AM_GET || access->kind == AM_FETCH;
 }
 
 /* Sets `*base` to where the target buffer is mapped. */
@@ -43,85 +43,85 @@ static int access_locate(const struct peer *target, const struct access *access,
 }
 
 /* Says where the piece lies that begins at `offset` and ends by `end`, and how long it is. */
-static void order_cut(struct order *order, struct buffer target, size_t offset, size_t end)
+static void am_cut(struct active_message *am, struct buffer target, size_t offset, size_t end)
 {
-    size_t each = datatype_builtins[order->basic].size;
+    size_t each = datatype_builtins[am->basic].size;
     bool run = buffer_is_run(target);
-    size_t room = run ? ORDER_ROOM : ORDER_ROOM / 2, bytes = end - offset <= room ? end - offset : room / each * each;
+    size_t room = run ? AM_ROOM : AM_ROOM / 2, bytes = end - offset <= room ? end - offset : room / each * each;
 
-    order->shift = run ? target.type->true_lb + (int64_t)offset : 0;
+    am->shift = run ? target.type->true_lb + (int64_t)offset : 0;
     if (!run)
-        order->stride_count = strides_describe(target.type, offset, &bytes, order->strides, STRIDE_ROOM);
+        am->stride_count = strides_describe(target.type, offset, &bytes, am->strides, STRIDE_ROOM);
     /* The room ran out between the parts of a pair. */
     if (!run && bytes % each) {
         bytes -= bytes % each;
-        order->stride_count = strides_describe(target.type, offset, &bytes, order->strides, STRIDE_ROOM);
+        am->stride_count = strides_describe(target.type, offset, &bytes, am->strides, STRIDE_ROOM);
     }
-    order->bytes = bytes;
+    am->bytes = bytes;
 }
 
-static void piece_apply(struct peer *target, void *base, const struct access *access, struct order *order,
+static void piece_apply(struct peer *target, void *base, const struct access *access, struct active_message *am,
                         size_t offset)
 {
-    struct spread place = {address_add(base, order->shift), order->bytes, order->strides, order->stride_count};
-    struct update update = {order->op, access->target.type->uniform, order_data(order), NULL};
+    struct spread place = {address_add(base, am->shift), am->bytes, am->strides, am->stride_count};
+    struct update update = {am->op, access->target.type->uniform, am_data(am), NULL};
     char old[UPDATE_LIMIT];
 
     if (buffer_is_direct(access->origin))
         update.operand = address_add(buffer_start(access->origin), (int64_t)offset);
     else
-        buffer_read(access->origin, offset, order_data(order), operand_bytes(order->op, order->bytes));
-    if (access->kind == ORDER_FETCH)
+        buffer_read(access->origin, offset, am_data(am), operand_bytes(am->op, am->bytes));
+    if (access->kind == AM_FETCH)
         update.old = buffer_is_direct(access->result) ? buffer_start(access->result) + offset : old;
     (buffer_bytes(access->target) > LONG_OPERATION ? update_behind_gate : update_apply)(target, place, update);
     if (update.old == old)
-        buffer_unpack(access->result, offset, old, order->bytes);
+        buffer_unpack(access->result, offset, old, am->bytes);
 }
 
-static void piece_send(struct peer *target, const struct access *access, struct order *order, size_t offset)
+static void piece_send(struct peer *target, const struct access *access, struct active_message *am, size_t offset)
 {
-    size_t bytes = operand_bytes(order->op, order->bytes);
+    size_t bytes = operand_bytes(am->op, am->bytes);
 
-    buffer_read(access->origin, offset, order_data(order), bytes);
+    buffer_read(access->origin, offset, am_data(am), bytes);
     origin_await_room(target);
-    origin_send(target, order, (size_t)(order_data(order) - (char *)order) + bytes,
-                (struct destination){access->result, offset}, access->request);
-    if (UNLIKELY(offset % LONG_OPERATION + order->bytes >= LONG_OPERATION))
-        wait_glance();
+    origin_send(target, am, (size_t)(am_data(am) - (char *)am) + bytes, (struct destination){access->result, offset},
+                access->request);
+    if (UNLIKELY(offset % LONG_OPERATION + am->bytes >= LONG_OPERATION))
+        progress_test();
 }
 
 static void access_in_pieces(struct peer *target, void *base, const struct access *access, size_t total)
 {
     union {
-        struct order order;
-        char bytes[ORDER_LIMIT];
+        struct active_message am;
+        char bytes[AM_LIMIT];
     } space;
-    struct order *order = &space.order;
-    bool copies = access->kind == ORDER_PUT || access->kind == ORDER_GET;
+    struct active_message *am = &space.am;
+    bool copies = access->kind == AM_PUT || access->kind == AM_GET;
     const struct datatype *basic = copies ? datatype_byte : access->target.type->uniform;
     size_t given = MIN(buffer_bytes(access->origin), total);
 
-    *order = (struct order){access->kind, .basic = basic->object.id, .mode = float_mode_get(),
-                            .displacement = access->displacement};
-    for (size_t offset = 0; offset < total; offset += order->bytes) {
+    *am = (struct active_message){access->kind, .basic = basic->object.id, .mode = float_mode_get(),
+                                  .displacement = access->displacement};
+    for (size_t offset = 0; offset < total; offset += am->bytes) {
         /* What lies beyond the origin's data is only read. */
-        order->op = offset < given ? access->op : OP_NO_OP;
-        order_cut(order, access->target, offset, offset < given ? given : total);
+        am->op = offset < given ? access->op : OP_NO_OP;
+        am_cut(am, access->target, offset, offset < given ? given : total);
         if (target->mapped)
-            piece_apply(target, base, access, order, offset);
+            piece_apply(target, base, access, am, offset);
         else
-            piece_send(target, access, order, offset);
+            piece_send(target, access, am, offset);
     }
 }
 
 static void access_in_place(struct peer *target, const struct access *access, size_t bytes)
 {
-    bool puts = access->kind == ORDER_PUT;
-    struct order order = {puts ? ORDER_PUT_LONG : ORDER_GET, .displacement = access->displacement,
-                          access->target.type->true_lb, bytes};
+    bool puts = access->kind == AM_PUT;
+    struct active_message am = {puts ? AM_PUT_LONG : AM_GET, .displacement = access->displacement,
+                                access->target.type->true_lb, bytes};
 
     origin_await_room(target);
-    origin_send(target, &order, sizeof order, (struct destination){puts ? access->origin : access->result, 0},
+    origin_send(target, &am, sizeof am, (struct destination){puts ? access->origin : access->result, 0},
                 access->request);
 }
 
@@ -129,9 +129,9 @@ static void access_mapped(struct peer *target, const struct access *access, void
 {
     struct buffer remote = {base, access->target.count, access->target.type};
 
-    if (access->kind == ORDER_PUT)
+    if (access->kind == AM_PUT)
         buffer_copy(remote, access->origin, bytes);
-    else if (access->kind == ORDER_GET)
+    else if (access->kind == AM_GET)
         buffer_copy(access->result, remote, bytes);
     else
         access_in_pieces(target, base, access, bytes);
@@ -166,8 +166,7 @@ int access_begin(struct peer *target, const struct access *access)
     datatype_retain(access->target.type);
     if (target->mapped)
         access_mapped_unlocked(target, access, base, bytes);
-    else if (buffer_is_run(access->target) &&
-             (access->kind == ORDER_GET || (access->kind == ORDER_PUT && bytes > ORDER_ROOM)))
+    else if (buffer_is_run(access->target) && (access->kind == AM_GET || (access->kind == AM_PUT && bytes > AM_ROOM)))
         access_in_place(target, access, bytes);
     else
         access_in_pieces(target, NULL, access, bytes);

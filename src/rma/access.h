@@ -1,11 +1,11 @@
 /* Puts, gets and accumulates. */
 #pragma once
 
-#include "rma/order.h"
+#include "rma/active_message.h"
 
 /* The arguments are checked, all but the range. A buffer that the call lacks has no bytes. */
 struct access {
-    enum order_kind kind; /* not ORDER_NOTHING or ORDER_PUT_LONG */
+    enum am_kind kind; /* not AM_NOTHING or AM_PUT_LONG */
     int op;
     struct buffer origin, result; /* a get fills `result` */
     struct buffer target;         /* with no base */

@@ -1,14 +1,14 @@
-/* An operation on mapped memory is complete when its call returns, so ending an epoch takes only a fence. Orders are
- * complete when their target has answered.
+/* An operation on mapped memory is complete when its call returns, so ending an epoch takes only a fence. Active
+ * messages are complete when their target has answered.
  *
- * A neighbour's lock and an exclusive one are held when MPI_Win_lock returns. Any other rides on the first order for
- * that target, so MPI_Win_lock_all costs only the ranks that are used. Threads may lock different targets at once: each
- * call records its epoch before it waits. */
+ * A neighbour's lock and an exclusive one are held when MPI_Win_lock returns. Any other rides on the first active
+ * message for that target, so MPI_Win_lock_all costs only the ranks that are used. Threads may lock different targets
+ * at once: each call records its epoch before it waits. */
 #include "rma/epoch.h"
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "rma/guard.h"
+#include "rma/lock.h"
 #include "rma/origin.h"
 #include "rma/server.h"
 
@@ -116,7 +116,7 @@ int epoch_post(struct window *window, struct group *origins, bool unchecked)
     fence_full();
     for (int i = 0; i < origins->map.size && !unchecked; i++)
         request_abandon(send_begin(team, address_in(team, CHANNEL_ACROSS, ranks[i], TAG_POST), buffer_of_bytes(NULL, 0),
-                                   SEND_STANDARD, HASTE_NOW));
+                                   SEND_STANDARD, FLUSH_NOW));
     free(ranks);
     return OK;
 }
@@ -158,7 +158,7 @@ int epoch_wait(struct window *window, int *done)
     if (!window->exposed)
         return FAIL(ERR_RMA_SYNC, "the window has not been posted. Call MPI_Win_post first.");
     if (done)
-        wait_glance();
+        progress_test();
     else
         WAIT_UNTIL(window->completions_due <= 0, .probed = WINDOW_RANK(window, ANY));
     window->exposed = window->completions_due > 0;
@@ -172,8 +172,8 @@ static OUT_OF_LINE void lock_await(struct peer *neighbor)
     struct window *window = neighbor->window;
 
     if (neighbor->lock == LOCK_SHARED)
-        server_press_later(neighbor, guard_press(neighbor));
-    WAIT_UNTIL(guard_granted(neighbor, window->self->rank, &neighbor->held),
+        server_press_later(neighbor, window_lock_press(neighbor));
+    WAIT_UNTIL(window_lock_granted(neighbor, window->self->rank, &neighbor->held),
                .probed = WINDOW_RANK(window, neighbor->rank));
     list_detach(&neighbor->press.node);
 }
@@ -181,19 +181,19 @@ static OUT_OF_LINE void lock_await(struct peer *neighbor)
 static void lock_take(struct peer *neighbor, enum lock_kind kind)
 {
     neighbor->lock = kind;
-    neighbor->held = guard_claim(neighbor, neighbor->window->self->rank, kind);
+    neighbor->held = window_lock_claim(neighbor, neighbor->window->self->rank, kind);
     if (UNLIKELY(!neighbor->held.pass))
         lock_await(neighbor);
 }
 
-/* If the lock was ordered, the caller awaits the answer. */
+/* If the lock was asked for by message, the caller awaits the answer. */
 static void lock_drop(struct peer *target)
 {
     list_detach(&target->locked);
-    if (target->lock && target->station) {
+    if (target->lock && target->lock_block) {
         if (!target->mapped)
             origin_flush(target);
-        guard_release(target, target->held);
+        window_lock_release(target, target->held);
     } else if (target->lock_unsent) {
         target->lock_unsent = false;
     } else {
@@ -233,7 +233,7 @@ int epoch_lock(struct peer *target, enum lock_kind kind, bool unchecked)
     if (unchecked)
         return OK;
     lock_confirm_previous(window);
-    if (target->station) {
+    if (target->lock_block) {
         lock_take(target, kind);
         return OK;
     }
@@ -257,7 +257,7 @@ int epoch_unlock(struct peer *target)
     if (!--window->lock_count)
         access_set(window, ACCESS_NONE);
     origin_await(target);
-    window_glance_at_times(window);
+    window_test_at_times(window);
     return window_fault(window);
 }
 
@@ -266,8 +266,8 @@ int epoch_lock_all(struct window *window, bool unchecked)
     TRY(access_check_closed(window));
     access_set(window, ACCESS_LOCK_ALL);
     window->unchecked = unchecked;
-    for (int i = 0; i < window->station_count && !unchecked; i++) {
-        struct peer *neighbor = window->peers[window->stations[i].rank];
+    for (int i = 0; i < window->lock_block_count && !unchecked; i++) {
+        struct peer *neighbor = window->peers[window->lock_blocks[i].rank];
 
         lock_take(neighbor, LOCK_SHARED);
         list_append(&window->locked, &neighbor->locked);
@@ -284,7 +284,7 @@ int epoch_unlock_all(struct window *window)
         lock_drop(CONTAINER_OF(window->locked.next, struct peer, locked));
     access_set(window, ACCESS_NONE);
     origin_flush_all(window);
-    window_glance_at_times(window);
+    window_test_at_times(window);
     return window_fault(window);
 }
 
@@ -294,7 +294,7 @@ INLINE int flush_finish(struct window *window, bool local)
         fence_acquire(); /* a get from mapped memory is complete once its loads are */
     else
         fence_full();
-    window_glance_at_times(window);
+    window_test_at_times(window);
     return window_fault(window);
 }
 
@@ -314,7 +314,7 @@ int epoch_flush_all(struct window *window, bool local)
 {
     if (UNLIKELY(window->access != ACCESS_LOCK_ALL && window->access != ACCESS_LOCKS))
         return FAIL(ERR_RMA_SYNC, "no rank is locked. Flush only under MPI_Win_lock or MPI_Win_lock_all.");
-    if (UNLIKELY(!list_empty(&window->errands) || !list_empty(&window->unflushed)))
+    if (UNLIKELY(!list_empty(&window->pending_ops) || !list_empty(&window->unflushed)))
         (local ? origin_await_all : origin_flush_all)(window);
     return flush_finish(window, local);
 }

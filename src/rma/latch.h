@@ -10,7 +10,7 @@ static inline void await_change(atomic_uint *word, unsigned value)
 {
     enum { SPINS = 256 };
 
-    for (int spins = progress.crowded ? SPINS : 0; atomic_load(word) == value; spins += spins < SPINS)
+    for (int spins = progress.oversubscribed ? SPINS : 0; atomic_load(word) == value; spins += spins < SPINS)
         if (spins < SPINS)
             cpu_relax();
         else

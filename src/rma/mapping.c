@@ -1,4 +1,4 @@
-/* The ranks of a node keep an allocated window in one piece of shared memory, stations first.
+/* The ranks of a node keep an allocated window in one piece of shared memory, lock blocks first.
  * The first rank hands it over in steps, with an agreement after each:
  * no system call then blocks, and a failure anywhere is known everywhere. Ranks that cannot share go on alone. */
 #include "rma/mapping.h"
@@ -45,9 +45,9 @@ static int agree(struct team *team, int error)
 }
 
 /* The places in their lines follow them. */
-static size_t stations_bytes(const struct window *window, int count)
+static size_t lock_blocks_bytes(const struct window *window, int count)
 {
-    return count * (sizeof(struct station) + window->size * sizeof(struct place));
+    return count * (sizeof(struct lock_block) + window->size * sizeof(struct place));
 }
 
 /* The kernel would grant a memfd of any size, and end the process when it is used. */
@@ -66,7 +66,7 @@ static int floor_lay_out(const struct window *window, struct floor_plan *floor)
         floor->alignment = MAX(floor->alignment, floor->shares[i].alignment);
         spaced &= floor->shares[i].spaced;
     }
-    floor->bytes = stations_bytes(window, floor->count);
+    floor->bytes = lock_blocks_bytes(window, floor->count);
     for (int i = 0; i < floor->count; i++) {
         struct share *share = &floor->shares[i];
 
@@ -87,10 +87,10 @@ static void neighbor_enter(struct window *window, int index, const struct share 
     peer->base = base;
     peer->size = share->size;
     peer->unit = share->unit;
-    peer->station = &window->stations[index];
-    peer->places = (struct place *)(window->stations + window->station_count) + (size_t)index * window->size;
+    peer->lock_block = &window->lock_blocks[index];
+    peer->places = (struct place *)(window->lock_blocks + window->lock_block_count) + (size_t)index * window->size;
     if (peer == window->self)
-        peer->station->rank = peer->rank;
+        peer->lock_block->rank = peer->rank;
 }
 
 /* `memory` is NULL if it is not shared. It takes more address space than it needs, to align the start. */
@@ -113,20 +113,20 @@ static int floor_map(struct window *window, const struct floor_plan *floor, cons
     if (start != space)
         munmap(space, (size_t)(start - space));
     munmap(start + floor->bytes, floor->alignment - (size_t)(start - space));
-    window->stations = (struct station *)start;
+    window->lock_blocks = (struct lock_block *)start;
     window->mapped_bytes = floor->bytes;
     return OK;
 }
 
 static void floor_enter(struct window *window, const struct floor_plan *floor)
 {
-    window->station_count = floor->count;
+    window->lock_block_count = floor->count;
     for (int i = 0; i < floor->count; i++) {
         const struct share *share = &floor->shares[i];
 
         /* Among contiguous parts, programs find the next from the address of an empty one. */
         neighbor_enter(window, i, share,
-                       share->size || !share->spaced ? (char *)window->stations + share->offset : NULL);
+                       share->size || !share->spaced ? (char *)window->lock_blocks + share->offset : NULL);
     }
 }
 
@@ -217,7 +217,7 @@ static int map_allocated(struct window *window, struct share *own)
 
     if (placement)
         comm_free(node);
-    if (!window->stations && !(error && must_share))
+    if (!window->lock_blocks && !(error && must_share))
         error = map_alone(window, own);
     return agree(&comm->team, error);
 }
@@ -228,10 +228,10 @@ int mapping_open(struct window *window, const struct window_plan *plan)
 
     if (plan->flavor == FLAVOR_ALLOCATE || plan->flavor == FLAVOR_SHARED)
         return map_allocated(window, &own);
-    if (posix_memalign((void **)&window->stations, _Alignof(struct station), stations_bytes(window, 1)))
+    if (posix_memalign((void **)&window->lock_blocks, _Alignof(struct lock_block), lock_blocks_bytes(window, 1)))
         error_fatal("out of memory for a window. Give the job more memory, or free windows that are no longer used.");
-    memset(window->stations, 0, sizeof(struct station));
-    window->station_count = 1;
+    memset(window->lock_blocks, 0, sizeof(struct lock_block));
+    window->lock_block_count = 1;
     neighbor_enter(window, 0, &own, plan->base);
     return OK;
 }
@@ -239,9 +239,9 @@ int mapping_open(struct window *window, const struct window_plan *plan)
 void mapping_close(struct window *window)
 {
     if (window->mapped_bytes)
-        munmap(window->stations, window->mapped_bytes);
+        munmap(window->lock_blocks, window->mapped_bytes);
     else
-        free(window->stations);
-    window->stations = NULL;
+        free(window->lock_blocks);
+    window->lock_blocks = NULL;
     window->mapped_bytes = 0;
 }

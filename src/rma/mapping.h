@@ -1,4 +1,4 @@
-/* A window's memory and stations, and which ranks are neighbours: those that have each other's mapped. */
+/* A window's memory and lock blocks, and which ranks are neighbours: those that have each other's mapped. */
 #pragma once
 
 #include "rma/window.h"

@@ -1,7 +1,8 @@
-/* An errand is a send or a receive that an order has left under way. Each has a serial number, so a flush waits only
- * for those before it, whatever other threads add. Their load is the memory that they hold at either end, and is
- * bounded for each window: past the bound, the next operation waits, though never for more than its own target, as
- * the others may be stuck behind a lock. A short order that leaves at once has no errand. */
+/* A pending operation is a send or a receive that an active message has left under way. Each has a serial number, so a
+ * flush waits only for those before it, whatever other threads add. Their load is the memory that they hold at either
+ * end, and is bounded for each window: past the bound, the next operation waits, though never for more than its own
+ * target, as the others may be stuck behind a lock. A short active message that leaves at once has no pending
+ * operation. */
 #include "rma/origin.h"
 
 #include "base/memory.h"
@@ -12,7 +13,7 @@ enum {
     UNCONFIRMED_LIMIT = 4 << 10,
 };
 
-struct errand {
+struct pending_op {
     struct list of_target, of_window;
     uint64_t serial;
     size_t load;
@@ -24,7 +25,7 @@ struct errand {
     char bytes[];
 };
 
-/* A request counts its errands in `length`. */
+/* A request counts its pending operations in `length`. */
 struct request *origin_request_new(struct window *window)
 {
     static const struct request_kind kind;
@@ -42,90 +43,91 @@ void origin_let_go(struct request *request)
 }
 
 /* A request's error is reported by the call that completes it. */
-static void errand_fail(struct errand *errand, int error)
+static void pending_fail(struct pending_op *pending, int error)
 {
-    struct window *window = errand->target->window;
+    struct window *window = pending->target->window;
 
-    if (errand->request && !errand->request->finished) {
-        errand->request->status.error = error;
+    if (pending->request && !pending->request->finished) {
+        pending->request->status.error = error;
     } else if (error) {
         window->fault = error;
-        window->fault_rank = errand->target->rank;
+        window->fault_rank = pending->target->rank;
     }
 }
 
-static void errand_finish(struct request *message)
+static void pending_finish(struct request *message)
 {
-    struct errand *errand = message->owner;
-    struct datatype *type = errand->unpacks.data.type;
+    struct pending_op *pending = message->owner;
+    struct datatype *type = pending->unpacks.data.type;
     int answer;
 
-    if (!message->sending && message->status.bytes != errand->expected) {
-        errand_fail(errand, ERR_RMA_RANGE);
-    } else if (errand->is_answer) {
-        memcpy(&answer, errand->bytes, sizeof answer);
-        errand_fail(errand, answer);
+    if (!message->sending && message->status.bytes != pending->expected) {
+        pending_fail(pending, ERR_RMA_RANGE);
+    } else if (pending->is_answer) {
+        memcpy(&answer, pending->bytes, sizeof answer);
+        pending_fail(pending, answer);
     } else if (type) {
-        buffer_unpack(errand->unpacks.data, errand->unpacks.offset, errand->bytes, message->status.bytes);
+        buffer_unpack(pending->unpacks.data, pending->unpacks.offset, pending->bytes, message->status.bytes);
     }
     if (type)
         datatype_release(type);
-    if (errand->request)
-        origin_let_go(errand->request);
-    errand->target->window->load -= errand->load;
-    list_remove(&errand->of_target);
-    list_remove(&errand->of_window);
-    free(errand);
+    if (pending->request)
+        origin_let_go(pending->request);
+    pending->target->window->load -= pending->load;
+    list_remove(&pending->of_target);
+    list_remove(&pending->of_window);
+    free(pending);
     request_free(message);
 }
 
 /* It has room for `room` bytes, and the target may hold `held` more for it. */
-static struct errand *errand_new(struct peer *target, size_t room, size_t held, struct request *request)
+static struct pending_op *pending_new(struct peer *target, size_t room, size_t held, struct request *request)
 {
     struct window *window = target->window;
-    struct errand *errand = memory_resize(NULL, 1, sizeof *errand + room);
+    struct pending_op *pending = memory_resize(NULL, 1, sizeof *pending + room);
 
-    *errand = (struct errand){.serial = window->errands_begun++,
-                              .load = sizeof *errand + sizeof *request + room + held,
-                              .target = target,
-                              .request = request};
-    list_append(&target->errands, &errand->of_target);
-    list_append(&window->errands, &errand->of_window);
-    window->load += errand->load;
+    *pending = (struct pending_op){.serial = window->pending_begun++,
+                                   .load = sizeof *pending + sizeof *request + room + held,
+                                   .target = target,
+                                   .request = request};
+    list_append(&target->pending_ops, &pending->of_target);
+    list_append(&window->pending_ops, &pending->of_window);
+    window->load += pending->load;
     if (request)
         request->length++;
-    return errand;
+    return pending;
 }
 
-static void errand_start(struct errand *errand, struct request *message)
+static void pending_start(struct pending_op *pending, struct request *message)
 {
-    message->owner = errand;
-    message->finished = errand_finish;
+    message->owner = pending;
+    message->finished = pending_finish;
     if (message->sending)
         send_start(message);
     else
         receive_start(message);
 }
 
-static void expect_reply(struct peer *target, const struct order *order, struct destination to, struct request *request)
+static void expect_reply(struct peer *target, const struct active_message *am, struct destination to,
+                         struct request *request)
 {
-    bool is_answer = !to.data.type, in_place = order->kind == ORDER_GET && !order->stride_count;
+    bool is_answer = !to.data.type, in_place = am->kind == AM_GET && !am->stride_count;
     bool staged = is_answer || (!buffer_is_contiguous(to.data) && !in_place);
-    size_t bytes = is_answer ? sizeof(int) : order->bytes;
-    struct errand *errand = errand_new(target, staged ? bytes : 0, in_place ? 0 : bytes, request);
+    size_t bytes = is_answer ? sizeof(int) : am->bytes;
+    struct pending_op *pending = pending_new(target, staged ? bytes : 0, in_place ? 0 : bytes, request);
     struct buffer data = to.data;
 
-    errand->is_answer = is_answer;
+    pending->is_answer = is_answer;
     if (staged) {
-        data = buffer_of_bytes(errand->bytes, bytes);
-        errand->unpacks = to;
+        data = buffer_of_bytes(pending->bytes, bytes);
+        pending->unpacks = to;
         if (!is_answer)
             datatype_retain(to.data.type);
     } else if (buffer_is_contiguous(to.data)) {
         data = buffer_run(data, to.offset, bytes);
     }
-    errand->expected = bytes;
-    errand_start(errand, window_receive_new(target->window, target->rank, TAG_REPLY, data));
+    pending->expected = bytes;
+    pending_start(pending, window_receive_new(target->window, target->rank, TAG_REPLY, data));
 }
 
 void origin_await_room(struct peer *target)
@@ -133,32 +135,32 @@ void origin_await_room(struct peer *target)
     if (UNLIKELY(target->unconfirmed_load > UNCONFIRMED_LIMIT))
         origin_flush(target);
     if (UNLIKELY(target->window->load > LOAD_LIMIT))
-        WAIT_UNTIL(target->window->load <= LOAD_LIMIT / 2 || list_empty(&target->errands));
+        WAIT_UNTIL(target->window->load <= LOAD_LIMIT / 2 || list_empty(&target->pending_ops));
 }
 
-void origin_send(struct peer *target, struct order *order, size_t length, struct destination outside,
+void origin_send(struct peer *target, struct active_message *am, size_t length, struct destination outside,
                  struct request *request)
 {
-    bool replied = order->kind == ORDER_GET || order->kind == ORDER_FETCH || order->endings & ENDING_ANSWER;
+    bool replied = am->kind == AM_GET || am->kind == AM_FETCH || am->endings & ENDING_ANSWER;
 
-    order->lock = target->lock_unsent ? target->lock : LOCK_NONE;
+    am->lock = target->lock_unsent ? target->lock : LOCK_NONE;
     target->lock_unsent = false;
     if (target->lock_unconfirmed)
-        target->unconfirmed_load += length + MESSAGE_OVERHEAD + (order->kind == ORDER_PUT_LONG ? order->bytes : 0);
-    if (!send_urgently(peer_address(target, TAG_ORDER), buffer_of_bytes(order, length),
-                       order->endings ? HASTE_NOW : HASTE_BURST)) {
-        struct errand *errand = errand_new(target, length, 0, request);
+        target->unconfirmed_load += length + MESSAGE_OVERHEAD + (am->kind == AM_PUT_LONG ? am->bytes : 0);
+    if (!send_urgently(peer_address(target, TAG_AM), buffer_of_bytes(am, length),
+                       am->endings ? FLUSH_NOW : FLUSH_BURST)) {
+        struct pending_op *pending = pending_new(target, length, 0, request);
 
-        errand_start(errand,
-                     peer_send_new(target, TAG_ORDER, buffer_of_bytes(memcpy(errand->bytes, order, length), length)));
+        pending_start(pending,
+                      peer_send_new(target, TAG_AM, buffer_of_bytes(memcpy(pending->bytes, am, length), length)));
     }
-    /* The order is on its way meanwhile. */
+    /* The active message is on its way meanwhile. */
     if (replied)
-        expect_reply(target, order, outside, request);
-    else if (order->kind != ORDER_NOTHING && list_empty(&target->unflushed))
+        expect_reply(target, am, outside, request);
+    else if (am->kind != AM_NOTHING && list_empty(&target->unflushed))
         list_append(&target->window->unflushed, &target->unflushed);
-    if (order->kind == ORDER_PUT_LONG)
-        errand_start(errand_new(target, 0, 0, request), peer_send_new(target, TAG_PAYLOAD, outside.data));
+    if (am->kind == AM_PUT_LONG)
+        pending_start(pending_new(target, 0, 0, request), peer_send_new(target, TAG_PAYLOAD, outside.data));
 }
 
 void origin_end(struct peer *target, unsigned endings)
@@ -168,23 +170,24 @@ void origin_end(struct peer *target, unsigned endings)
         endings |= ENDING_ANSWER;
     list_detach(&target->unflushed);
     if (endings)
-        origin_send(target, &(struct order){.endings = endings}, sizeof(struct order), (struct destination){0}, NULL);
+        origin_send(target, &(struct active_message){.endings = endings}, sizeof(struct active_message),
+                    (struct destination){0}, NULL);
 }
 
 OUT_OF_LINE void origin_await(struct peer *target)
 {
-    uint64_t begun = target->window->errands_begun;
+    uint64_t begun = target->window->pending_begun;
 
-    WAIT_UNTIL(list_empty(&target->errands) ||
-               CONTAINER_OF(target->errands.next, struct errand, of_target)->serial >= begun);
+    WAIT_UNTIL(list_empty(&target->pending_ops) ||
+               CONTAINER_OF(target->pending_ops.next, struct pending_op, of_target)->serial >= begun);
 }
 
 OUT_OF_LINE void origin_await_all(struct window *window)
 {
-    uint64_t begun = window->errands_begun;
+    uint64_t begun = window->pending_begun;
 
-    WAIT_UNTIL(list_empty(&window->errands) ||
-               CONTAINER_OF(window->errands.next, struct errand, of_window)->serial >= begun);
+    WAIT_UNTIL(list_empty(&window->pending_ops) ||
+               CONTAINER_OF(window->pending_ops.next, struct pending_op, of_window)->serial >= begun);
 }
 
 OUT_OF_LINE void origin_flush(struct peer *target)

@@ -1,15 +1,15 @@
-/* The target's side of orders. It runs on whichever thread turns the engine, the helper included. */
+/* The target's side of active messages. It runs on whichever thread turns the engine, the progress thread included. */
 #pragma once
 
 #include "rma/window.h"
 
 void server_open(struct window *window);
 
-/* No rank has an order left to send. */
+/* No rank has an active message left to send. */
 void server_close(struct window *window);
 
 /* Has that rank's server look again at what waits for a lock. */
-void server_stir(struct window *window, int rank);
+void server_wake(struct window *window, int rank);
 
 /* Presses for this rank's shared claim on the target after that many nanoseconds, unless they are 0. */
 void server_press_later(struct peer *target, int64_t delay);

@@ -56,20 +56,20 @@ DEFINE_ATOMIC(uint64_t)
 static OUT_OF_LINE void step_aside(struct peer *target, atomic_uint *touching)
 {
     RELEASE(*touching, 0);
-    await_change(&target->station->gate, true);
+    await_change(&target->lock_block->gate, true);
     atomic_store(touching, target->rank + 1U);
 }
 
 bool update_atomically(struct peer *target, char *place, struct update update)
 {
-    atomic_uint *touching = &target->window->self->station->touching;
+    atomic_uint *touching = &target->window->self->lock_block->touching;
     size_t size = update.basic->size;
 
     if (UNLIKELY(size > sizeof(uint64_t) || (size | (uintptr_t)place) & (size - 1)))
         return false;
     atomic_store(touching, target->rank + 1U);
     /* To queue for the gate instead would shut it on the next atomic in turn, and so on for as long as they come. */
-    while (UNLIKELY(atomic_load(&target->station->gate)))
+    while (UNLIKELY(atomic_load(&target->lock_block->gate)))
         step_aside(target, touching);
     if (size == sizeof(uint64_t))
         update_uint64_t((void *)place, update);
@@ -87,9 +87,9 @@ static void gate_shut(struct peer *target)
 {
     struct window *window = target->window;
 
-    latch_take(&target->station->gate);
-    for (int i = 0; i < window->station_count; i++)
-        await_change(&window->stations[i].touching, target->rank + 1U);
+    latch_take(&target->lock_block->gate);
+    for (int i = 0; i < window->lock_block_count; i++)
+        await_change(&window->lock_blocks[i].touching, target->rank + 1U);
 }
 
 /* False if the values stay as they are. */
@@ -119,7 +119,7 @@ void update_behind_gate(struct peer *target, struct spread place, struct update 
     } else {
         update_packed(place.base, place.bytes, update);
     }
-    RELEASE(target->station->gate, false);
+    RELEASE(target->lock_block->gate, false);
 }
 
 void update_apply(struct peer *target, struct spread place, struct update update)

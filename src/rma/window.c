@@ -21,11 +21,11 @@ struct peer *peer_new(struct window *window, int rank)
 
     peer->rank = rank;
     peer->window = window;
-    list_init(&peer->errands);
+    list_init(&peer->pending_ops);
     list_init(&peer->unflushed);
     list_init(&peer->locked);
     list_init(&peer->parked);
-    list_init(&peer->roused);
+    list_init(&peer->resumable);
     list_init(&peer->claiming);
     list_init(&peer->press.node);
     return peer;
@@ -63,11 +63,11 @@ int window_create(struct comm *parent, const struct window_plan *plan, struct wi
     window->peers = memory_zeroed(window->size, sizeof(struct peer *));
     window->self = peer_new(window, comm->team.rank);
     list_init(&window->locked);
-    list_init(&window->errands);
+    list_init(&window->pending_ops);
     list_init(&window->unflushed);
     list_init(&window->readers);
     list_init(&window->writers);
-    list_init(&window->roused);
+    list_init(&window->resumable);
 
     int error = mapping_open(window, plan);
 

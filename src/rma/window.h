@@ -1,9 +1,9 @@
 /* Windows. Each rank reaches another's memory in one of two ways, fixed for the window's life:
  *
  *   mapped     its own memory, and its neighbours' in an allocated window: by loads, stores and atomics (update.h)
- *   ordered    any other: by a message (order.h), which the target's server carries out (server.h)
+ *   unmapped   any other: by an active message (active_message.h), which the target's server carries out (server.h)
  *
- * Both meet in the target's station, which holds its lock (guard.h) and makes accumulates atomic. */
+ * Both meet in the target's lock block, which holds its lock (lock.h) and makes accumulates atomic. */
 #pragma once
 
 #include "comm/comm.h"
@@ -32,7 +32,7 @@ struct chain {
     int first, last;
 };
 
-/* Those who wait for a lock; see guard.c. */
+/* Those who wait for a lock; see lock.c. */
 struct line {
     atomic_uint latch;
     struct chain waiting;
@@ -44,7 +44,7 @@ struct line {
 };
 
 /* One for each rank that shares the window's mapping, at its start. All zeros at first. */
-struct station {
+struct lock_block {
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t lock;
     struct line line;
     _Alignas(SHARING_DISTANCE) atomic_uint gate;
@@ -61,30 +61,30 @@ struct peer {
     int rank;
     char *base; /* this and the next four are set for a neighbour only */
     int64_t size, unit;
-    struct station *station;
+    struct lock_block *lock_block;
     struct place *places;
     struct window *window;
 
     /* As a target. */
-    enum lock_kind lock;     /* that this rank holds, or has ordered */
-    bool lock_unsent;        /* the order will ride on the next operation */
+    enum lock_kind lock;     /* that this rank holds, or has asked for */
+    bool lock_unsent;        /* the claim will ride on the next operation */
     bool lock_unconfirmed;   /* the target may be keeping the operations until it can grant the lock */
     size_t unconfirmed_load; /* how much those are */
-    struct list errands;     /* oldest first */
-    struct list unflushed;   /* on the window's list of those with orders that no answer will cover */
+    struct list pending_ops; /* oldest first */
+    struct list unflushed;   /* on the window's list of those with active messages that no answer will cover */
     struct list locked;      /* on the window's list */
-    void *locker;            /* the thread that ordered the lock */
+    void *locker;            /* the thread that asked for the lock */
     struct claim held;       /* on a neighbour's lock */
     struct reminder press;   /* for a shared claim that waits behind a writer */
 
     /* As an origin. */
     struct claim claim;
-    struct list claiming; /* on the window's list, while that claim waits */
-    bool pressing;        /* for it */
-    int moving;           /* its puts and gets whose data is on its way into or out of the window */
-    int fault;            /* for its next answer */
-    struct list parked;   /* its orders that must wait, oldest first */
-    struct list roused;   /* on the window's list of those whose orders may be able to go on */
+    struct list claiming;  /* on the window's list, while that claim waits */
+    bool pressing;         /* for it */
+    int moving;            /* its puts and gets whose data is on its way into or out of the window */
+    int fault;             /* for its next answer */
+    struct list parked;    /* its active messages that must wait, oldest first */
+    struct list resumable; /* on the window's list of those whose active messages may be able to go on */
 };
 
 struct window {
@@ -92,7 +92,7 @@ struct window {
     int size;      /* in ranks */
     bool all_open; /* the access epoch covers every rank */
     bool accessed; /* since the last fence */
-    int until_glance;
+    int until_test;
     struct peer **peers; /* by rank */
     struct peer *self;
     /* A duplicate with no handle. It carries the messages, and keeps the name, hints, attributes and error handler. */
@@ -101,9 +101,9 @@ struct window {
     int attribute_unit; /* MPI_WIN_DISP_UNIT points at an int */
 
     /* mapping.c */
-    struct station *stations;
-    int station_count;
-    size_t mapped_bytes; /* from `stations` on; 0 if they come from the heap */
+    struct lock_block *lock_blocks;
+    int lock_block_count;
+    size_t mapped_bytes; /* from `lock_blocks` on; 0 if they come from the heap */
 
     /* regions.c */
     struct region *regions;
@@ -115,23 +115,23 @@ struct window {
     int *started, started_count; /* ranks */
     bool exposed;
     int completions_due;
-    struct list locked; /* all that MPI_Win_lock_all has reached, or else the latest that each thread has ordered */
+    struct list locked; /* all that MPI_Win_lock_all has reached, or else the latest that each thread has asked for */
 
     /* origin.c */
-    struct list errands, unflushed;
-    uint64_t errands_begun;
+    struct list pending_ops, unflushed;
+    uint64_t pending_begun;
     size_t load;
     int fault, fault_rank; /* for the next synchronization */
 
     /* server.c */
     struct request *standing;
-    struct order *inbox;
+    struct active_message *inbox;
     struct task task;
-    bool arrived, stirred;
+    bool arrived, woken;
     bool busy;                    /* it is serving, or its task is queued: it will see those two */
     int serving;                  /* the server's sends and receives under way, other than the standing one */
     struct list readers, writers; /* origins whose claims wait, oldest first */
-    struct list roused;
+    struct list resumable;
 };
 
 extern struct table window_table;
@@ -159,12 +159,12 @@ static inline struct peer *window_peer(struct window *window, int rank)
 int window_barrier(struct window *window);
 
 /* For calls that have no need to wait: a program may repeat them until another rank has done something. */
-INLINE void window_glance_at_times(struct window *window)
+INLINE void window_test_at_times(struct window *window)
 {
-    enum { CALLS_BETWEEN_GLANCES = 64 };
+    enum { CALLS_BETWEEN_TESTS = 64 };
 
-    if (UNLIKELY(--window->until_glance < 0)) {
-        window->until_glance = CALLS_BETWEEN_GLANCES;
-        wait_glance();
+    if (UNLIKELY(--window->until_test < 0)) {
+        window->until_test = CALLS_BETWEEN_TESTS;
+        progress_test();
     }
 }

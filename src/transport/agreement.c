@@ -87,7 +87,7 @@ int agreement_offer(void)
     return boot_put(key, value);
 }
 
-/* It moves `rest` past the terms. Between jobs only the kind of network matters, which the cards tell. */
+/* It moves `rest` past the terms. Between jobs only the kind of network matters, which the business cards tell. */
 static int terms_compare(char **rest, bool of_other_job)
 {
     const char *last_slash = strrchr(*rest, '/'), *host = last_slash ? last_slash + 1 : "its host";

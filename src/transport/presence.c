@@ -7,17 +7,17 @@
 
 #include <poll.h>
 
-enum { KNOCK_POLL = 1, KNOCK_STARVED = 2 };
-enum { HELPER_BUSY, HELPER_IDLE };
+enum { WAKE_TO_POLL = 1, WAKE_FOR_ROOM = 2 };
+enum { THREAD_BUSY, THREAD_IDLE };
 
 enum { TEST_COUNTS_AS_WAITING = 50 * MICROSECOND };
 
-static int sleep_socket = -1, helper_socket = -1;
+static int sleep_socket = -1, thread_socket = -1;
 
 int presence_open_sockets(void)
 {
-    TRY(bell_open(&own_mailbox->asleep, &sleep_socket));
-    return bell_open(&own_mailbox->helper, &helper_socket);
+    TRY(doorbell_open(&own_mailbox->asleep, &sleep_socket));
+    return doorbell_open(&own_mailbox->progress_thread, &thread_socket);
 }
 
 static bool attended(struct mailbox *mailbox)
@@ -43,7 +43,7 @@ bool route_attended(const struct route *route)
 static void wake(struct mailbox *mailbox)
 {
     if (LOAD(mailbox->asleep.word) && atomic_exchange(&mailbox->asleep.word, 0))
-        bell_ring(&mailbox->asleep, sleep_socket);
+        doorbell_ring(&mailbox->asleep, sleep_socket);
 }
 
 OUT_OF_LINE void route_alert(struct route *route)
@@ -52,36 +52,36 @@ OUT_OF_LINE void route_alert(struct route *route)
     wake(route->mailbox);
 }
 
-static void knock(struct mailbox *mailbox, unsigned reason)
+static void request_wake(struct mailbox *mailbox, unsigned reason)
 {
-    atomic_fetch_or(&mailbox->knocks, reason);
+    atomic_fetch_or(&mailbox->wake_requests, reason);
     fence_full();
     wake(mailbox);
 }
 
-void route_knock(struct route *route)
+void route_wake(struct route *route)
 {
     if (!route->connection)
-        knock(route->mailbox, KNOCK_POLL);
+        request_wake(route->mailbox, WAKE_TO_POLL);
 }
 
 void presence_ask_for_room(struct mailbox *reader)
 {
-    /* Either the reader has yet to take the knock, and will then see `blocked`, or this knocks again. */
+    /* Either the reader has yet to take the wake request, and will then see `blocked`, or this makes another. */
     fence_full();
-    if (!(LOAD(reader->knocks) & KNOCK_STARVED))
-        knock(reader, KNOCK_STARVED);
+    if (!(LOAD(reader->wake_requests) & WAKE_FOR_ROOM))
+        request_wake(reader, WAKE_FOR_ROOM);
 }
 
 /* It follows a poll, so there is room again. Who asked for it is not recorded: every blocked rank is told. */
-OUT_OF_LINE void presence_answer_knocks(void)
+OUT_OF_LINE void presence_serve_wake_requests(void)
 {
-    if (!(atomic_exchange(&own_mailbox->knocks, 0) & KNOCK_STARVED))
+    if (!(atomic_exchange(&own_mailbox->wake_requests, 0) & WAKE_FOR_ROOM))
         return;
     fence_full();
     for (int index = 0; index < job.local_size; index++)
         if (LOAD(segment->mailboxes[index].blocked))
-            knock(&segment->mailboxes[index], KNOCK_POLL);
+            request_wake(&segment->mailboxes[index], WAKE_TO_POLL);
 }
 
 void presence_prepare_sleep(void)
@@ -105,7 +105,7 @@ bool presence_sleep(int64_t limit)
 
     if (LOAD(own_mailbox->asleep.word) && ppoll(watched, COUNT_OF(watched), &span, NULL) > 0) {
         if (watched[0].revents)
-            bell_clear(sleep_socket);
+            doorbell_clear(sleep_socket);
         if (watched[1].revents)
             STORE(own_mailbox->asleep.word, 0);
     }
@@ -129,14 +129,15 @@ static bool any_ring(struct mailbox *mailbox, bool (*holds)(struct ring *))
 
 bool presence_has_mail(void)
 {
-    return LOAD(own_mailbox->knocks) || any_ring(own_mailbox, ring_has_frame);
+    return LOAD(own_mailbox->wake_requests) || any_ring(own_mailbox, ring_has_frame);
 }
 
 static bool could_advance(struct mailbox *mailbox, bool (*holds_cause)(struct ring *))
 {
     unsigned work = LOAD(mailbox->work);
 
-    return LOAD(mailbox->knocks) || work & WORK_READY || (work & WORK_EXPECTED && any_ring(mailbox, holds_cause));
+    return LOAD(mailbox->wake_requests) || work & WORK_READY ||
+           (work & WORK_EXPECTED && any_ring(mailbox, holds_cause));
 }
 
 bool presence_has_work(void)
@@ -149,43 +150,43 @@ bool presence_has_urgent_work(void)
     return could_advance(own_mailbox, ring_has_urgent_frame);
 }
 
-static void ring_helper(struct mailbox *mailbox)
+static void wake_progress_thread(struct mailbox *mailbox)
 {
-    if (atomic_exchange(&mailbox->helper.word, HELPER_BUSY) == HELPER_IDLE)
-        bell_ring(&mailbox->helper, sleep_socket);
+    if (atomic_exchange(&mailbox->progress_thread.word, THREAD_BUSY) == THREAD_IDLE)
+        doorbell_ring(&mailbox->progress_thread, sleep_socket);
 }
 
-void presence_ring_absent(void)
+void presence_wake_absent(void)
 {
     for (struct mailbox *peer = segment->mailboxes; peer != segment->mailboxes + job.local_size; peer++)
-        if (peer != own_mailbox && !attended(peer) && LOAD(peer->helper.word) == HELPER_IDLE &&
+        if (peer != own_mailbox && !attended(peer) && LOAD(peer->progress_thread.word) == THREAD_IDLE &&
             could_advance(peer, ring_has_urgent_frame))
-            ring_helper(peer);
+            wake_progress_thread(peer);
 }
 
-void presence_helper_idle(void)
+void presence_thread_idle(void)
 {
-    atomic_exchange(&own_mailbox->helper.word, HELPER_IDLE);
+    atomic_exchange(&own_mailbox->progress_thread.word, THREAD_IDLE);
 }
 
-void presence_helper_sleep(void)
+void presence_thread_sleep(void)
 {
-    while (ACQUIRE(own_mailbox->helper.word) == HELPER_IDLE)
-        futex_wait(&own_mailbox->helper.word, HELPER_IDLE, FOREVER);
+    while (ACQUIRE(own_mailbox->progress_thread.word) == THREAD_IDLE)
+        futex_wait(&own_mailbox->progress_thread.word, THREAD_IDLE, FOREVER);
 }
 
-int presence_helper_socket(void)
+int presence_thread_socket(void)
 {
-    return helper_socket;
+    return thread_socket;
 }
 
-bool presence_helper_rung(void)
+bool presence_thread_woken(void)
 {
-    bell_clear(helper_socket);
-    return ACQUIRE(own_mailbox->helper.word) != HELPER_IDLE;
+    doorbell_clear(thread_socket);
+    return ACQUIRE(own_mailbox->progress_thread.word) != THREAD_IDLE;
 }
 
-void presence_ring_own_helper(void)
+void presence_wake_own_thread(void)
 {
-    ring_helper(own_mailbox);
+    wake_progress_thread(own_mailbox);
 }

@@ -4,14 +4,14 @@
  * something to do, a frame or room in a ring, then looks at the word with no fence of its own. Where membarrier is
  * refused, both sides use ordinary fences. tests/model/sleep.pml checks this.
  *
- * Absence. A rank outside MPI pays nothing to be helped: it only leaves word of the work that it has. A rank that
- * is held up looks over the node, and rings the helper of each absent rank that could advance something now. */
+ * Absence. A rank outside MPI pays nothing to be helped: it only leaves word of the work that it has. A rank that is
+ * held up looks over the node, and wakes the progress thread of each absent rank that could advance something now. */
 #pragma once
 
 #include "transport/route.h"
 
 /* The node's ranks outnumber the cores that they can use. All of them get the same answer. */
-bool node_is_crowded(void);
+bool node_is_oversubscribed(void);
 
 /* A CPU for a thread that polls, or -1 after saying once for the node that there is none. */
 int node_spare_core(void);
@@ -21,7 +21,7 @@ enum work {
     WORK_READY = 2,    /* something that could advance with no frame at all */
 };
 
-/* In a job with a network. See bell.h. */
+/* In a job with a network. See shm/doorbell.h. */
 int presence_open_sockets(void);
 
 /* A thread of this process is waiting in MPI, and so acts on frames by itself. */
@@ -50,10 +50,10 @@ INLINE void presence_set_work(unsigned work)
 }
 
 /* Asks the peer to poll, whatever work it has. */
-void route_knock(struct route *route);
+void route_wake(struct route *route);
 
 void presence_ask_for_room(struct mailbox *reader);
-void presence_answer_knocks(void);
+void presence_serve_wake_requests(void);
 
 /* From here on an arrival ends a sleep. Poll once more before sleeping. */
 void presence_prepare_sleep(void);
@@ -77,13 +77,13 @@ static inline unsigned presence_work(void)
     return LOAD(own_mailbox->work);
 }
 
-void presence_ring_absent(void);
+void presence_wake_absent(void);
 
-/* A helper is rung only while it is idle, by a peer or by its own process. */
-void presence_helper_idle(void);
-void presence_helper_sleep(void);
-void presence_ring_own_helper(void);
+/* A progress thread is woken only while it is idle, by a peer or by its own process. */
+void presence_thread_idle(void);
+void presence_thread_sleep(void);
+void presence_wake_own_thread(void);
 
-/* A helper that watches a network polls this in place of sleeping, and asks whenever it is readable. */
-int presence_helper_socket(void);
-bool presence_helper_rung(void);
+/* A progress thread that watches a network polls this in place of sleeping, and asks whenever it is readable. */
+int presence_thread_socket(void);
+bool presence_thread_woken(void);

@@ -19,7 +19,7 @@ struct capabilities {
     bool reach_memory;  /* route_read and route_write may work, at either end */
     /* The longest message that is worth sending ahead of its receive, past one eager frame. */
     uint32_t pipelined_limit;
-    /* How much of a lent message is better copied, to fill the wait for its receipt. */
+    /* How much of a lent message is better copied, to fill the wait for its FIN. */
     uint32_t copied_tail_limit;
 };
 
@@ -43,26 +43,26 @@ struct route {
 };
 
 void route_open(struct route *route, int process);
-struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes);
+struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes);
 void route_alert(struct route *route);
 
-/* The head is 1 to FRAME_HEAD_LIMIT bytes. Commit a frame before reserving another on the route. */
-INLINE struct frame route_reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+/* The header is 1 to FRAME_HEADER_LIMIT bytes. Commit a frame before reserving another on the route. */
+INLINE struct frame route_reserve(struct route *route, size_t header_bytes, size_t body_bytes)
 {
-    if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes) || route->next.cells == route->cell_limit))
-        return route_reserve_slowly(route, head_bytes, body_bytes);
+    if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes) || route->next.cells == route->cell_limit))
+        return route_reserve_slowly(route, header_bytes, body_bytes);
 
     struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
 
     prefetch_for_write(&route->ring->cells[(route->next.cells + CELLS_AHEAD) % RING_CELLS]);
     cell->body_bytes = (uint16_t)body_bytes;
-    cell->head_bytes = (uint8_t)head_bytes;
-    return (struct frame){cell->content, cell->content + head_bytes};
+    cell->header_bytes = (uint8_t)header_bytes;
+    return (struct frame){cell->content, cell->content + header_bytes};
 }
 
 INLINE void route_commit(struct route *route, struct frame frame)
 {
-    RELEASE(CONTAINER_OF(frame.head, struct cell, content)->stamp, (uint16_t)route->next.cells);
+    RELEASE(CONTAINER_OF(frame.header, struct cell, content)->stamp, (uint16_t)route->next.cells);
     fence_light();
     if (UNLIKELY(LOAD(*route->attention)))
         route_alert(route);
@@ -89,10 +89,10 @@ static inline bool route_is_stalled(const struct route *route)
 /* These three are for a route that sends in place. */
 
 /* As route_reserve, but the body is sent from where it lies. Flush the route at once. */
-static inline struct frame route_lend(struct route *route, size_t head_bytes, const void *body, size_t body_bytes,
+static inline struct frame route_lend(struct route *route, size_t header_bytes, const void *body, size_t body_bytes,
                                       enum loan loan)
 {
-    return (struct frame){.head = connection_lend(route->connection, head_bytes, body, body_bytes, loan)};
+    return (struct frame){.header = connection_lend(route->connection, header_bytes, body, body_bytes, loan)};
 }
 
 static inline bool route_has_loan(const struct route *route)
@@ -108,7 +108,7 @@ static inline bool route_is_ready(const struct route *route)
 
 /* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache?
  * If so, the frame is marked as written that way. */
-bool route_bypasses_caches(struct route *route, struct frame frame, size_t body_bytes);
+bool route_prefers_nontemporal(struct route *route, struct frame frame, size_t body_bytes);
 
 /* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
 void route_urge(struct route *route);

@@ -95,14 +95,14 @@ int transport_open_to_other_jobs(const struct frame_sink *sink)
         return FAIL(ERR_OTHER, "GODWIT_TRANSPORT leaves no way between jobs. Add tcp to it.");
     transports.meets_other_jobs = true;
     TRY(network_propose());
-    /* A thread that sleeps on the futex would not hear its bell once that has a socket. */
+    /* A thread that sleeps on the futex would not hear its doorbell once that has a socket. */
     presence_wake_self();
     TRY(network_start(sink));
     transports.networked = true;
     return OK;
 }
 
-int transport_write_card(char card[BOOT_VALUE_LIMIT])
+int transport_write_business_card(char card[BOOT_VALUE_LIMIT])
 {
     size_t length = (size_t)sprintf(card, "%s,", network->name);
 
@@ -110,7 +110,7 @@ int transport_write_card(char card[BOOT_VALUE_LIMIT])
     return network->card(card + length, BOOT_VALUE_LIMIT - length);
 }
 
-int transport_check_card(const char *card)
+int transport_check_business_card(const char *card)
 {
     size_t length = strcspn(card, ",");
 
@@ -149,7 +149,7 @@ void route_open(struct route *route, int process)
         shm_route_open(route, process);
         return;
     }
-    /* A provider may need its sender to poll until the end of a message, so on a fabric a receipt covers it all. */
+    /* A provider may need its sender to poll until the end of a message, so on a fabric the FIN covers it all. */
     *route = (struct route){.can = {.coalesce = true,
                                     .send_in_place = true,
                                     .pipelined_limit = network->copies ? PIPELINED_MOST : 0,

@@ -24,12 +24,12 @@ int transport_open(const struct frame_sink *sink);
  * route opened again after it. */
 int transport_open_alone(void);
 
-/* Opens the network in a job that has needed none so far. The helper must not be running. */
+/* Opens the network in a job that has needed none so far. The progress thread must not be running. */
 int transport_open_to_other_jobs(const struct frame_sink *sink);
 
 /* The kind of network, a comma, and how a process of another job reaches this one. */
-int transport_write_card(char card[BOOT_VALUE_LIMIT]);
-int transport_check_card(const char *card);
+int transport_write_business_card(char card[BOOT_VALUE_LIMIT]);
+int transport_check_business_card(const char *card);
 
 /* Tells the node whether MPI is closed here. The transports themselves last until exit, since it may be opened again,
  * and by some ranks only. */
@@ -40,8 +40,8 @@ void transport_set_closed(bool closed);
 bool transport_leave(int first, int end);
 void transport_resume(int first, int end);
 
-/* Some peers cannot ring this process's helper, which must watch the descriptor instead. That is readable whenever a
- * poll has something to do, provided that the last one looked everywhere and found nothing. */
+/* Some peers cannot ring this process's progress thread, which must watch the descriptor instead. That is readable
+ * whenever a poll has something to do, provided that the last one looked everywhere and found nothing. */
 static inline bool transport_needs_watching(void)
 {
     return LOAD(transports.networked);

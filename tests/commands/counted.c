@@ -38,7 +38,7 @@ static void late_rank(void)
     }
 }
 
-/* Only the sender can pack its data, so its helper must. */
+/* Only the sender can pack its data, so its progress thread must. */
 static void absent_sender(void)
 {
     if (rank == 0) {

@@ -90,7 +90,7 @@ static void crash(void)
     pthread_t thread;
 
     signal(SIGSEGV, report_and_abort);
-    if (!strcmp(argument, "helper")) {
+    if (!strcmp(argument, "progress-thread")) {
         MPI_Request request;
         MPI_Datatype alternate;
 

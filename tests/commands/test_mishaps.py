@@ -10,7 +10,7 @@ TCP = {"GODWIT_TRANSPORT": "tcp"}
 FABRIC = {"GODWIT_TRANSPORT": "ofi", "GODWIT_OFI_PROVIDER": "tcp;ofi_rxm", "GODWIT_LINK_TIMEOUT": "8"}
 
 
-@pytest.mark.parametrize("case", ["plain", "locked-query", "watchdog", "helper", "output-held"])
+@pytest.mark.parametrize("case", ["plain", "locked-query", "watchdog", "progress-thread", "output-held"])
 def test_crash_handler_asks_and_aborts(case):
     result = run(*PAIR, MISHAPS, "crash", case)
     assert (result.status, result.output) == (7, "rank 0 of 2 crashed\n")

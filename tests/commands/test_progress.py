@@ -1,4 +1,4 @@
-"""What GODWIT_STATS says of known traffic and of the helper, and what MPI_Init says of its settings."""
+"""What GODWIT_STATS says of known traffic and of the progress thread, and what MPI_Init says of its settings."""
 
 import json
 import os
@@ -93,8 +93,8 @@ def test_connections_follow_the_peers_that_a_rank_talks_to() -> None:
 
 
 @pytest.mark.parametrize(("scene", "ranks"), [("ping_pong", 2), ("late_rank", 2), ("late_rank", 5)])
-def test_the_helper_sleeps_while_it_has_nothing_to_advance(scene: str, ranks: int) -> None:
-    # A collective's first message on a link may ring the helper, so the program's opening call is to use every link.
+def test_the_progress_thread_sleeps_while_it_has_nothing_to_advance(scene: str, ranks: int) -> None:
+    # A collective's first message on a link may wake the thread, so the program's opening call uses every link.
     found = counters(scene, ranks=ranks, algorithms="allgather:ring")
     assert [each["progress_wakeups"] for each in found] == [0] * ranks
 

@@ -29,7 +29,7 @@ foreach(name small_shm small_files ordinary_user spare_core)
 endforeach()
 set_tests_properties(environments/spare_core PROPERTIES LABELS threads)
 
-# Without these calls the helper does all the copying, and threads meet at an ordinary lock.
+# Without these calls the progress thread does all the copying, and threads meet at an ordinary lock.
 foreach(name progress threads)
     add_job(environments/${name}_with_all_refused 2 UNDER refuse membarrier process_vm_readv process_vm_writev --
             COMMAND $<TARGET_FILE:standard_${name}>)

@@ -13,9 +13,9 @@
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS
 #define ENVELOPE(tag) ZEROS ZEROS ZEROS tag "\0\0\0"
-#define OFFER(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds
-#define PUSHED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
-#define ACCEPT(id, length) "\x07\x1a\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1"
+#define RTS(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds
+#define PIPELINED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
+#define CTS(id, length) "\x07\x1a\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1"
 
 /* The requests are numbered downwards from here, in the order of requests_start. */
 enum { FIRST_ID = 0x20 };
@@ -24,17 +24,17 @@ const struct fuzz_seed fuzz_seeds[] = {
     /* Eager: a whole envelope, a new tag and a cached envelope. Then THROTTLE, RESUME and the end. */
     FUZZ_TEXT("\xff\x1f\x11\x10" ENVELOPE("\1") "one\x1c\x08\2\0\0\0two\x18\x01six"
                                                 "\x04\x18" ZEROS "\x04\x19" ZEROS "\x07\0"),
-    /* Offers that are followed by their data, in place and not. */
-    FUZZ_TEXT("\2\x07\x26" OFFER("\x10", "\1", "\0") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
-    FUZZ_TEXT("\7\x07\x26" OFFER("\x7f", "\5", "\1") "\x64\x13\x1e\0\0\0twelve bytes"),
-    /* An offer that holds its data, and one that is asked back. */
-    FUZZ_TEXT("\x40\x1f\x26" OFFER("\3", "\7", "\0") "all\x07\x26" OFFER("\x7f", "\7", "\1") "\x04\x16\x09\0\0\0"),
-    /* Pushed messages: one that fits its receive, one that does not, and one with none. */
-    FUZZ_TEXT("\5\x1f\x25" PUSHED("\3", "\2") "one\x6f\x25" PUSHED("\x0d", "\5") "thirteen long\x1f\x25" PUSHED(
-        "\3", "\7") "two"),
+    /* RTS frames that are followed by their data, in place and not. */
+    FUZZ_TEXT("\2\x07\x26" RTS("\x10", "\1", "\0") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
+    FUZZ_TEXT("\7\x07\x26" RTS("\x7f", "\5", "\1") "\x64\x13\x1e\0\0\0twelve bytes"),
+    /* An RTS that holds its data, and one that is asked back. */
+    FUZZ_TEXT("\x40\x1f\x26" RTS("\3", "\7", "\0") "all\x07\x26" RTS("\x7f", "\7", "\1") "\x04\x16\x09\0\0\0"),
+    /* Pipelined messages: one that fits its receive, one that does not, and one with none. */
+    FUZZ_TEXT("\5\x1f\x25" PIPELINED("\3", "\2") "one\x6f\x25" PIPELINED(
+        "\x0d", "\5") "thirteen long\x1f\x25" PIPELINED("\3", "\7") "two"),
     /* Answers to the sends. */
-    FUZZ_TEXT("\x10\x04\x14\x1d\0\0\0" ACCEPT("\x1c", "\xa0\x86\1\0" ZEROS) "\x04\x17\x1b\0\0\0"),
-    FUZZ_TEXT("\0" ACCEPT("\x1d", NUMBER("\x0c")) ACCEPT("\x1b", NUMBER("\x40"))),
+    FUZZ_TEXT("\x10\x04\x14\x1d\0\0\0" CTS("\x1c", "\xa0\x86\1\0" ZEROS) "\x04\x17\x1b\0\0\0"),
+    FUZZ_TEXT("\0" CTS("\x1d", NUMBER("\x0c")) CTS("\x1b", NUMBER("\x40"))),
     {0},
 };
 
@@ -97,7 +97,7 @@ static void answers_discard(void)
 
         FUZZ_CHECK(!connection->lent.iov_len || (offset < LONG && connection->lent.iov_len <= LONG - offset));
         connection->end = connection->lent.iov_len = 0;
-    } while (progress_do_chores());
+    } while (progress_run_deferred());
 }
 
 static void requests_end(void)

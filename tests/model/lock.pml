@@ -7,7 +7,7 @@
 #define THREADS 3
 #define FIRST 0
 #define SECOND 1
-#define HELPER 2
+#define PROGRESS_THREAD 2
 
 #define WORDS 5
 #define FAVOURED 0 /* whether FIRST is */
@@ -78,7 +78,7 @@ inline lock_enter()
     fi
 }
 
-inline lock_enter_as_helper()
+inline lock_enter_as_progress_thread()
 {
     mutex_lock();
     if
@@ -128,7 +128,7 @@ proctype thread(byte self)
     do
     :: true ->
         if
-        :: self == HELPER -> lock_enter_as_helper()
+        :: self == PROGRESS_THREAD -> lock_enter_as_progress_thread()
         :: else -> lock_enter()
         fi;
         d_step { assert(!held && LOAD(ENGINE) == last_holder); held = true; last_holder = self }
@@ -149,6 +149,6 @@ init
         memory[CLAIMED] = 1;
         run thread(FIRST);
         run thread(SECOND);
-        run thread(HELPER)
+        run thread(PROGRESS_THREAD)
     }
 }

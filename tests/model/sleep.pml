@@ -1,12 +1,13 @@
-/* Sleep and wake between ranks: src/transport/presence.c, route_commit, transport_poll, route_await_room and the
- * waits of src/p2p/progress/wait.c. A writer sends through a ring of one cell, so the reader sleeps for want of a frame and
+/* Sleep and wake between ranks: src/transport/presence.c, route_commit, transport_poll, route_await_room and the waits
+ * of src/p2p/progress/wait.c. A writer sends through a ring of one cell, so the reader sleeps for want of a frame and
  * the writer for want of room. Every frame must arrive.
  *
  * FENCED is the mode for kernels that refuse membarrier. SHARED is the shared ring, where a rival may take the
  * room that the writer has just seen.
  *
- * Some fences are spare here. Those of knock and presence_answer_knocks follow a read-modify-write, and only weaker
- * machines need them. That of route_alert serves only FENCED. That of transport_poll at most saves a second knock. */
+ * Some fences are spare here. Those of request_wake and presence_serve_wake_requests follow a read-modify-write, and only
+ * weaker machines need them. That of route_alert serves only FENCED. That of transport_poll at most saves a second
+ * request_wake. */
 
 #define THREADS 2
 #define READER 0
@@ -26,17 +27,17 @@
 #define RESERVED 2
 #define BLOCKED 3 /* the writer's */
 #define ASLEEP(rank) (4 + rank)
-#define KNOCKS(rank) (6 + rank)
+#define WAKE_REQUESTS(rank) (6 + rank)
 
-#define KNOCK_POLL 1
-#define KNOCK_STARVED 2
+#define WAKE_TO_POLL 1
+#define WAKE_FOR_ROOM 2
 
 #include "memory.pml"
 #include "wake.pml"
 
-inline knock(rank, reason)
+inline request_wake(rank, reason)
 {
-    modify(KNOCKS(rank), memory[KNOCKS(rank)] | reason);
+    modify(WAKE_REQUESTS(rank), memory[WAKE_REQUESTS(rank)] | reason);
 #ifndef NO_KNOCK_FENCE
     fence_full();
 #endif
@@ -52,16 +53,16 @@ inline presence_set_blocked(blocked)
     fi
 }
 
-inline presence_answer_knocks()
+inline presence_serve_wake_requests()
 {
-    exchange(KNOCKS(self), 0, seen);
+    exchange(WAKE_REQUESTS(self), 0, seen);
     if
-    :: seen & KNOCK_STARVED ->
+    :: seen & WAKE_FOR_ROOM ->
 #ifndef NO_ANSWER_FENCE
         fence_full();
 #endif
         if
-        :: LOAD(BLOCKED) -> knock(WRITER, KNOCK_POLL)
+        :: LOAD(BLOCKED) -> request_wake(WRITER, WAKE_TO_POLL)
         :: else
         fi
     :: else
@@ -152,7 +153,7 @@ inline progress_publish()
             fence_full();
 #endif
             if
-            :: !(LOAD(KNOCKS(READER)) & KNOCK_STARVED) -> knock(READER, KNOCK_STARVED)
+            :: !(LOAD(WAKE_REQUESTS(READER)) & WAKE_FOR_ROOM) -> request_wake(READER, WAKE_FOR_ROOM)
             :: else
             fi;
             has_room()
@@ -165,7 +166,7 @@ inline progress_publish()
 inline progress_poll()
 {
 #ifdef NO_POLL_FENCE
-    seen = LOAD(KNOCKS(self));
+    seen = LOAD(WAKE_REQUESTS(self));
 #endif
     if
     :: self == READER && LOAD(STAMP) == next + 1 ->
@@ -176,11 +177,11 @@ inline progress_poll()
     :: else
     fi;
 #ifndef NO_POLL_FENCE
-    seen = LOAD(KNOCKS(self));
+    seen = LOAD(WAKE_REQUESTS(self));
 #endif
     if
     :: seen ->
-        presence_answer_knocks();
+        presence_serve_wake_requests();
         advanced = true
     :: else
     fi;
@@ -195,7 +196,7 @@ inline progress_poll()
     fi
 }
 
-/* No clock: any review may prod, and any may find that it is time to sleep. */
+/* No clock: any review may wake peers, and any may find that it is time to sleep. */
 inline wait_review()
 {
     if
@@ -244,12 +245,13 @@ inline wait()
     advanced = false
 }
 
-/* The writer computes. The waiting reader rings its helper once could_advance holds, and for no other reason. */
+/* The writer computes. The waiting reader rings its progress thread once could_advance holds, and for no other
+ * reason. */
 inline stay_away()
 {
     do
     :: wanting ->
-        room || memory[KNOCKS(self)];
+        room || memory[WAKE_REQUESTS(self)];
         progress_poll();
         progress_publish()
     :: else -> break

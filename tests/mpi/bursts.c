@@ -34,7 +34,7 @@ static void burst_expect(int count)
     }
 }
 
-/* A stopped process has no helper either, so the message must have left within the call. */
+/* A stopped process has no progress thread either, so the message must have left within the call. */
 static void test_lone_message(void)
 {
     char state[64] = "";

@@ -83,7 +83,7 @@ static inline void pipe_tell(int peer)
     CHECK_EQUAL(write(peers[peer].pipe, &rank, sizeof rank), sizeof rank);
 }
 
-/* With no helper, a fabric repeats a lost datagram, and sends what had to wait, only during MPI calls. */
+/* With no progress thread, a fabric repeats a lost datagram, and sends what had to wait, only during MPI calls. */
 static inline bool fabric_needs_calls(void)
 {
     const char *transport = getenv("GODWIT_TRANSPORT");

@@ -245,7 +245,7 @@ static void test_event_descriptions(MPI_T_event_registration registration)
         MPI_Info_free(&infos[i]);
 }
 
-/* Rank 1 is outside MPI while its helper takes the message in. */
+/* Rank 1 is outside MPI while its progress thread takes the message in. */
 static void test_event_on_helper(void)
 {
     struct log log = {0};

@@ -17,7 +17,7 @@ static struct datatype *types[LAYOUTS];
 static struct op *ops[OPERATIONS];
 static uint64_t state;
 
-/* By process. Node 0 is as crowded as a check asks for, and each next node the opposite. */
+/* By process. Node 0 is as oversubscribed as a check asks for, and each next node the opposite. */
 static int nodes[MOST_SIMULATED];
 
 enum spread { ONE_NODE, BLOCKS, ROUND_ROBIN, UNEVEN_BLOCKS, SCATTERED, SPREADS };
@@ -120,13 +120,13 @@ static struct blocks blocks_of(const struct call *call, const struct side *side,
     return blocks;
 }
 
-static void rank_open(struct simulated *rank, int process, struct range local, struct range remote, bool crowded)
+static void rank_open(struct simulated *rank, int process, struct range local, struct range remote, bool oversubscribed)
 {
     rank->team = (struct team){.rank = process - local.first,
                                .local = {local.size, local.first, 1, NULL},
                                .remote = {remote.size, remote.first, 1, NULL},
                                .inter = local.first != remote.first,
-                               .crowded = crowded != nodes[process] % 2,
+                               .oversubscribed = oversubscribed != nodes[process] % 2,
                                .placed = true};
     rank->node = nodes[process];
     for (int i = 0; i < local.size && !rank->team.placement; i++)
@@ -169,7 +169,7 @@ static void part_build(struct sched *s, const struct call *call, const struct pa
     free(args.recv.types);
 }
 
-static struct traffic call_check(const struct call *call, bool crowded)
+static struct traffic call_check(const struct call *call, bool oversubscribed)
 {
     struct simulated *ranks = calloc((size_t)call->processes, sizeof *ranks);
     struct part *parts = calloc((size_t)call->processes, sizeof *parts);
@@ -178,7 +178,7 @@ static struct traffic call_check(const struct call *call, bool crowded)
     for (int i = 0; i < call->processes; i++) {
         part_open(&parts[i], call, i);
         part_fill(&parts[i], call, 0);
-        rank_open(&ranks[i], i, parts[i].local, parts[i].remote, crowded);
+        rank_open(&ranks[i], i, parts[i].local, parts[i].remote, oversubscribed);
         part_build(&ranks[i].sched, call, &parts[i]);
     }
     const char *fault = simulate(ranks, call->processes);
@@ -217,13 +217,13 @@ static void each_form_check(enum kind kind, int processes, int root, int count)
     }
 }
 
-static void drawn_check(enum kind kind, int processes, int split, int count, bool crowded)
+static void drawn_check(enum kind kind, int processes, int split, int count, bool oversubscribed)
 {
     struct call call = call_draw(&state, kind, processes, split);
 
     call.root = random_below(&state, processes);
     call.count = count;
-    call_check(&call, crowded);
+    call_check(&call, oversubscribed);
 }
 
 static void every_algorithm_size_and_root(void **unused)
@@ -302,9 +302,9 @@ static void any_parts_make_two_levels(void **unused)
     force_text(NULL);
 }
 
-static struct traffic traffic_of(enum kind kind, int count, bool crowded)
+static struct traffic traffic_of(enum kind kind, int count, bool oversubscribed)
 {
-    return call_check(&(struct call){.kind = kind, .processes = 32, .root = 13, .count = count}, crowded);
+    return call_check(&(struct call){.kind = kind, .processes = 32, .root = 13, .count = count}, oversubscribed);
 }
 
 static void little_crosses_between_four_nodes_of_eight(void **unused)
@@ -318,8 +318,8 @@ static void little_crosses_between_four_nodes_of_eight(void **unused)
     for (enum spread spread = BLOCKS; spread <= ROUND_ROBIN; spread++) {
         nodes_set(spread, 32, 4);
         for (enum kind kind = 0; kind < KINDS; kind++)
-            for (int crowded = 0; crowded < 2 && messages[kind]; crowded++)
-                assert_int_equal(traffic_of(kind, 1, crowded).messages, messages[kind]);
+            for (int oversubscribed = 0; oversubscribed < 2 && messages[kind]; oversubscribed++)
+                assert_int_equal(traffic_of(kind, 1, oversubscribed).messages, messages[kind]);
 
         /* Each node sends 2 (N - 1) / N of a long all-reduce, and its ranks share that evenly. */
         struct traffic traffic = traffic_of(ALLREDUCE, ITEMS, false);

@@ -320,7 +320,7 @@ static void check_measures(const struct model *model)
         one_run &= model->entries[i].at == model->true_lb + bytes;
         bytes += model->entries[i].basic->size;
     }
-    assert_int_equal(type->dense, !model->size || (one_run && extent_of(model) == model->size));
+    assert_int_equal(type->contiguous, !model->size || (one_run && extent_of(model) == model->size));
 }
 
 static uint8_t *random_bytes(size_t count)

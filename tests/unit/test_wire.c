@@ -1,4 +1,4 @@
-/* The header cache, framing, and the two things that a network's sleepers wait on: watches and bells. */
+/* The header cache, framing, and the two things that a network's sleepers wait on: watches and doorbells. */
 #include "../random.h"
 #include "p2p/wire/header_cache.h"
 #include "transport/shm/doorbell.h"
@@ -23,16 +23,16 @@ static int caches_reset(void **state)
     return 0;
 }
 
-/* Returns the length of the head. */
+/* Returns the length of the header. */
 static size_t envelope_pass(struct envelope envelope)
 {
     unsigned choice = header_choose(&sent, envelope);
-    uint8_t head[FRAME_HEAD_LIMIT], arrived[FRAME_HEAD_LIMIT] = {0};
+    uint8_t header[FRAME_HEADER_LIMIT], arrived[FRAME_HEADER_LIMIT] = {0};
 
-    header_write(&sent, choice, envelope, head);
-    memcpy(arrived, head, header_bytes(choice));
+    header_write(&sent, choice, envelope, header);
+    memcpy(arrived, header, header_length(choice));
     assert_true(envelope_equal(*header_read(&received, arrived), envelope));
-    return header_bytes(choice);
+    return header_length(choice);
 }
 
 static void any_envelopes_arrive_unchanged(void **state)
@@ -73,32 +73,32 @@ enum { FRAMES = 300, STREAM_LIMIT = 12 << 20 };
 static uint8_t stream[STREAM_LIMIT], landing[FRAME_LENT_LIMIT];
 static struct decoder decoder;
 static struct written {
-    const uint8_t *head;
-    size_t head_bytes, body_bytes;
+    const uint8_t *header;
+    size_t header_bytes, body_bytes;
     bool placed;
 } written[FRAMES];
 static int delivered;
 
-static bool admit(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place)
+static bool admit(int process, const uint8_t *header, size_t header_bytes, size_t body_bytes, void **place)
 {
     const struct written *frame = &written[delivered];
 
-    assert_true(process == 7 && head_bytes == frame->head_bytes && body_bytes == frame->body_bytes);
-    assert_memory_equal(head, frame->head, head_bytes);
+    assert_true(process == 7 && header_bytes == frame->header_bytes && body_bytes == frame->body_bytes);
+    assert_memory_equal(header, frame->header, header_bytes);
     if (frame->placed)
         *place = landing;
     return true;
 }
 
-static bool deliver(int process, const uint8_t *head, struct body arrived)
+static bool deliver(int process, const uint8_t *header, struct body arrived)
 {
     const void *body = arrived.data;
     size_t body_bytes = arrived.bytes;
     const struct written *frame = &written[delivered++];
 
     assert_true(process == 7 && body_bytes == frame->body_bytes);
-    assert_false(memcmp(head, frame->head, frame->head_bytes));
-    assert_false(memcmp(body, frame->head + frame->head_bytes, body_bytes));
+    assert_false(memcmp(header, frame->header, frame->header_bytes));
+    assert_false(memcmp(body, frame->header + frame->header_bytes, body_bytes));
     return true;
 }
 
@@ -128,10 +128,10 @@ static bool stream_decode(size_t length, int longest, uint64_t *seed)
 
 static size_t frame_write(size_t at, int index, struct written frame)
 {
-    at += framing_write_prefix(stream + at, frame.head_bytes, frame.body_bytes);
-    frame.head = stream + at;
+    at += framing_write_prefix(stream + at, frame.header_bytes, frame.body_bytes);
+    frame.header = stream + at;
     written[index] = frame;
-    return at + frame.head_bytes + frame.body_bytes;
+    return at + frame.header_bytes + frame.body_bytes;
 }
 
 static void any_split_gives_the_same_frames(void **state)
@@ -152,7 +152,7 @@ static void any_split_gives_the_same_frames(void **state)
                                                             : (size_t)random_below(&seed, 1 << random_below(&seed, 16));
 
         length = frame_write(length, i,
-                             (struct written){NULL, FRAME_HEAD_LIMIT - (size_t)(i + 8) % FRAME_HEAD_LIMIT, body,
+                             (struct written){NULL, FRAME_HEADER_LIMIT - (size_t)(i + 8) % FRAME_HEADER_LIMIT, body,
                                               body > FRAME_BODY_LIMIT || i % 3 == 0});
     }
     length += framing_write_prefix(stream + length, 0, 0);
@@ -165,7 +165,7 @@ static void any_split_gives_the_same_frames(void **state)
 static void bad_streams_are_refused(void **state)
 {
     static const struct written too_long[] = {
-        {NULL, FRAME_HEAD_LIMIT + 1, 0, false},
+        {NULL, FRAME_HEADER_LIMIT + 1, 0, false},
         {NULL, 1, FRAME_BODY_LIMIT + 1, false},
         {NULL, 1, FRAME_LENT_LIMIT + 1, true},
     };
@@ -220,15 +220,15 @@ static void a_removed_watch_holds_up_no_other(void **state)
 
 static void unheard_rings_silence_no_other_bell(void **state)
 {
-    struct bell own = {0}, other = {0};
+    struct doorbell own = {0}, other = {0};
     int own_socket, other_socket;
 
     (void)state;
-    assert_int_equal(bell_open(&own, &own_socket), 0);
-    assert_int_equal(bell_open(&other, &other_socket), 0);
+    assert_int_equal(doorbell_open(&own, &own_socket), 0);
+    assert_int_equal(doorbell_open(&other, &other_socket), 0);
     for (int i = 0; i < 10000; i++)
-        bell_ring(&own, own_socket);
-    bell_ring(&other, own_socket);
+        doorbell_ring(&own, own_socket);
+    doorbell_ring(&other, own_socket);
     assert_int_equal(poll(&(struct pollfd){.fd = other_socket, .events = POLLIN}, 1, 0), 1);
     close(own_socket);
     close(other_socket);

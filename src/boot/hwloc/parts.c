@@ -43,7 +43,7 @@ void godwit_hwloc(int local_rank, int local_size, int parts[LEVELS])
     if (!hwloc_topology_load(machine)) {
         hwloc_cpuset_t binding = hwloc_bitmap_alloc();
 
-        /* That of the main thread, since the helper may run elsewhere. */
+        /* That of the main thread, since the progress thread may run elsewhere. */
         if (hwloc_topology_is_thissystem(machine))
             hwloc_get_proc_cpubind(machine, getpid(), binding, HWLOC_CPUBIND_THREAD);
         else

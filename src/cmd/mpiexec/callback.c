@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cmd/mpiexec/loop.h"
 #include "transport/stream/spelling.h"
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 #include "transport/tcp/dial.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ struct answer {
     char proof[PROOF_BYTES], pbs_cookie[PROOF_BYTES];
 };
 
-static struct card card;
+static struct business_card card;
 static struct answer wanted;
 static int listener = -1, agent_count, awaited_count, next_call, own_socket = -1;
 static bool *is_awaited; /* by number */
@@ -70,7 +70,7 @@ char *callback_expect(int number)
 
     is_awaited[number] = true;
     awaited_count++;
-    card_write(&card, text);
+    business_card_write(&card, text);
     return text_format("%d,%s", number, text);
 }
 
@@ -188,7 +188,7 @@ int callback_dial(char *ticket, int *socket)
     struct answer answer = {.number = htonl((uint32_t)strtol(strsep(&ticket, ","), NULL, 10))};
     struct addresses own;
 
-    if (!ticket || !card_parse(ticket, &card))
+    if (!ticket || !business_card_parse(ticket, &card))
         return FAIL(ERR_ARG, "--agent is for mpiexec's own use.");
     TRY(addresses_find_own(&own));
     addresses_rank(&card.addresses);

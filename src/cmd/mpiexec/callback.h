@@ -1,8 +1,8 @@
 /* An agent's connection to its parent over TCP, for launchers that do not carry its standard streams faithfully.
  *
- * The agent's command line has a ticket: the parent's card, as in docs/wire.md, and the agent's number. The parent
- * shows the card's name, and the agent answers with its secret. Other users can read a command line, so the agent also
- * proves that it is part of the job, with a variable that the scheduler passes on. */
+ * The agent's command line has a ticket: the parent's business card, as in docs/wire.md, and the agent's number. The
+ * parent shows the business card's name, and the agent answers with its secret. Other users can read a command line, so
+ * the agent also proves that it is part of the job, with a variable that the scheduler passes on. */
 #pragma once
 
 #include "base/compiler.h"

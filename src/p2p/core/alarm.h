@@ -1,5 +1,5 @@
-/* The timer that wakes the helper for work which no peer would ring it for. It is open only while the helper watches
- * the transports. */
+/* The timer that wakes the progress thread for work which no peer would ring it for. It is open only while the progress
+ * thread watches the transports. */
 #pragma once
 
 #include "base/compiler.h"

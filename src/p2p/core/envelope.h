@@ -25,8 +25,7 @@ static inline bool envelope_is_collective(struct envelope envelope)
     return channel >= CHANNEL_COLLECTIVE && channel <= CHANNEL_CREATION;
 }
 
-/* The tag of every blocking collective. MPI_Finalize has its own, so that it cannot stand in for one that was skipped.
- */
+/* MPI_Finalize has a tag of its own, so that it cannot stand in for a blocking collective that was skipped. */
 enum { TAG_BLOCKING, TAG_FINALIZING };
 
 /* Its receiver may be outside MPI, while other ranks wait on what follows this message. */

@@ -1,5 +1,6 @@
-/* Events for tools. One happens deep in the engine, perhaps on the helper, where no user's code may run; so it is only
- * recorded there, and a later wait or test of the application's hands the records over. None is on a fast path. */
+/* Events for tools. One happens deep in the engine, perhaps on the progress thread, where no user's code may run; so it
+ * is only recorded there, and a later wait or test of the application's hands the records over. None is on a fast
+ * path. */
 #pragma once
 
 #include "p2p/core/work.h"

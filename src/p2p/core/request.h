@@ -5,8 +5,8 @@
 #include "base/float_mode.h"
 #include "datatype/op.h"
 #include "p2p/core/envelope.h"
-#include "p2p/core/news.h"
 #include "p2p/core/team.h"
+#include "p2p/core/wakeup.h"
 
 /* The source in the status of a receive from no process. */
 enum { NOBODY = -2 };
@@ -47,11 +47,11 @@ enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_LOSS };
 /* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
 enum request_stage {
     STAGE_QUEUED,
-    STAGE_OFFERED,
+    STAGE_AWAITING_CTS,
     STAGE_CANCELLING,
     STAGE_MOVING,
-    STAGE_AWAITING_RECEIPT,
-    STAGE_PUSHING,
+    STAGE_AWAITING_FIN,
+    STAGE_PIPELINED,
     STAGE_IN_FABRIC
 };
 
@@ -81,17 +81,17 @@ struct request {
     /* A posted receive is in the matching queue. Otherwise `entry.order` serves the list that the request is on. */
     struct match_entry entry;
 
-    /* A send, or a receive that has matched an offer. */
+    /* A send, or a receive that has matched an RTS. */
     struct link *link;
     send_step *advance;
-    uint8_t mode;    /* an enum send_mode */
-    uint8_t welcome; /* an enum welcome */
+    uint8_t mode;     /* an enum send_mode */
+    uint8_t delivery; /* an enum delivery */
     uint32_t peer_id;
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;
     int64_t undecided_since;
-    size_t least_bytes;        /* for the owner of a receive, if it refuses a shorter message */
-    struct carriage *carriage; /* of a receive that the fabric matches */
+    size_t least_bytes;       /* for the owner of a receive, if it refuses a shorter message */
+    struct tagged_op *tagged; /* of a receive that the fabric matches */
 };
 
 extern struct table request_table;
@@ -172,7 +172,7 @@ INLINE void request_finish(struct request *request)
     else
         request->state = REQUEST_DONE;
     requests_finished++;
-    news_announce();
+    wakeup_announce();
 }
 
 /* A request to or from no process: one that is done, or a persistent one that is done as soon as started. */

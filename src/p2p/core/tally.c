@@ -29,7 +29,7 @@ static atomic_uint is_closing;
 __attribute__((no_sanitize("thread"))) static bool application_is_in_mpi(void)
 {
     return lock_held_by_favoured() || LOAD(progress.waiters) || LOAD(tally.unlocked_calls) ||
-           (engine_lock.by_mutex && !progress.on_helper);
+           (engine_lock.by_mutex && !progress.on_progress_thread);
 }
 
 static void *time_sample(void *unused)

@@ -113,7 +113,7 @@ const struct placement *team_placement(struct team *team)
 
 void team_place(struct team *team)
 {
-    team->crowded = node_is_crowded();
+    team->oversubscribed = node_is_oversubscribed();
     team->placed = job.node_count == 1 && !foreign_job_count;
 }
 

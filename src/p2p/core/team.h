@@ -64,14 +64,14 @@ struct team {
      * are those of `remote`, which equals `local` unless `inter`. */
     struct rank_map local, remote;
     bool inter;
-    bool crowded; /* this node's ranks outnumber their cores; the same on every rank of the node */
-    bool placed;  /* `placement` has been worked out */
+    bool oversubscribed; /* this node's ranks outnumber their cores; the same on every rank of the node */
+    bool placed;         /* `placement` has been worked out */
     struct placement *placement;
     /* For coll/. All zeros in a new team. */
     uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
     int blocking_tag;
     struct coll_cache *cache;
-    /* Frees the communicator after the last reference. It may run on the helper, so it calls no user's code. */
+    /* Frees the communicator after the last reference. It may run on any thread, so it calls no user's code. */
     void (*destroy)(struct team *team);
 };
 

@@ -20,13 +20,13 @@ void progress_note_collective(void)
 void task_queue(struct task *task)
 {
     list_append(&progress.tasks, &task->node);
-    progress_note_chore();
+    progress_note_deferred();
 }
 
 void task_queue_for_application(struct task *task)
 {
     list_append(&progress.application_tasks, &task->node);
-    news_announce();
+    wakeup_announce();
 }
 
 bool tasks_run(struct list *queue)

@@ -2,29 +2,28 @@
 #pragma once
 
 #include "base/list.h"
-#include "p2p/core/news.h"
+#include "p2p/core/wakeup.h"
 
 extern struct progress {
-    /* Something may wait for more than a frame: a busy link, an undecided rendezvous, a task, or an offloaded receive.
-     */
-    bool chores;
-    bool on_helper; /* Godwit's own thread holds the lock */
-    bool offloaded; /* it polls on a core of its own */
-    bool crowded;
+    /* There is a busy link, an undecided rendezvous, a task, or a receive that the fabric matches. */
+    bool has_deferred;
+    bool on_progress_thread; /* Godwit's own thread holds the lock */
+    bool offloaded;          /* it polls on a core of its own */
+    bool oversubscribed;
     atomic_int waiters;                    /* application threads inside a wait; changed under the lock */
     atomic_int collectives;                /* nonblocking ones under way; changed under the lock */
-    atomic_uint chore_passes;              /* a count that the helper reads */
+    atomic_uint deferred_passes;           /* a count that the progress thread reads */
     unsigned published;                    /* the enum work that peers last had word of */
     size_t transfers;                      /* long messages that have begun at this end, and not yet finished */
-    uint64_t orders_served;                /* one-sided operations, whose origins wait for nobody else */
+    uint64_t active_messages_served;       /* one-sided operations, whose origins wait for nobody else */
     uint64_t frames_sent, frames_received; /* nothing is in flight when a job has received as many as it has sent */
     struct list tasks, application_tasks;
 } progress;
 
-static inline void progress_note_chore(void)
+static inline void progress_note_deferred(void)
 {
-    progress.chores = true;
-    news_announce();
+    progress.has_deferred = true;
+    wakeup_announce();
 }
 
 /* A nonblocking collective has begun. */

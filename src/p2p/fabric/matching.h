@@ -13,5 +13,5 @@
 /* After the transports are open: becomes the matcher, if the settings ask for that. */
 int fabric_match_open(void);
 
-/* As unexpected_refuse_offers: messages that no receive matches are dropped, and senders wait for no ticket. */
+/* As unexpected_refuse_rts: messages that no receive matches are dropped, and senders wait for no ticket. */
 void fabric_match_drain(bool on);

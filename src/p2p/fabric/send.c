@@ -4,18 +4,18 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "p2p/fabric/carriage.h"
+#include "p2p/fabric/tagged_op.h"
 
 static size_t sends;
 static int64_t refused_since;
 
-static void send_settle(struct carriage *carriage)
+static void send_settle(struct tagged_op *tagged)
 {
-    struct request *send = carriage->request;
+    struct request *send = tagged->request;
 
-    if (carriage->travelling || !list_empty(&carriage->unmatched))
+    if (tagged->travelling || !list_empty(&tagged->unmatched))
         return;
-    carriage_free(carriage);
+    tagged_op_free(tagged);
     progress.transfers--;
     if (send)
         request_finish_empty(send);
@@ -23,20 +23,20 @@ static void send_settle(struct carriage *carriage)
 
 static void sent(struct fabric_op *op, const struct fabric_result *result)
 {
-    struct carriage *carriage = carriage_of(op);
+    struct tagged_op *tagged = tagged_op_of(op);
 
     if (result->outcome != FABRIC_DONE)
-        station_fail(connection_to(carriage->link->process), result->cause);
+        fabric_peer_fail(connection_to(tagged->link->process), result->cause);
     sends--;
     refused_since = 0;
-    carriage->travelling = false;
-    send_settle(carriage);
+    tagged->travelling = false;
+    send_settle(tagged);
 }
 
-static void stop_awaiting_ticket(struct carriage *carriage)
+static void stop_awaiting_ticket(struct tagged_op *tagged)
 {
-    list_detach(&carriage->unmatched);
-    send_settle(carriage);
+    list_detach(&tagged->unmatched);
+    send_settle(tagged);
 }
 
 void tickets_forgo(void)
@@ -44,17 +44,17 @@ void tickets_forgo(void)
     for (int process = 0; process < process_table.count; process++)
         if (process_table.links[process])
             LIST_EACH (node, &process_table.links[process]->unmatched)
-                stop_awaiting_ticket(CONTAINER_OF(node, struct carriage, unmatched));
+                stop_awaiting_ticket(CONTAINER_OF(node, struct tagged_op, unmatched));
 }
 
-void fabric_match_take_ticket(struct link *link, const struct control *head)
+void fabric_match_take_ticket(struct link *link, const struct control *header)
 {
     LIST_EACH (node, &link->unmatched) {
-        struct carriage *carriage = CONTAINER_OF(node, struct carriage, unmatched);
+        struct tagged_op *tagged = CONTAINER_OF(node, struct tagged_op, unmatched);
 
-        if (carriage->posting.op.data % TICKETS == head->id &&
-            envelope_equal(carriage->request->entry.envelope, head->envelope)) {
-            stop_awaiting_ticket(carriage);
+        if (tagged->posting.op.data % TICKETS == header->id &&
+            envelope_equal(tagged->request->entry.envelope, header->envelope)) {
+            stop_awaiting_ticket(tagged);
             return;
         }
     }
@@ -74,40 +74,40 @@ static bool has_room_to_send(void)
     return false;
 }
 
-static bool post_send(struct station *station, struct fabric_op *op)
+static bool post_send(struct fabric_peer *peer, struct fabric_op *op)
 {
     const char *cause = fabric.provider->post(op);
 
     if (cause && cause != FABRIC_BUSY)
-        station_fail(&station->connection, cause);
+        fabric_peer_fail(&peer->connection, cause);
     fabric_note_traffic();
-    station->written = true;
+    peer->written = true;
     return !cause;
 }
 
 /* A short standard send is complete once it is copied, as under library matching. */
-static bool post_carriage(struct station *station, struct request *send, struct fabric_op op)
+static bool post_tagged_op(struct fabric_peer *peer, struct request *send, struct fabric_op op)
 {
     bool is_short = send->mode == SEND_STANDARD && op.bytes <= eager_limit();
-    struct carriage *carriage = NEW(struct carriage);
+    struct tagged_op *tagged = NEW(struct tagged_op);
 
     if (is_short || !buffer_is_direct(send->data)) {
-        op.buffer = carriage->packed = memory_resize(NULL, 1, MAX(op.bytes, 1));
+        op.buffer = tagged->packed = memory_resize(NULL, 1, MAX(op.bytes, 1));
         buffer_read(send->data, 0, op.buffer, op.bytes);
     }
     op.verb = FABRIC_SEND;
     op.done = sent;
-    carriage->posting.op = op;
-    carriage->link = send->link;
-    carriage->travelling = true;
-    list_init(&carriage->unmatched);
-    if (!post_send(station, &carriage->posting.op)) {
-        carriage_free(carriage);
+    tagged->posting.op = op;
+    tagged->link = send->link;
+    tagged->travelling = true;
+    list_init(&tagged->unmatched);
+    if (!post_send(peer, &tagged->posting.op)) {
+        tagged_op_free(tagged);
         return false;
     }
     if (send->mode == SEND_SYNCHRONOUS && !fabric_draining)
-        list_append(&send->link->unmatched, &carriage->unmatched);
-    carriage->request = is_short ? NULL : send;
+        list_append(&send->link->unmatched, &tagged->unmatched);
+    tagged->request = is_short ? NULL : send;
     send->stage = is_short ? STAGE_QUEUED : STAGE_IN_FABRIC;
     progress.transfers++;
     sends++;
@@ -115,7 +115,7 @@ static bool post_carriage(struct station *station, struct request *send, struct 
 }
 
 /* Puts a send of the library's own in the backlog, in place of this one. */
-static bool post_empty(struct station *station, struct request *send, struct fabric_op op)
+static bool post_empty(struct fabric_peer *peer, struct request *send, struct fabric_op op)
 {
     static uint64_t latest;
 
@@ -124,7 +124,7 @@ static bool post_empty(struct station *station, struct request *send, struct fab
                     fabric.facts.message_limit, fabric.facts.name);
     op.data |= (latest++ % INT32_MAX + 1) << NUMBER_SHIFT;
     op.bytes = 0;
-    if (!post_send(station, &op))
+    if (!post_send(peer, &op))
         return false;
 
     struct address to = {send->link->process, envelope_beside(send->entry.envelope, op.data)};
@@ -136,15 +136,15 @@ static bool post_empty(struct station *station, struct request *send, struct fab
     return true;
 }
 
-static bool post_whole(struct station *station, struct request *send, struct fabric_op op)
+static bool post_whole(struct fabric_peer *peer, struct request *send, struct fabric_op op)
 {
     static uint32_t latest;
 
     if (send->mode == SEND_SYNCHRONOUS)
         op.data |= latest++ % (TICKETS - 1) + 1;
     if (send->mode == SEND_SYNCHRONOUS || !buffer_is_direct(send->data) || op.bytes > fabric.facts.inject_limit
-            ? !post_carriage(station, send, op)
-            : !post_send(station, &op))
+            ? !post_tagged_op(peer, send, op)
+            : !post_send(peer, &op))
         return false;
     link_count_message(send->link, op.bytes);
     stats.payload_bytes_sent += op.bytes;
@@ -154,21 +154,21 @@ static bool post_whole(struct station *station, struct request *send, struct fab
 
 bool fabric_match_send(struct request *send)
 {
-    struct station *station = station_to(send->link->process);
+    struct fabric_peer *peer = fabric_peer_to(send->link->process);
 
     /* A provider can match by source only once the receiver knows the address. */
-    if (!station_ready(station) || !has_room_to_send())
+    if (!fabric_peer_ready(peer) || !has_room_to_send())
         return false;
 
     struct fabric_op op = {.verb = FABRIC_INJECT,
-                           .peer = station->address,
+                           .peer = peer->address,
                            .tag = fabric_tag(send->entry.envelope),
                            .data = (uint32_t)send->entry.envelope.source << TICKET_BITS,
                            .has_data = true,
                            .buffer = buffer_start(send->data),
                            .bytes = buffer_bytes(send->data)};
 
-    if (!(op.bytes > fabric.facts.message_limit ? post_empty : post_whole)(station, send, op))
+    if (!(op.bytes > fabric.facts.message_limit ? post_empty : post_whole)(peer, send, op))
         return false;
     stats.packets_sent++;
     stats.header_bytes_sent += sizeof op.tag + sizeof op.data;

@@ -13,7 +13,7 @@ void budget_spend(struct link *link, size_t bytes)
     budget.spent += (int64_t)bytes;
     if (UNLIKELY(budget_is_overrun()) && list_empty(&link->throttling)) {
         list_append(&throttled_peers, &link->throttling);
-        outbox_add_note(link, (struct control){.kind = FRAME_THROTTLE}, false);
+        outbox_add_control(link, (struct control){.kind = FRAME_THROTTLE}, false);
         event_raise(EVENT_THROTTLE, link->process, budget.spent, 0);
     }
 }
@@ -23,7 +23,7 @@ OUT_OF_LINE void budget_resume_senders(void)
     budget.resumptions++;
     LIST_EACH (node, &throttled_peers) {
         list_detach(node);
-        outbox_add_note(CONTAINER_OF(node, struct link, throttling), (struct control){.kind = FRAME_RESUME}, false);
+        outbox_add_control(CONTAINER_OF(node, struct link, throttling), (struct control){.kind = FRAME_RESUME}, false);
     }
 }
 

@@ -1,5 +1,5 @@
 /* The budget for unexpected messages. Past it, each sender that adds to them is throttled: it withholds its data, and
- * sends only offers, until half the budget is free. progress/stall.h keeps that from being a deadlock. */
+ * sends only RTS frames, until half the budget is free. progress/stall.h keeps that from being a deadlock. */
 #pragma once
 
 #include "base/settings.h"

@@ -8,18 +8,18 @@ struct message {
     struct match_entry entry;
     union {
         struct link *link;
-        struct carriage *carriage; /* if the fabric holds it; its kind is then FRAME_MATCHED */
+        struct tagged_op *tagged; /* if the fabric holds it; its kind is then FRAME_MATCHED */
     };
-    struct control head; /* an offer; or else only its kind, FRAME_EAGER, and its length */
-    size_t held;         /* bytes of data here: all or none */
-    struct team *team;   /* referenced, once a matched probe has taken it from the queue; NULL until then */
-    struct offer *offer; /* NULL unless it is one */
+    struct control header;      /* an RTS; or else only its kind, FRAME_EAGER, and its length */
+    size_t held;                /* bytes of data here: all or none */
+    struct team *team;          /* referenced, once a matched probe has taken it from the queue; NULL until then */
+    struct unexpected_rts *rts; /* NULL unless it is one */
     _Alignas(max_align_t) uint8_t data[];
 };
 
 extern struct match_queue unexpected;
 
-void unexpected_add(struct link *link, struct envelope envelope, const struct control *head, struct body body);
+void unexpected_add(struct link *link, struct envelope envelope, const struct control *header, struct body body);
 
 /* The oldest that a receive would match, or NULL. */
 INLINE struct message *unexpected_find(struct envelope wanted)
@@ -30,15 +30,14 @@ INLINE struct message *unexpected_find(struct envelope wanted)
 }
 
 /* The two halves of unexpected_add, for data that arrives between them. */
-struct message *message_new(struct link *link, struct envelope envelope, const struct control *head, size_t bytes);
+struct message *message_new(struct link *link, struct envelope envelope, const struct control *header, size_t bytes);
 void unexpected_keep(struct message *message);
 
 /* For a message that is already out of the queue. */
 void unexpected_free(struct message *message);
 
-/* Gives an offer back, unless it has been matched. */
+/* Gives an RTS back, unless it has been matched. */
 void unexpected_cancel(struct link *link, uint32_t id);
 
-/* Gives back every offer of a user's message, now and until told not to, for a process that will post no more receives.
- */
-void unexpected_refuse_offers(bool refuse);
+/* Gives back every RTS of a user's message until told not to, for a process that will post no more receives. */
+void unexpected_refuse_rts(bool refuse);

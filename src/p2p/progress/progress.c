@@ -5,20 +5,20 @@
 #include "p2p/protocol/rendezvous.h"
 #include "p2p/wire/outbox.h"
 
-OUT_OF_LINE bool progress_do_chores(void)
+OUT_OF_LINE bool progress_run_deferred(void)
 {
     bool advanced = rendezvous_decide();
 
-    STORE(progress.chore_passes, LOAD(progress.chore_passes) + 1);
+    STORE(progress.deferred_passes, LOAD(progress.deferred_passes) + 1);
     advanced |= outbox_flush();
     advanced |= tasks_run(&progress.tasks);
-    progress.chores = rendezvous_undecided() || outbox_busy() || !list_empty(&progress.tasks) || matcher.receives;
+    progress.has_deferred = rendezvous_undecided() || outbox_busy() || !list_empty(&progress.tasks) || matcher.receives;
     if (!outbox_busy())
         presence_set_blocked(false);
     return advanced;
 }
 
-OUT_OF_LINE unsigned progress_publish_chores(unsigned work)
+OUT_OF_LINE unsigned progress_publish_deferred(unsigned work)
 {
     bool ready = outbox_await_room() || rendezvous_undecided() || !list_empty(&progress.tasks);
 

@@ -1,18 +1,18 @@
-/* One turn of the engine: take in frames, then do the chores. Waits, tests and the helper all call it. */
+/* One turn of the engine: take in frames, then do the deferred work. */
 #pragma once
 
 #include "base/lock.h"
 #include "p2p/protocol/receive.h"
 
-bool progress_do_chores(void);
-unsigned progress_publish_chores(unsigned work);
+bool progress_run_deferred(void);
+unsigned progress_publish_deferred(unsigned work);
 
 /* False if nothing advanced. */
 INLINE bool progress_poll(void)
 {
     bool advanced = transport_poll(receive_frame);
 
-    return UNLIKELY(progress.chores) ? progress_do_chores() || advanced : advanced;
+    return UNLIKELY(progress.has_deferred) ? progress_run_deferred() || advanced : advanced;
 }
 
 /* Leaves word of this process's work, for peers to see while it is away or asleep. */
@@ -20,8 +20,8 @@ INLINE unsigned progress_publish(void)
 {
     unsigned work = message_is_expected() || progress.transfers ? WORK_EXPECTED : 0;
 
-    if (UNLIKELY(progress.chores))
-        return progress_publish_chores(work);
+    if (UNLIKELY(progress.has_deferred))
+        return progress_publish_deferred(work);
     if (work != progress.published)
         presence_set_work(progress.published = work);
     return work;

@@ -55,9 +55,9 @@ static void budget_raise(void)
     if (memory_is_short)
         return;
     budget.rise = MAX(budget.spent + step - settings.unexpected_limit, 0);
-    while (offer_withheld() && !budget_is_overrun() && !memory_is_short)
-        memory_is_short = !fetch_begin(offer_withheld());
-    if (!offer_withheld())
+    while (rts_withheld() && !budget_is_overrun() && !memory_is_short)
+        memory_is_short = !fetch_begin(rts_withheld());
+    if (!rts_withheld())
         budget_resume_senders();
 }
 
@@ -65,7 +65,7 @@ void stall_review(const struct wait *wait, int64_t now)
 {
     uint64_t activity = progress.frames_received + requests_finished;
 
-    if (LIKELY(!offer_withheld())) {
+    if (LIKELY(!rts_withheld())) {
         stall.since = 0;
     } else if (!stall.since || budget.spent < stall.spent || budget.resumptions != stall.resumptions) {
         stall = (struct stall){now, budget.spent, now, activity, budget.resumptions};
@@ -82,10 +82,10 @@ void stall_review(const struct wait *wait, int64_t now)
 
 bool budget_may_rise(void)
 {
-    return offer_withheld() && !memory_is_short;
+    return rts_withheld() && !memory_is_short;
 }
 
 size_t budget_exhausted_at(void)
 {
-    return offer_withheld() && memory_is_short ? (size_t)budget.spent : 0;
+    return rts_withheld() && memory_is_short ? (size_t)budget.spent : 0;
 }

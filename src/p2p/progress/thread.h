@@ -4,18 +4,18 @@
 #include "base/compiler.h"
 
 /* Starts the thread that GODWIT_PROGRESS asks for, if any, and chooses how the engine is locked. */
-int helper_start(void);
+int progress_thread_start(void);
 
 /* Ends it, letting go of the lock meanwhile. */
-void helper_stop(void);
+void progress_thread_stop(void);
 
-/* For the helper's loops: */
+/* For the progress thread's loops: */
 
-bool helper_stopping(void);
+bool progress_thread_stopping(void);
 
 /* Takes the engine and advances what it can. False if that only took in messages, which could have waited. */
-bool helper_visit(void);
+bool progress_thread_visit(void);
 
 /* The loop for independent progress where the transports need watching. */
-int helper_prepare_watch(void);
-void *helper_watch(void *unused);
+int progress_thread_prepare_watch(void);
+void *progress_thread_watch(void *unused);

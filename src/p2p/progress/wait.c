@@ -1,5 +1,5 @@
 /* What a waiter does when polling has brought nothing. With several threads waiting, one watches the transports
- * and the others follow the news. */
+ * and the others wait for a wakeup. */
 #include "p2p/progress/wait.h"
 
 #include "base/clock.h"
@@ -14,12 +14,12 @@ enum {
     YIELD_AFTER = 30 * MICROSECOND,
     /* Waking takes some 50 microseconds, which is about 1% of a wait this long. */
     SLEEP_AFTER = 5 * MILLISECOND,
-    CROWDED_SLEEP_AFTER = MILLISECOND,
-    /* A peer that is away for less is not worth interrupting. Among a crowd it may just have lost its turn. */
-    PROD_AFTER = 20 * MICROSECOND,
-    CROWDED_PROD_AFTER = 200 * MICROSECOND,
+    OVERSUBSCRIBED_SLEEP_AFTER = MILLISECOND,
+    /* A peer that is away for less is not worth interrupting. On an oversubscribed node it may just lack a core. */
+    WAKE_PEERS_AFTER = 20 * MICROSECOND,
+    OVERSUBSCRIBED_WAKE_PEERS_AFTER = 200 * MICROSECOND,
     /* An absent rank can come by work at any time, and tell nobody; so even a sleeper looks again, ever more rarely. */
-    PROD_AT_LEAST_EVERY = 32 * MILLISECOND,
+    WAKE_PEERS_AT_LEAST_EVERY = 32 * MILLISECOND,
     TIME_SLICE = MILLISECOND,
     UNLOCKED_SPINS = 32,
     TESTS_BETWEEN_REVIEWS = 16,
@@ -56,9 +56,9 @@ void waits_watch_transports(bool on)
     watched = !on;
 }
 
-static int64_t prod_delay(void)
+static int64_t wake_peers_delay(void)
 {
-    return progress.crowded ? CROWDED_PROD_AFTER : PROD_AFTER;
+    return progress.oversubscribed ? OVERSUBSCRIBED_WAKE_PEERS_AFTER : WAKE_PEERS_AFTER;
 }
 
 /* Beside a task that computes, a sleeper gets the core back when it is woken, and a yielder only after a slice. */
@@ -66,36 +66,36 @@ static int64_t sleep_delay(const struct wait *wait)
 {
     if (wait->core_is_taken)
         return YIELD_AFTER / 2;
-    return progress.crowded ? CROWDED_SLEEP_AFTER : SLEEP_AFTER;
+    return progress.oversubscribed ? OVERSUBSCRIBED_SLEEP_AFTER : SLEEP_AFTER;
 }
 
-static void prod(const struct wait *wait, int64_t now)
+static void wake_peers(const struct wait *wait, int64_t now)
 {
     reminders_run(now);
     stall_review(wait, now);
     loss_review();
     progress_publish();
     rendezvous_press_cancels();
-    presence_ring_absent();
+    presence_wake_absent();
     if (wait_observer)
         wait_observer(wait, now);
 }
 
 static void follow(const struct wait *wait, int64_t now)
 {
-    unsigned edition = news_subscribe();
+    unsigned generation = wakeup_subscribe();
 
     lock_leave();
-    for (int spin = 0; spin < UNLOCKED_SPINS && LOAD(news.edition) == edition; spin++)
+    for (int spin = 0; spin < UNLOCKED_SPINS && LOAD(wakeup.generation) == generation; spin++)
         sched_yield();
-    news_sleep(edition, wait->prod_at - now);
+    wakeup_sleep(generation, wait->wake_peers_at - now);
     lock_enter();
 }
 
-static void spin_unlocked(unsigned edition)
+static void spin_unlocked(unsigned generation)
 {
-    for (int spin = 0; spin < (progress.crowded ? 1 : UNLOCKED_SPINS); spin++) {
-        if (presence_has_mail() || LOAD(news.edition) != edition)
+    for (int spin = 0; spin < (progress.oversubscribed ? 1 : UNLOCKED_SPINS); spin++) {
+        if (presence_has_mail() || LOAD(wakeup.generation) != generation)
             return;
         cpu_relax();
     }
@@ -104,16 +104,16 @@ static void spin_unlocked(unsigned edition)
 
 static void watch(struct wait *wait, int64_t now)
 {
-    unsigned edition = news_subscribe();
+    unsigned generation = wakeup_subscribe();
 
     watched = true;
     lock_leave();
     if (!wait->ready_to_sleep) {
-        spin_unlocked(edition);
-    } else if (presence_sleep(wait->prod_at - now)) {
+        spin_unlocked(generation);
+    } else if (presence_sleep(wait->wake_peers_at - now)) {
         /* Going back to sleep interrupts every core of the node, so first see whether more is coming. */
         wait->ready_to_sleep = false;
-        wait->sleep_at = clock_now() + CROWDED_SLEEP_AFTER;
+        wait->sleep_at = clock_now() + OVERSUBSCRIBED_SLEEP_AFTER;
     }
     lock_enter();
     watched = false;
@@ -138,7 +138,7 @@ static void pass_time(struct wait *wait, int64_t now)
         wait->ready_to_sleep = true;
     } else if (wait->ready_to_sleep || lock_contested()) {
         watch(wait, now);
-    } else if (progress.crowded || now - wait->quiet_since > YIELD_AFTER) {
+    } else if (progress.oversubscribed || now - wait->quiet_since > YIELD_AFTER) {
         sched_yield();
         wait->core_is_taken |= clock_now() - now > TIME_SLICE;
     } else {
@@ -161,13 +161,15 @@ OUT_OF_LINE void wait_review(struct wait *wait)
     int64_t now = clock_now();
 
     if (!wait->quiet_since || wait->advanced) {
-        wait->prod_at = wait->quiet_since ? MIN(wait->prod_at, now + prod_delay()) : now + prod_delay();
+        wait->wake_peers_at =
+            wait->quiet_since ? MIN(wait->wake_peers_at, now + wake_peers_delay()) : now + wake_peers_delay();
         wait->quiet_since = now;
         wait->sleep_at = now + sleep_delay(wait);
     }
-    if (now >= wait->prod_at) {
-        prod(wait, now);
-        wait->prod_at = now + MIN(MAX((now - wait->quiet_since) / 8, prod_delay()), PROD_AT_LEAST_EVERY);
+    if (now >= wait->wake_peers_at) {
+        wake_peers(wait, now);
+        wait->wake_peers_at =
+            now + MIN(MAX((now - wait->quiet_since) / 8, wake_peers_delay()), WAKE_PEERS_AT_LEAST_EVERY);
     }
     wait->turns = 0;
     if (!wait->advanced) {
@@ -184,30 +186,30 @@ OUT_OF_LINE void wait_review(struct wait *wait)
 
 static OUT_OF_LINE int review_tests(bool advanced)
 {
-    static int64_t previous, prod_at;
+    static int64_t previous, wake_peers_at;
     static int skipped;
     int64_t now = clock_now();
-    bool spinning = now - previous < PROD_AFTER;
+    bool spinning = now - previous < WAKE_PEERS_AFTER;
 
     previous = now;
-    if (!spinning || progress.crowded)
+    if (!spinning || progress.oversubscribed)
         transport_look_everywhere();
     presence_note_test(now);
-    if (now >= prod_at) {
-        prod(NULL, now);
-        prod_at = now + prod_delay();
+    if (now >= wake_peers_at) {
+        wake_peers(NULL, now);
+        wake_peers_at = now + wake_peers_delay();
     }
-    if (spinning && !advanced && (progress.crowded || lock_awaited() || tally.has_worker)) {
+    if (spinning && !advanced && (progress.oversubscribed || lock_awaited() || tally.has_worker)) {
         lock_leave();
         sched_yield();
         lock_enter();
         previous = clock_now();
     }
-    skipped = spinning && !progress.crowded ? MIN(skipped + 1, TESTS_BETWEEN_REVIEWS) : 0;
+    skipped = spinning && !progress.oversubscribed ? MIN(skipped + 1, TESTS_BETWEEN_REVIEWS) : 0;
     return skipped;
 }
 
-bool wait_glance(void)
+bool progress_test(void)
 {
     static int until_review;
 

@@ -1,4 +1,4 @@
-/* Waiting and testing. A wait spins, then yields, then sleeps; meanwhile it rings the helpers of absent peers. */
+/* Waiting and testing. A wait spins, yields, then sleeps; meanwhile it wakes the progress threads of absent peers. */
 #pragma once
 
 #include "base/lock.h"
@@ -18,8 +18,8 @@ struct wait {
     int turns; /* until the next review */
     bool advanced;
     bool ready_to_sleep;
-    bool core_is_taken;           /* a yield has cost a whole time slice */
-    int64_t quiet_since, prod_at; /* 0 until the first review, so that a short wait reads no clock */
+    bool core_is_taken;                 /* a yield has cost a whole time slice */
+    int64_t quiet_since, wake_peers_at; /* 0 until the first review, so that a short wait reads no clock */
     int64_t sleep_at;
     struct subject subject;
 };
@@ -56,14 +56,14 @@ INLINE void waiter_depart(void)
 
     STORE(progress.waiters, waiters);
     /* This thread may have been the one that watched for the others. */
-    news_announce();
+    wakeup_announce();
     presence_attend(waiters || progress.offloaded);
 }
 
 INLINE struct wait wait_begin(void)
 {
     waiter_arrive();
-    return (struct wait){.turns = UNLIKELY(progress.crowded || lock_contested()) ? 1 : TURNS_BETWEEN_REVIEWS};
+    return (struct wait){.turns = UNLIKELY(progress.oversubscribed || lock_contested()) ? 1 : TURNS_BETWEEN_REVIEWS};
 }
 
 INLINE void wait_turn(struct wait *wait)
@@ -101,4 +101,4 @@ INLINE void wait_for_request(const struct request *request)
 }
 
 /* The one turn of a test or a probe that does not block. False if nothing advanced. */
-bool wait_glance(void);
+bool progress_test(void);

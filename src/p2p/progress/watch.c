@@ -1,7 +1,7 @@
-/* Independent progress over a network. No peer can ring the helper from another node, so it watches the descriptors
- * itself. That costs nothing while they are quiet. When it is woken for traffic that the application is there to
- * take, or that could have waited, it looks away for a while, so busy traffic wakes it only every few milliseconds.
- * The application makes no system call for any of this. */
+/* Independent progress over a network. No peer can ring the progress thread from another node, so it watches the
+ * descriptors itself. That costs nothing while they are quiet. When it is woken for traffic that the application is
+ * there to take, or that could have waited, it looks away for a while, so busy traffic wakes it only every few
+ * milliseconds. The application makes no system call for any of this. */
 #include "base/clock.h"
 #include "base/lock.h"
 #include "p2p/core/alarm.h"
@@ -21,7 +21,7 @@ enum {
 
 static int alarm_descriptor;
 
-int helper_prepare_watch(void)
+int progress_thread_prepare_watch(void)
 {
     return alarm_open(&alarm_descriptor);
 }
@@ -32,7 +32,7 @@ struct duty {
     int64_t seen_since;
 };
 
-/* How long the helper has known the count to stand still. */
+/* How long the progress thread has known the count to stand still. */
 static int64_t neglect(struct duty *duty, unsigned count, int64_t now)
 {
     if (!duty->seen_since || count != duty->count)
@@ -47,11 +47,11 @@ static int64_t neglect_of_polls(int64_t now)
     return neglect(&polls, transport_polls(), now);
 }
 
-static int64_t neglect_of_chores(int64_t now)
+static int64_t neglect_of_deferred(int64_t now)
 {
-    static struct duty chores;
+    static struct duty has_deferred;
 
-    return neglect(&chores, LOAD(progress.chore_passes), now);
+    return neglect(&has_deferred, LOAD(progress.deferred_passes), now);
 }
 
 /* A call that holds the lock is mostly about to poll. But many never do, and a program may loop in those. */
@@ -67,7 +67,7 @@ static bool duty_is_due(int64_t now)
     bool due = deadline && deadline <= now;
 
     if (presence_work() & WORK_READY) {
-        due |= !application_will_act(neglect_of_chores(now));
+        due |= !application_will_act(neglect_of_deferred(now));
         alarm_set(now + PAUSE_LEAST);
     }
     if (deadline > now)
@@ -75,41 +75,41 @@ static bool duty_is_due(int64_t now)
     /* The rank that waits for a collective may be on another node, and then nobody here would ring. */
     if (atomic_load(&progress.collectives) && transport_has_node_peers()) {
         alarm_set(now + COLLECTIVE_TICK);
-        presence_ring_absent();
+        presence_wake_absent();
         due |= !application_will_act(neglect_of_polls(now)) && presence_has_urgent_work();
     }
     return due;
 }
 
 /* The network has something. True if the application is not about to take it, and it matters. */
-static bool traffic_needs_helper(int64_t now)
+static bool traffic_needs_thread(int64_t now)
 {
     int64_t neglected = neglect_of_polls(now);
 
     return !application_will_act(neglected) && (presence_work() || neglected > NEGLECT_LIMIT);
 }
 
-void *helper_watch(void *unused)
+void *progress_thread_watch(void *unused)
 {
-    enum { BELL, ALARM, TRAFFIC, WATCHED };
+    enum { DOORBELL, ALARM, TRAFFIC, WATCHED };
     int64_t pause = PAUSE_LEAST, resume_at = 0;
 
-    while (!helper_stopping()) {
+    while (!progress_thread_stopping()) {
         int64_t rest = resume_at - clock_now();
         struct timespec limit = clock_span(rest);
-        struct pollfd watched[WATCHED] = {{.fd = presence_helper_socket(), .events = POLLIN},
+        struct pollfd watched[WATCHED] = {{.fd = presence_thread_socket(), .events = POLLIN},
                                           {.fd = alarm_descriptor, .events = POLLIN},
                                           {.fd = rest > 0 ? -1 : transport_descriptor(), .events = POLLIN}};
 
         ppoll(watched, WATCHED, rest > 0 ? &limit : NULL, NULL);
 
         int64_t now = clock_now();
-        bool rung = watched[BELL].revents && presence_helper_rung(), traffic = watched[TRAFFIC].revents;
+        bool woken = watched[DOORBELL].revents && presence_thread_woken(), traffic = watched[TRAFFIC].revents;
         bool alarmed = watched[ALARM].revents && alarm_take() && duty_is_due(now);
-        bool worthwhile = (rung || alarmed || (traffic && traffic_needs_helper(now))) && helper_visit();
+        bool worthwhile = (woken || alarmed || (traffic && traffic_needs_thread(now))) && progress_thread_visit();
 
-        if (rung)
-            presence_helper_idle();
+        if (woken)
+            presence_thread_idle();
         if (traffic && !worthwhile) {
             pause = now - resume_at < pause ? MIN(2 * pause, PAUSE_MOST) : PAUSE_LEAST;
             resume_at = now + pause;

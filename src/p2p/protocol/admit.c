@@ -5,22 +5,21 @@
 #include "p2p/protocol/receive.h"
 #include "p2p/wire/link.h"
 
-static bool is_owed_receipt(const struct request *send)
+static bool is_owed_fin(const struct request *send)
 {
-    return send->stage == STAGE_AWAITING_RECEIPT ||
-           (send->stage == STAGE_MOVING && send->welcome == WELCOME_WITH_RECEIPT);
+    return send->stage == STAGE_AWAITING_FIN || (send->stage == STAGE_MOVING && send->delivery == DELIVERY_WITH_FIN);
 }
 
 /* The transfer that a frame is about, if it is under way with that process. */
-static const struct request *transfer_named(const struct control *head, int process, bool sending)
+static const struct request *transfer_named(const struct control *header, int process, bool sending)
 {
-    const struct request *request = table_find(&request_table, head->id);
+    const struct request *request = table_find(&request_table, header->id);
 
     if (!request || request->state != REQUEST_ACTIVE || request->sending != sending)
         return NULL;
 
-    bool expects = sending ? request->stage == STAGE_OFFERED || request->stage == STAGE_CANCELLING ||
-                                 (head->kind == FRAME_TAKEN && is_owed_receipt(request))
+    bool expects = sending ? request->stage == STAGE_AWAITING_CTS || request->stage == STAGE_CANCELLING ||
+                                 (header->kind == FRAME_FIN && is_owed_fin(request))
                            : request->stage == STAGE_MOVING;
 
     return expects && request->link->process == process ? request : NULL;
@@ -35,32 +34,32 @@ static bool admit_data(const struct request *receive, size_t bytes, void **place
     return true;
 }
 
-bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place)
+bool admit_frame(int process, const uint8_t *header, size_t header_bytes, size_t body_bytes, void **place)
 {
-    const struct control *control = (const struct control *)head;
+    const struct control *control = (const struct control *)header;
     const struct request *send;
 
-    if (*head <= FRAME_EAGER)
-        return head_bytes == header_bytes(*head) && body_bytes <= EAGER_LIMIT_MOST;
-    if (head_bytes != control_bytes(*head))
+    if (*header <= FRAME_EAGER)
+        return header_bytes == header_length(*header) && body_bytes <= EAGER_LIMIT_MOST;
+    if (header_bytes != control_bytes(*header))
         return false;
-    switch (*head) {
-    case FRAME_OFFER:
+    switch (*header) {
+    case FRAME_RTS:
         if (control->motive != MOTIVE_PLAIN)
             return !body_bytes && control->length <= PIPELINED_MOST;
         return !body_bytes || (body_bytes == control->length && body_bytes <= EAGER_LIMIT_MOST);
-    case FRAME_PUSHED:
+    case FRAME_PIPELINED:
         if (!body_bytes || body_bytes != control->length || body_bytes > PIPELINED_MOST)
             return false;
         *place = pipelined_place(link_to(process), control);
         return true;
     case FRAME_DATA:
         return admit_data(transfer_named(control, process, false), body_bytes, place);
-    case FRAME_ACCEPT:
+    case FRAME_CTS:
         send = transfer_named(control, process, true);
-        return !body_bytes && send && control->welcome <= WELCOME_WITH_RECEIPT && control->length &&
+        return !body_bytes && send && control->delivery <= DELIVERY_WITH_FIN && control->length &&
                control->length <= buffer_bytes(send->data);
-    case FRAME_TAKEN:
+    case FRAME_FIN:
     case FRAME_CANCELLED:
         return !body_bytes && transfer_named(control, process, true);
     case FRAME_CANCEL:

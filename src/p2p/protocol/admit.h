@@ -4,7 +4,7 @@
 #include "transport/frame.h"
 
 /* The `admit` of a frame_sink. */
-bool admit_frame(int process, const uint8_t *head, size_t head_bytes, size_t body_bytes, void **place);
+bool admit_frame(int process, const uint8_t *header, size_t header_bytes, size_t body_bytes, void **place);
 
 /* That, receive_frame and loss_hear. */
 extern const struct frame_sink frame_sink;

@@ -5,7 +5,7 @@ bool eager_send(struct request *send)
     struct link *link = send->link;
 
     if (!link_admits(link) ||
-        !eager_put(link, send->entry.envelope, send->data, buffer_bytes(send->data), HASTE_QUEUED))
+        !eager_put(link, send->entry.envelope, send->data, buffer_bytes(send->data), FLUSH_QUEUED))
         return false;
     if (envelope_is_urgent(send->entry.envelope))
         route_urge(&link->route);

@@ -5,17 +5,18 @@
 #include "p2p/wire/link.h"
 
 /* False if there is no room. */
-INLINE bool eager_put(struct link *link, struct envelope envelope, struct buffer data, size_t bytes, enum haste haste)
+INLINE bool eager_put(struct link *link, struct envelope envelope, struct buffer data, size_t bytes,
+                      enum flush_mode flush)
 {
     unsigned choice = header_choose(&link->sent, envelope);
-    size_t head_bytes = header_bytes(choice);
-    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+    size_t header_bytes = header_length(choice);
+    struct frame frame = route_reserve(&link->route, header_bytes, bytes);
 
-    if (UNLIKELY(!frame.head))
+    if (UNLIKELY(!frame.header))
         return false;
-    header_write(&link->sent, choice, envelope, frame.head);
+    header_write(&link->sent, choice, envelope, frame.header);
     buffer_read(data, 0, frame.body, bytes);
-    link_commit(link, frame, head_bytes, bytes, haste);
+    link_commit(link, frame, header_bytes, bytes, flush);
     link_count_message(link, bytes);
     return true;
 }

@@ -30,7 +30,7 @@ void loss_hear(int process, const char *explanation, bool holds_buffers)
     /* Every send now waits for an answer, so none that begins later can seem to succeed. */
     losses->link->throttled = true;
     losses->link->allowance = 0;
-    news_announce();
+    wakeup_announce();
 }
 
 static bool could_come_from(const struct team *team, struct envelope wanted, int process)
@@ -60,7 +60,7 @@ static bool waits_for(const struct request *request, const struct link *link)
         return false;
     if (request->sending)
         return request->link == link && request->stage != STAGE_QUEUED && request->stage != STAGE_MOVING &&
-               request->stage != STAGE_PUSHING;
+               request->stage != STAGE_PIPELINED;
     if (request->stage == STAGE_QUEUED)
         return request->kind == &receive_kind && could_come_from(request->team, request->entry.envelope, link->process);
     return request->stage == STAGE_MOVING ? request->link == link : request == link->arrival.receive;
@@ -83,7 +83,7 @@ static void request_fail(struct request *request)
     }
     if (request->stage == STAGE_QUEUED)
         match_remove(&posted, &request->entry);
-    else if (request->stage != STAGE_PUSHING)
+    else if (request->stage != STAGE_PIPELINED)
         progress.transfers--;
     request_finish_lost(request);
 }

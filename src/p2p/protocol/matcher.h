@@ -14,7 +14,7 @@ struct matcher_calls {
     /* Receives a message that a probe has taken. */
     void (*collect)(struct request *receive, struct message *message);
     /* A MATCHED frame. */
-    void (*take_ticket)(struct link *link, const struct control *head);
+    void (*take_ticket)(struct link *link, const struct control *header);
 };
 
 extern struct matcher {

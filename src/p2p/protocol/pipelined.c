@@ -11,14 +11,15 @@ bool pipelined_send(struct request *send)
     struct link *link = send->link;
 
     send->length = buffer_bytes(send->data);
-    send->welcome = WELCOME_LONG;
+    send->delivery = DELIVERY_LONG;
     while (send->moved < send->length) {
-        struct control head = {
-            .kind = send->moved ? FRAME_PIECE : FRAME_PUSHED, .length = send->length, .envelope = send->entry.envelope};
+        struct control header = {.kind = send->moved ? FRAME_PIECE : FRAME_PIPELINED,
+                                 .length = send->length,
+                                 .envelope = send->entry.envelope};
 
-        if (!link_admits(link) || !stream_put_piece(send, &head))
+        if (!link_admits(link) || !stream_put_piece(send, &header))
             return false;
-        send->stage = STAGE_PUSHING;
+        send->stage = STAGE_PIPELINED;
         send->advance = pipelined_send;
     }
     if (route_has_loan(&link->route))
@@ -29,26 +30,26 @@ bool pipelined_send(struct request *send)
     return true;
 }
 
-static void begin(struct link *link, const struct control *head, struct request *receive)
+static void begin(struct link *link, const struct control *header, struct request *receive)
 {
-    struct envelope envelope = head->envelope;
+    struct envelope envelope = header->envelope;
 
     progress.transfers++;
-    link->arrival = (struct arrival){.receive = receive, .length = head->length};
+    link->arrival = (struct arrival){.receive = receive, .length = header->length};
     if (receive) {
-        receive->stage = STAGE_PUSHING;
-        receive->length = receive_set_status(receive, envelope, head->length);
+        receive->stage = STAGE_PIPELINED;
+        receive->length = receive_set_status(receive, envelope, header->length);
     } else {
-        link->arrival.message =
-            message_new(link, envelope, &(struct control){.kind = FRAME_EAGER, .length = head->length}, head->length);
+        link->arrival.message = message_new(
+            link, envelope, &(struct control){.kind = FRAME_EAGER, .length = header->length}, header->length);
     }
 }
 
-void *pipelined_place(struct link *link, const struct control *head)
+void *pipelined_place(struct link *link, const struct control *header)
 {
-    struct request *receive = posted_claim_direct(head->envelope, head->length);
+    struct request *receive = posted_claim_direct(header->envelope, header->length);
 
-    begin(link, head, receive);
+    begin(link, header, receive);
     return receive ? receive->plain_start : (void *)link->arrival.message->data;
 }
 
@@ -71,14 +72,14 @@ static void end(struct arrival arrival)
     }
 }
 
-void pipelined_take_frame(struct link *link, const struct control *head, struct body body)
+void pipelined_take_frame(struct link *link, const struct control *header, struct body body)
 {
     struct arrival *arrival = &link->arrival;
 
     if (arrival->moved == arrival->length) {
-        struct envelope envelope = head->envelope;
+        struct envelope envelope = header->envelope;
 
-        begin(link, head, posted_claim(&envelope));
+        begin(link, header, posted_claim(&envelope));
     }
 
     struct request *receive = arrival->receive;

@@ -1,6 +1,6 @@
 /* Pipelined eager: a message of middling length goes ahead of its receive, since the round trip of a rendezvous would
- * add much to its time. It goes straight into a receive that is posted when its head arrives, and otherwise lands as an
- * unexpected one. It is one frame on a route that sends in place; on others PIECE frames follow the first. */
+ * add much to its time. It goes straight into a receive that is posted when its header arrives, and otherwise lands as
+ * an unexpected one. It is one frame on a route that sends in place; on others PIECE frames follow the first. */
 #pragma once
 
 #include "p2p/core/request.h"
@@ -9,8 +9,8 @@
 /* The send stays in its link's backlog until all has left. */
 send_step pipelined_send;
 
-/* When only the head has arrived: the place for the body. */
-void *pipelined_place(struct link *link, const struct control *head);
+/* When only the header has arrived: the place for the body. */
+void *pipelined_place(struct link *link, const struct control *header);
 
-/* PUSHED and PIECE. */
-void pipelined_take_frame(struct link *link, const struct control *head, struct body body);
+/* PIPELINED and PIECE. */
+void pipelined_take_frame(struct link *link, const struct control *header, struct body body);

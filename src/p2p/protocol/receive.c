@@ -80,18 +80,18 @@ OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelo
     request_finish(receive);
 }
 
-static void take_offer(struct request *receive, struct link *link, const struct control *offer, struct body body)
+static void take_rts(struct request *receive, struct link *link, const struct control *rts, struct body body)
 {
-    struct envelope envelope = offer->envelope;
+    struct envelope envelope = rts->envelope;
 
-    if (body.bytes < offer->length) {
-        receive_set_status(receive, envelope, offer->length);
-        rendezvous_receive(receive, link, offer);
+    if (body.bytes < rts->length) {
+        receive_set_status(receive, envelope, rts->length);
+        rendezvous_receive(receive, link, rts);
         return;
     }
-    outbox_add_note(link, (struct control){.kind = FRAME_TAKEN, .id = offer->id},
-                    envelope_is_urgent(receive->entry.envelope));
-    if (offer->motive == MOTIVE_LOSS)
+    outbox_add_control(link, (struct control){.kind = FRAME_FIN, .id = rts->id},
+                       envelope_is_urgent(receive->entry.envelope));
+    if (rts->motive == MOTIVE_LOSS)
         request_finish_lost(receive);
     else
         receive_take_whole(receive, &envelope, body);
@@ -111,53 +111,53 @@ struct message *receive_probe(const struct team *team, struct envelope wanted, b
 
 OUT_OF_LINE void receive_message(struct request *receive, struct message *message)
 {
-    if (message->head.kind == FRAME_MATCHED) {
+    if (message->header.kind == FRAME_MATCHED) {
         matcher.calls->collect(receive, message);
         return;
     }
-    if (message->offer && message->offer->fetched) {
-        fetch_deliver(message->offer, receive);
+    if (message->rts && message->rts->fetched) {
+        fetch_deliver(message->rts, receive);
         return;
     }
-    if (message->offer)
-        take_offer(receive, message->link, &message->head, body_of(message->data, message->held));
+    if (message->rts)
+        take_rts(receive, message->link, &message->header, body_of(message->data, message->held));
     else
         receive_take_whole(receive, &message->entry.envelope, body_of(message->data, message->held));
     unexpected_free(message);
 }
 
-static OUT_OF_LINE void take_control(struct link *link, const struct control *head, struct body body)
+static OUT_OF_LINE void take_control(struct link *link, const struct control *header, struct body body)
 {
     struct envelope envelope;
     struct request *receive;
 
-    switch (head->kind) {
-    case FRAME_OFFER:
-        envelope = head->envelope;
+    switch (header->kind) {
+    case FRAME_RTS:
+        envelope = header->envelope;
         receive = posted_claim(&envelope);
         if (receive)
-            take_offer(receive, link, head, body);
+            take_rts(receive, link, header, body);
         else
-            unexpected_add(link, envelope, head, body);
+            unexpected_add(link, envelope, header, body);
         break;
-    case FRAME_PUSHED:
+    case FRAME_PIPELINED:
     case FRAME_PIECE:
-        pipelined_take_frame(link, head, body);
+        pipelined_take_frame(link, header, body);
         break;
     case FRAME_CANCEL:
-        unexpected_cancel(link, head->id);
+        unexpected_cancel(link, header->id);
         break;
     case FRAME_MATCHED:
         if (matcher.calls)
-            matcher.calls->take_ticket(link, head);
+            matcher.calls->take_ticket(link, header);
         break;
     case FRAME_THROTTLE:
     case FRAME_RESUME:
-        link->throttled = head->kind == FRAME_THROTTLE;
+        link->throttled = header->kind == FRAME_THROTTLE;
         link->allowance = 0;
         break;
     default:
-        rendezvous_take_frame(head, body);
+        rendezvous_take_frame(header, body);
     }
 }
 
@@ -166,19 +166,19 @@ static OUT_OF_LINE void keep_eager(struct link *link, const struct envelope *env
     unexpected_add(link, *envelope, &(struct control){.kind = FRAME_EAGER, .length = body.bytes}, body);
 }
 
-inline __attribute__((always_inline)) bool receive_frame(int process, const uint8_t *head, struct body body)
+inline __attribute__((always_inline)) bool receive_frame(int process, const uint8_t *header, struct body body)
 {
     struct link *link = link_to(process);
 
     progress.frames_received++;
-    if (UNLIKELY(*head > FRAME_EAGER)) {
+    if (UNLIKELY(*header > FRAME_EAGER)) {
         uint64_t finished = requests_finished;
 
-        take_control(link, (const struct control *)head, body);
+        take_control(link, (const struct control *)header, body);
         return finished == requests_finished || message_is_expected();
     }
 
-    const struct envelope *envelope = header_read(&link->received, head);
+    const struct envelope *envelope = header_read(&link->received, header);
     struct request *receive = posted_claim(envelope);
 
     if (UNLIKELY(!receive)) {

@@ -12,8 +12,8 @@ enum {
     PATIENCE = 10 * MICROSECOND,
     /* Below this the system call costs more than frames do. */
     SINGLE_COPY_LEAST = 4 << 10,
-    /* Below this a copy takes less time than a receipt takes to cross a network. */
-    RECEIPT_LEAST = 256 << 10,
+    /* Below this a copy takes less time than a FIN takes to cross a network. */
+    FIN_LEAST = 256 << 10,
 };
 
 static struct list undecided = LIST_INIT(undecided), cancelling = LIST_INIT(cancelling);
@@ -29,22 +29,22 @@ static uint64_t address_for_single_copy(const struct request *request, size_t by
 bool rendezvous_send(struct request *send)
 {
     size_t bytes = buffer_bytes(send->data);
-    /* A short synchronous message needs only the answer, so its offer holds the data. */
+    /* A short synchronous message needs only the answer, so its RTS holds the data. */
     bool holds_data = bytes <= eager_limit() && !send->link->throttled;
-    struct control offer = {.kind = FRAME_OFFER,
-                            .id = send->id,
-                            .length = bytes,
-                            .address = address_for_single_copy(send, bytes),
-                            .envelope = send->entry.envelope,
-                            .motive = send->mode == SEND_LOSS     ? MOTIVE_LOSS
-                                      : send_could_go_ahead(send) ? MOTIVE_WITHHELD
-                                                                  : MOTIVE_PLAIN};
+    struct control rts = {.kind = FRAME_RTS,
+                          .id = send->id,
+                          .length = bytes,
+                          .address = address_for_single_copy(send, bytes),
+                          .envelope = send->entry.envelope,
+                          .motive = send->mode == SEND_LOSS     ? MOTIVE_LOSS
+                                    : send_could_go_ahead(send) ? MOTIVE_WITHHELD
+                                                                : MOTIVE_PLAIN};
 
-    if (!outbox_put_control(send->link, &offer, send->data, holds_data ? bytes : 0, true))
+    if (!outbox_put_control(send->link, &rts, send->data, holds_data ? bytes : 0, true))
         return false;
     link_count_message(send->link, bytes);
     list_remove(&send->entry.order);
-    send->stage = STAGE_OFFERED;
+    send->stage = STAGE_AWAITING_CTS;
     progress.transfers++;
     return true;
 }
@@ -60,39 +60,39 @@ void rendezvous_finish(struct request *request)
 /* Tells the peer that its side is over too. That is worth interrupting it for only if a collective waits behind. */
 static void finish_both(struct request *request)
 {
-    struct control head = {.kind = request->sending ? FRAME_WRITTEN : FRAME_TAKEN, .id = request->peer_id};
+    struct control header = {.kind = request->sending ? FRAME_WRITE_FIN : FRAME_FIN, .id = request->peer_id};
 
-    outbox_add_note(request->link, head, envelope_is_urgent(request->entry.envelope));
+    outbox_add_control(request->link, header, envelope_is_urgent(request->entry.envelope));
     rendezvous_finish(request);
 }
 
-static enum welcome welcome(const struct request *receive)
+static enum delivery delivery(const struct request *receive)
 {
     if (!receive->link->route.can.send_in_place || !receive->plain_room)
-        return WELCOME_SHORT;
-    return receive->length >= RECEIPT_LEAST ? WELCOME_WITH_RECEIPT : WELCOME_LONG;
+        return DELIVERY_SHORT;
+    return receive->length >= FIN_LEAST ? DELIVERY_WITH_FIN : DELIVERY_LONG;
 }
 
-static void go_by_frames(struct request *request)
+static void copy_by_frames(struct request *request)
 {
     if (request->sending) {
         request->advance = stream_send;
         outbox_add_stream(request);
         return;
     }
-    request->welcome = welcome(request);
+    request->delivery = delivery(request);
 
-    struct control accept = {.kind = FRAME_ACCEPT,
-                             .id = request->peer_id,
-                             .length = request->length,
-                             .address = address_for_single_copy(request, request->length),
-                             .receive_id = request->id,
-                             .welcome = request->welcome};
+    struct control cts = {.kind = FRAME_CTS,
+                          .id = request->peer_id,
+                          .length = request->length,
+                          .address = address_for_single_copy(request, request->length),
+                          .receive_id = request->id,
+                          .delivery = request->delivery};
 
-    outbox_add_note(request->link, accept, true);
+    outbox_add_control(request->link, cts, true);
 }
 
-static void go_alone(struct request *request)
+static void copy_singly(struct request *request)
 {
     struct route *route = &request->link->route;
     char *start = buffer_start(request->data);
@@ -102,23 +102,23 @@ static void go_alone(struct request *request)
         stats.single_copies++;
         finish_both(request);
     } else {
-        go_by_frames(request);
+        copy_by_frames(request);
     }
 }
 
-static void choose_way(struct request *request)
+static void choose_copy(struct request *request)
 {
     struct route *route = &request->link->route;
 
     request->stage = STAGE_MOVING;
     if (!request->peer_address || !address_for_single_copy(request, request->length) || !route_may_copy(route) ||
         route_attended(route)) {
-        go_by_frames(request);
+        copy_by_frames(request);
         return;
     }
     request->undecided_since = clock_now();
     list_append(&undecided, &request->entry.order);
-    progress_note_chore();
+    progress_note_deferred();
 }
 
 bool rendezvous_decide(void)
@@ -133,10 +133,10 @@ bool rendezvous_decide(void)
         struct request *request = request_of_node(node);
         bool attended = route_attended(&request->link->route);
 
-        if (!attended && !progress.on_helper && now - request->undecided_since < PATIENCE)
+        if (!attended && !progress.on_progress_thread && now - request->undecided_since < PATIENCE)
             continue;
         list_remove(node);
-        (attended ? go_by_frames : go_alone)(request);
+        (attended ? copy_by_frames : copy_singly)(request);
         decided = true;
     }
     return decided;
@@ -147,24 +147,24 @@ bool rendezvous_undecided(void)
     return !list_empty(&undecided);
 }
 
-void rendezvous_receive(struct request *receive, struct link *link, const struct control *offer)
+void rendezvous_receive(struct request *receive, struct link *link, const struct control *rts)
 {
     receive->link = link;
-    receive->peer_id = offer->id;
-    receive->peer_address = offer->address;
+    receive->peer_id = rts->id;
+    receive->peer_address = rts->address;
     receive->length = receive->status.bytes;
     receive->moved = 0;
     receive->stage = STAGE_MOVING;
     progress.transfers++;
     if (link->process == job.rank && !receive->combining) {
-        const struct request *send = table_find(&request_table, offer->id);
+        const struct request *send = table_find(&request_table, rts->id);
 
         buffer_copy(receive->data, send->data, receive->length);
         finish_both(receive);
     } else if (!receive->length) {
         finish_both(receive);
     } else {
-        choose_way(receive);
+        choose_copy(receive);
     }
 }
 
@@ -172,36 +172,36 @@ static void take_piece(struct request *receive, struct body body)
 {
     receive_store(receive, receive->moved, body);
     receive->moved += body.bytes;
-    if (receive->welcome == WELCOME_WITH_RECEIPT && receive->moved == receipted_bytes(receive))
-        outbox_add_note(receive->link, (struct control){.kind = FRAME_TAKEN, .id = receive->peer_id}, false);
+    if (receive->delivery == DELIVERY_WITH_FIN && receive->moved == bytes_under_fin(receive))
+        outbox_add_control(receive->link, (struct control){.kind = FRAME_FIN, .id = receive->peer_id}, false);
     if (receive->moved == receive->length)
         rendezvous_finish(receive);
 }
 
-void rendezvous_take_frame(const struct control *head, struct body body)
+void rendezvous_take_frame(const struct control *header, struct body body)
 {
-    struct request *request = table_find(&request_table, head->id);
+    struct request *request = table_find(&request_table, header->id);
 
     if (request->stage == STAGE_CANCELLING && !--request->link->cancels)
         list_remove(&request->link->cancelling);
-    switch (head->kind) {
+    switch (header->kind) {
     case FRAME_DATA:
         take_piece(request, body);
         break;
-    case FRAME_ACCEPT:
-        request->peer_id = head->receive_id;
-        request->peer_address = head->address;
-        request->welcome = head->welcome;
-        request->length = head->length;
-        choose_way(request);
+    case FRAME_CTS:
+        request->peer_id = header->receive_id;
+        request->peer_address = header->address;
+        request->delivery = header->delivery;
+        request->length = header->length;
+        choose_copy(request);
         break;
     case FRAME_CANCELLED:
         progress.transfers--;
         request_finish_cancelled(request);
         break;
     default:
-        if (request->sending && request->stage == STAGE_MOVING && request->welcome == WELCOME_WITH_RECEIPT)
-            request->welcome = WELCOME_LONG; /* the receipt has come before the tail has left */
+        if (request->sending && request->stage == STAGE_MOVING && request->delivery == DELIVERY_WITH_FIN)
+            request->delivery = DELIVERY_LONG; /* the FIN has come before the tail has left */
         else
             rendezvous_finish(request);
     }
@@ -212,11 +212,11 @@ void rendezvous_cancel(struct request *send)
     send->stage = STAGE_CANCELLING;
     if (!send->link->cancels++)
         list_append(&cancelling, &send->link->cancelling);
-    outbox_add_note(send->link, (struct control){.kind = FRAME_CANCEL, .id = send->id}, true);
+    outbox_add_control(send->link, (struct control){.kind = FRAME_CANCEL, .id = send->id}, true);
 }
 
 void rendezvous_press_cancels(void)
 {
     LIST_EACH (node, &cancelling)
-        route_knock(&CONTAINER_OF(node, struct link, cancelling)->route);
+        route_wake(&CONTAINER_OF(node, struct link, cancelling)->route);
 }

@@ -1,4 +1,4 @@
-/* Rendezvous, at both ends: the data moves once a receive has matched its offer. wire/header.h draws the exchange.
+/* Rendezvous, at both ends: the data moves once a receive has matched its RTS. wire/header.h draws the exchange.
  *
  * Two cores copy fastest together, by frames. But if one side is outside MPI, the other does better to make a single
  * copy by itself than to have the peer interrupted. So where the route allows that, a rendezvous whose peer is away
@@ -10,11 +10,11 @@
 
 send_step rendezvous_send;
 
-/* Begins a receive whose status is set, and which has matched an offer that held no data. */
-void rendezvous_receive(struct request *receive, struct link *link, const struct control *offer);
+/* Begins a receive whose status is set, and which has matched an RTS that held no data. */
+void rendezvous_receive(struct request *receive, struct link *link, const struct control *rts);
 
-/* ACCEPT, DATA, TAKEN, WRITTEN and CANCELLED. */
-void rendezvous_take_frame(const struct control *head, struct body body);
+/* CTS, DATA, FIN, WRITE_FIN and CANCELLED. */
+void rendezvous_take_frame(const struct control *header, struct body body);
 
 void rendezvous_finish(struct request *request);
 void rendezvous_cancel(struct request *send);

@@ -39,7 +39,7 @@ static bool fits_pipelined(const struct request *send)
     /* A message that could be copied does not wait, on loan, for the route to open or to have room. */
     if (route->can.send_in_place)
         return buffer_is_direct(send->data) && (bytes > eager_limit() || route_is_ready(route));
-    /* With no helper, what did not fit at once would wait for the sender, whereas a receiver can read a rendezvous. */
+    /* With no progress thread, what did not fit would wait for the sender, but a receiver can read a rendezvous. */
     return settings.progress != PROGRESS_MANUAL || bytes <= eager_limit();
 }
 

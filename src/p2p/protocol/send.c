@@ -13,7 +13,7 @@ static void cancel(struct request *send)
     if (send->stage == STAGE_QUEUED) {
         list_remove(&send->entry.order);
         request_finish_cancelled(send);
-    } else if (send->stage == STAGE_OFFERED) {
+    } else if (send->stage == STAGE_AWAITING_CTS) {
         rendezvous_cancel(send);
     }
 }

@@ -23,22 +23,22 @@ INLINE struct address address_in(const struct team *team, enum channel channel, 
 enum { MESSAGE_OVERHEAD = 192 };
 
 /* A standard send, if it can complete here and now. */
-INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data, enum haste haste)
+INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buffer data, enum flush_mode flush)
 {
     size_t bytes = buffer_bytes(data);
 
     if (UNLIKELY(bytes >= always_eager_below || link->allowance <= 0))
         return false;
     link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
-    return eager_put(link, envelope, data, bytes, haste);
+    return eager_put(link, envelope, data, bytes, flush);
 }
 
 /* The same for a message that its receiver should act on even while it is outside MPI. */
-INLINE bool send_urgently(struct address to, struct buffer data, enum haste haste)
+INLINE bool send_urgently(struct address to, struct buffer data, enum flush_mode flush)
 {
     struct link *link = link_to(to.process);
 
-    if (!send_at_once(link, to.envelope, data, haste))
+    if (!send_at_once(link, to.envelope, data, flush))
         return false;
     route_urge(&link->route);
     return true;
@@ -53,9 +53,9 @@ struct request *send_post(struct team *team, struct address to, struct buffer da
 
 /* It may return request_sent. */
 INLINE struct request *send_begin(struct team *team, struct address to, struct buffer data, enum send_mode mode,
-                                  enum haste haste)
+                                  enum flush_mode flush)
 {
-    if (LIKELY(mode == SEND_STANDARD && send_at_once(link_to(to.process), to.envelope, data, haste)))
+    if (LIKELY(mode == SEND_STANDARD && send_at_once(link_to(to.process), to.envelope, data, flush)))
         return &request_sent;
     return send_post(team, to, data, mode);
 }

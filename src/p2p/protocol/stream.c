@@ -14,14 +14,14 @@ static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *bod
     uint8_t packed[PAGE_BYTES];
 
     if (buffer_is_direct(data)) {
-        copy_past_caches(body, buffer_start(data) + offset, bytes);
+        copy_nontemporal(body, buffer_start(data) + offset, bytes);
     } else {
         for (size_t at = 0; at < bytes; at += sizeof packed) {
             buffer_pack(data, offset + at, packed, MIN(bytes - at, sizeof packed));
-            copy_past_caches(body + at, packed, MIN(bytes - at, sizeof packed));
+            copy_nontemporal(body + at, packed, MIN(bytes - at, sizeof packed));
         }
     }
-    copy_past_caches_end();
+    copy_nontemporal_end();
 }
 
 static bool lends(const struct request *send)
@@ -29,31 +29,31 @@ static bool lends(const struct request *send)
     return send->link->route.can.send_in_place && buffer_is_direct(send->data);
 }
 
-static bool gets_receipt(const struct request *send)
+static bool gets_fin(const struct request *send)
 {
-    return send->welcome == WELCOME_WITH_RECEIPT;
+    return send->delivery == DELIVERY_WITH_FIN;
 }
 
-/* How much of what is still to be sent the receipt will be for. */
-static size_t bytes_to_receipt(const struct request *send)
+/* How much of what is still to be sent the FIN will be for. */
+static size_t bytes_to_fin(const struct request *send)
 {
-    return gets_receipt(send) ? receipted_bytes(send) - MIN(send->moved, receipted_bytes(send)) : 0;
+    return gets_fin(send) ? bytes_under_fin(send) - MIN(send->moved, bytes_under_fin(send)) : 0;
 }
 
 /* Reserves a frame for the next piece of a stream, and fills in its body. */
-static struct frame fill_piece(struct link *link, const struct request *send, size_t head_bytes, size_t bytes)
+static struct frame fill_piece(struct link *link, const struct request *send, size_t header_bytes, size_t bytes)
 {
     const char *from = address_add(buffer_start(send->data), (int64_t)send->moved);
 
     if (lends(send))
-        return route_lend(&link->route, head_bytes, from, bytes,
-                          bytes_to_receipt(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT);
+        return route_lend(&link->route, header_bytes, from, bytes,
+                          bytes_to_fin(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT);
 
-    struct frame frame = route_reserve(&link->route, head_bytes, bytes);
+    struct frame frame = route_reserve(&link->route, header_bytes, bytes);
 
-    if (!frame.head)
+    if (!frame.header)
         return frame;
-    if (bytes >= PAGE_BYTES && route_bypasses_caches(&link->route, frame, bytes))
+    if (bytes >= PAGE_BYTES && route_prefers_nontemporal(&link->route, frame, bytes))
         load_for_remote_core(send->data, send->moved, frame.body, bytes);
     else if (buffer_is_direct(send->data))
         copy_piece(frame.body, from, bytes, send->length);
@@ -66,21 +66,21 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
 static size_t piece_bytes(const struct request *send)
 {
     if (send->link->route.can.send_in_place)
-        return lends(send) && send->welcome != WELCOME_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
+        return lends(send) && send->delivery != DELIVERY_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
     return send->length <= 8 * (size_t)SHORT_PIECE ? SHORT_PIECE : FRAME_BODY_LIMIT;
 }
 
-bool stream_put_piece(struct request *send, const struct control *head)
+bool stream_put_piece(struct request *send, const struct control *header)
 {
     struct link *link = send->link;
-    size_t left = bytes_to_receipt(send) ? bytes_to_receipt(send) : send->length - send->moved;
-    size_t head_bytes = control_bytes(head->kind), bytes = MIN(left, piece_bytes(send));
-    struct frame frame = fill_piece(link, send, head_bytes, bytes);
+    size_t left = bytes_to_fin(send) ? bytes_to_fin(send) : send->length - send->moved;
+    size_t header_bytes = control_bytes(header->kind), bytes = MIN(left, piece_bytes(send));
+    struct frame frame = fill_piece(link, send, header_bytes, bytes);
 
-    if (!frame.head)
+    if (!frame.header)
         return false;
-    memcpy(frame.head, head, head_bytes);
-    link_commit(link, frame, head_bytes, bytes, HASTE_NOW);
+    memcpy(frame.header, header, header_bytes);
+    link_commit(link, frame, header_bytes, bytes, FLUSH_NOW);
     if (envelope_is_urgent(send->entry.envelope))
         route_urge(&link->route);
     send->moved += bytes;
@@ -103,8 +103,8 @@ bool stream_send(struct request *send)
     if (route_is_stalled(&link->route))
         return false;
     list_remove(&send->entry.order);
-    if (gets_receipt(send))
-        send->stage = STAGE_AWAITING_RECEIPT;
+    if (gets_fin(send))
+        send->stage = STAGE_AWAITING_FIN;
     else
         rendezvous_finish(send);
     return true;

@@ -68,16 +68,16 @@ static void hold(struct link *link)
     }
 }
 
-OUT_OF_LINE void coalesce_frame(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes)
+OUT_OF_LINE void coalesce_frame(struct link *link, uint8_t kind, enum flush_mode flush, size_t body_bytes)
 {
-    stats.internode_messages_sent += link->on_other_node && (kind <= FRAME_OFFER || kind == FRAME_PUSHED);
-    /* With no helper, nobody would keep the deadline. */
-    if (haste == HASTE_BURST && settings.progress == PROGRESS_MANUAL)
-        haste = HASTE_NOW;
-    if (haste == HASTE_NOW || settings.coalesce == SETTING_OFF || body_bytes > HELD_MESSAGE_LIMIT)
+    stats.internode_messages_sent += link->on_other_node && (kind <= FRAME_RTS || kind == FRAME_PIPELINED);
+    /* With no progress thread, nobody would keep the deadline. */
+    if (flush == FLUSH_BURST && settings.progress == PROGRESS_MANUAL)
+        flush = FLUSH_NOW;
+    if (flush == FLUSH_NOW || settings.coalesce == SETTING_OFF || body_bytes > HELD_MESSAGE_LIMIT)
         coalesce_push(link);
-    else if (route_unsent(&link->route) >= HELD_BYTES_LIMIT || (haste == HASTE_BURST && list_empty(&link->burst)))
+    else if (route_unsent(&link->route) >= HELD_BYTES_LIMIT || (flush == FLUSH_BURST && list_empty(&link->burst)))
         begin_burst(link);
-    else if (haste == HASTE_BURST)
+    else if (flush == FLUSH_BURST)
         hold(link);
 }

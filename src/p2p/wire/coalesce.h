@@ -3,8 +3,8 @@
  *
  * A message on a quiet link leaves at once. A nonblocking send that closely follows another on its link is held, and
  * leaves with the rest of that burst: at the next wait, test or blocking call, when enough has gathered, or at a
- * deadline that the helper keeps, so with no helper nothing is held. What has queued behind a stalled route
- * leaves together too. */
+ * deadline that the progress thread keeps, so with no progress thread nothing is held. What has queued behind a stalled
+ * route leaves together too. */
 #pragma once
 
 #include "base/atomic.h"
@@ -13,22 +13,22 @@
 struct link;
 
 /* How long a frame may stay before it leaves. */
-enum haste {
-    HASTE_NOW,
-    HASTE_BURST,  /* a nonblocking send */
-    HASTE_QUEUED, /* its writer goes on to others, and then calls coalesce_push */
+enum flush_mode {
+    FLUSH_NOW,
+    FLUSH_BURST,  /* a nonblocking send */
+    FLUSH_QUEUED, /* its writer goes on to others, and then calls coalesce_push */
 };
 
 extern struct coalescing {
     bool bursting;
-    _Atomic int64_t deadline; /* of the oldest frame held, or 0; the helper reads it */
+    _Atomic int64_t deadline; /* of the oldest frame held, or 0; the progress thread reads it */
 } coalescing;
 
 /* False if the next frame would share a write with an earlier one, and that is forbidden. */
 bool coalesce_admits(const struct link *link);
 
 /* Follows each frame written on a route that coalesces. */
-void coalesce_frame(struct link *link, uint8_t kind, enum haste haste, size_t body_bytes);
+void coalesce_frame(struct link *link, uint8_t kind, enum flush_mode flush, size_t body_bytes);
 
 void coalesce_push(struct link *link);
 void coalesce_push_all(void);

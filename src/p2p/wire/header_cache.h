@@ -16,7 +16,7 @@ struct header_cache {
     uint8_t victim;
 };
 
-/* The first byte of the head for this envelope. It changes nothing, since the frame may yet be refused. */
+/* The first byte of the header for this envelope. It changes nothing, since the frame may yet be refused. */
 INLINE unsigned header_choose(const struct header_cache *cache, struct envelope envelope)
 {
     unsigned choice = FRAME_EAGER;
@@ -37,7 +37,7 @@ INLINE unsigned header_choose(const struct header_cache *cache, struct envelope 
     return choice;
 }
 
-INLINE size_t header_bytes(unsigned choice)
+INLINE size_t header_length(unsigned choice)
 {
     return LIKELY(choice < FRAME_EAGER_NEW_TAG) ? 1
            : choice < FRAME_EAGER               ? 1 + sizeof(int32_t)
@@ -51,32 +51,32 @@ INLINE void header_remember(struct header_cache *cache, struct envelope envelope
     cache->slots[cache->latest] = envelope;
 }
 
-INLINE void header_write(struct header_cache *cache, unsigned choice, struct envelope envelope, uint8_t *head)
+INLINE void header_write(struct header_cache *cache, unsigned choice, struct envelope envelope, uint8_t *header)
 {
     if (LIKELY(choice < FRAME_EAGER_NEW_TAG)) {
         cache->latest = (uint8_t)choice;
         stats.header_cache_hits++;
     } else {
         if (choice < FRAME_EAGER)
-            memcpy(head + 1, &envelope.tag, sizeof envelope.tag);
+            memcpy(header + 1, &envelope.tag, sizeof envelope.tag);
         else
-            memcpy(head + 1, &envelope, sizeof envelope);
+            memcpy(header + 1, &envelope, sizeof envelope);
         header_remember(cache, envelope);
     }
-    *head = (uint8_t)choice;
+    *header = (uint8_t)choice;
 }
 
-INLINE const struct envelope *header_read(struct header_cache *cache, const uint8_t *head)
+INLINE const struct envelope *header_read(struct header_cache *cache, const uint8_t *header)
 {
-    if (LIKELY(*head < FRAME_EAGER_NEW_TAG))
-        return &cache->slots[*head];
+    if (LIKELY(*header < FRAME_EAGER_NEW_TAG))
+        return &cache->slots[*header];
 
-    struct envelope envelope = cache->slots[*head % HEADER_SLOTS];
+    struct envelope envelope = cache->slots[*header % HEADER_SLOTS];
 
-    if (*head < FRAME_EAGER)
-        memcpy(&envelope.tag, head + 1, sizeof envelope.tag);
+    if (*header < FRAME_EAGER)
+        memcpy(&envelope.tag, header + 1, sizeof envelope.tag);
     else
-        memcpy(&envelope, head + 1, sizeof envelope);
+        memcpy(&envelope, header + 1, sizeof envelope);
     header_remember(cache, envelope);
     return &cache->slots[cache->latest];
 }

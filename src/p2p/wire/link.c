@@ -27,7 +27,7 @@ OUT_OF_LINE struct link *link_open(int process)
     link->process = process;
     link->on_other_node = boot_node(process) != boot_node(job.rank);
     route_open(&link->route, process);
-    list_init(&link->notes);
+    list_init(&link->controls);
     list_init(&link->backlog);
     list_init(&link->streams);
     list_init(&link->busy);

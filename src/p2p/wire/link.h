@@ -8,7 +8,7 @@
 #include "p2p/wire/header_cache.h"
 #include "transport/transport.h"
 
-/* A pushed message, for push.c. It is under way while `moved` is short of `length`. */
+/* A pipelined message. It is under way while `moved` is short of `length`. */
 struct arrival {
     struct request *receive; /* or else */
     struct message *message;
@@ -23,11 +23,11 @@ struct link {
     struct header_cache sent, received;
 
     /* What waits for room, in the order in which it gets it. */
-    struct list notes;   /* control frames */
-    struct list backlog; /* sends whose envelope has yet to leave */
-    struct list streams; /* sends whose offer was accepted */
-    size_t streamed;     /* of those, in this turn */
-    struct list busy;    /* on the list of links that have any of those */
+    struct list controls; /* control frames */
+    struct list backlog;  /* sends whose envelope has yet to leave */
+    struct list streams;  /* sends whose RTS was accepted */
+    size_t streamed;      /* of those, in this turn */
+    struct list busy;     /* on the list of links that have any of those */
 
     struct arrival arrival;
     struct list unmatched; /* synchronous sends that the fabric has yet to match */
@@ -41,7 +41,7 @@ struct link {
     bool on_other_node;
     bool throttled;
     struct list throttling; /* on the list of links whose peer was told to hold back */
-    size_t withheld;        /* unexpected offers from the peer that withhold their data */
+    size_t withheld;        /* unexpected RTS frames from the peer that withhold their data */
     struct list cancelling; /* on the list of links that have any cancels unanswered */
     size_t cancels;
 };
@@ -70,16 +70,17 @@ INLINE bool link_admits(const struct link *link)
     return LIKELY(!link->route.can.coalesce) || coalesce_admits(link);
 }
 
-INLINE void link_commit(struct link *link, struct frame frame, size_t head_bytes, size_t body_bytes, enum haste haste)
+INLINE void link_commit(struct link *link, struct frame frame, size_t header_bytes, size_t body_bytes,
+                        enum flush_mode flush)
 {
     if (UNLIKELY(link->route.can.coalesce)) {
-        coalesce_frame(link, *frame.head, haste, body_bytes);
+        coalesce_frame(link, *frame.header, flush, body_bytes);
     } else {
         route_commit(&link->route, frame);
         stats.packets_sent++;
     }
     progress.frames_sent++;
-    stats.header_bytes_sent += head_bytes;
+    stats.header_bytes_sent += header_bytes;
     stats.payload_bytes_sent += body_bytes;
 }
 

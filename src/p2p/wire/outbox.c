@@ -2,38 +2,38 @@
 
 #include "base/memory.h"
 
-struct note {
+struct queued_control {
     struct list node;
-    struct control head;
+    struct control header;
     bool urgent;
 };
 
 static struct list busy_links = LIST_INIT(busy_links);
 
-bool outbox_put_control(struct link *link, const struct control *head, struct buffer data, size_t bytes, bool urgent)
+bool outbox_put_control(struct link *link, const struct control *header, struct buffer data, size_t bytes, bool urgent)
 {
-    size_t head_bytes = control_bytes(head->kind);
-    struct frame frame = link_admits(link) ? route_reserve(&link->route, head_bytes, bytes) : (struct frame){0};
+    size_t header_bytes = control_bytes(header->kind);
+    struct frame frame = link_admits(link) ? route_reserve(&link->route, header_bytes, bytes) : (struct frame){0};
 
-    if (!frame.head)
+    if (!frame.header)
         return false;
     buffer_read(data, 0, frame.body, bytes);
-    memcpy(frame.head, head, head_bytes);
-    link_commit(link, frame, head_bytes, bytes, HASTE_QUEUED);
+    memcpy(frame.header, header, header_bytes);
+    link_commit(link, frame, header_bytes, bytes, FLUSH_QUEUED);
     if (urgent)
         route_urge(&link->route);
     return true;
 }
 
-static bool flush_notes(struct link *link)
+static bool flush_controls(struct link *link)
 {
-    LIST_EACH (node, &link->notes) {
-        struct note *note = CONTAINER_OF(node, struct note, node);
+    LIST_EACH (node, &link->controls) {
+        struct queued_control *queued = CONTAINER_OF(node, struct queued_control, node);
 
-        if (!outbox_put_control(link, &note->head, buffer_of_bytes(NULL, 0), 0, note->urgent))
+        if (!outbox_put_control(link, &queued->header, buffer_of_bytes(NULL, 0), 0, queued->urgent))
             return false;
         list_remove(node);
-        free(note);
+        free(queued);
     }
     return true;
 }
@@ -49,7 +49,7 @@ static bool flush_sends(struct list *sends)
 /* True if all has left that must stay in order. */
 static bool flush_in_order(struct link *link)
 {
-    bool all = flush_notes(link) && flush_sends(&link->backlog);
+    bool all = flush_controls(link) && flush_sends(&link->backlog);
 
     if (link->route.can.coalesce)
         coalesce_push(link);
@@ -62,20 +62,21 @@ void outbox_keep_busy(struct link *link)
         link->allowance = 0;
     if (list_empty(&link->busy))
         list_append(&busy_links, &link->busy);
-    progress_note_chore();
+    progress_note_deferred();
 }
 
-void outbox_add_note(struct link *link, struct control head, bool urgent)
+void outbox_add_control(struct link *link, struct control header, bool urgent)
 {
-    if (list_empty(&link->notes) && outbox_put_control(link, &head, buffer_of_bytes(NULL, 0), 0, urgent)) {
+    if (list_empty(&link->controls) && outbox_put_control(link, &header, buffer_of_bytes(NULL, 0), 0, urgent)) {
         if (link->route.can.coalesce)
             coalesce_push(link);
         return;
     }
 
-    struct note *note = memory_copy(&(struct note){.head = head, .urgent = urgent}, sizeof *note);
+    struct queued_control *queued =
+        memory_copy(&(struct queued_control){.header = header, .urgent = urgent}, sizeof *queued);
 
-    list_append(&link->notes, &note->node);
+    list_append(&link->controls, &queued->node);
     outbox_keep_busy(link);
 }
 

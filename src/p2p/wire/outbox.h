@@ -5,17 +5,17 @@
 #include "p2p/wire/link.h"
 
 /* Writes a frame whose body is the first `bytes` of `data`. False if there is no room. */
-bool outbox_put_control(struct link *link, const struct control *head, struct buffer data, size_t bytes, bool urgent);
+bool outbox_put_control(struct link *link, const struct control *header, struct buffer data, size_t bytes, bool urgent);
 
 /* Nothing that must stay in order waits on the link. */
 static inline bool outbox_in_order(const struct link *link)
 {
-    return list_empty(&link->notes) && list_empty(&link->backlog);
+    return list_empty(&link->controls) && list_empty(&link->backlog);
 }
 
 /* Each of these writes what it can at once and never polls, so a frame's handler may call them. A send
  * goes on by its `advance`. */
-void outbox_add_note(struct link *link, struct control head, bool urgent);
+void outbox_add_control(struct link *link, struct control header, bool urgent);
 void outbox_add_send(struct request *send);
 void outbox_add_stream(struct request *send);
 

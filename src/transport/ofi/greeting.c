@@ -25,8 +25,8 @@ struct greeting {
     uint8_t address[FABRIC_ADDRESS_LIMIT];
 };
 
-/* As text, a card is the provider, the host and the address in hexadecimal, joined by commas. */
-struct card {
+/* As text, a business card is the provider, the host and the address in hexadecimal, joined by commas. */
+struct business_card {
     char text[BOOT_VALUE_LIMIT], *provider, *host;
     uint8_t address[FABRIC_ADDRESS_LIMIT];
 };
@@ -38,7 +38,7 @@ static const char key[] = FABRIC_CARD_KEY;
 static char suspicion[128];
 static int64_t check_at;
 
-int greetings_write_card(char *text, size_t capacity)
+int greetings_write_business_card(char *text, size_t capacity)
 {
     char host[HOST_NAME_MAX + 1] = "", address[2 * FABRIC_ADDRESS_LIMIT + 1];
 
@@ -53,16 +53,16 @@ int greetings_publish(void)
 {
     char text[BOOT_VALUE_LIMIT];
 
-    greetings_write_card(text, sizeof text);
+    greetings_write_business_card(text, sizeof text);
     return boot_put(key, text);
 }
 
-static void card_fetch(const struct connection *connection, struct card *card)
+static void business_card_fetch(const struct connection *connection, struct business_card *card)
 {
     char *digits = card->text;
 
-    *card = (struct card){0};
-    connection_fetch_card(connection, key, card->text);
+    *card = (struct business_card){0};
+    connection_fetch_business_card(connection, key, card->text);
     card->provider = strsep(&digits, ",");
     card->host = strsep(&digits, ",");
     if (!digits)
@@ -82,92 +82,92 @@ static bool has_unreadable_page(struct iovec memory)
 }
 
 /* Given a bad buffer, a provider may blame the peer, or try for ever. */
-static void check_lent_body(const struct station *station)
+static void check_lent_body(const struct fabric_peer *peer)
 {
-    if (station->body_announced && has_unreadable_page(station->connection.lent))
-        connection_fail_for_buffer(&station->connection, true);
+    if (peer->body_announced && has_unreadable_page(peer->connection.lent))
+        connection_fail_for_buffer(&peer->connection, true);
 }
 
-void station_fail(struct connection *connection, const char *cause)
+void fabric_peer_fail(struct connection *connection, const char *cause)
 {
-    const struct station *station = station_of(connection);
-    struct card card = {.host = "this host"};
+    const struct fabric_peer *peer = fabric_peer_of(connection);
+    struct business_card card = {.host = "this host"};
     char host[BOOT_VALUE_LIMIT + FABRIC_NAME_LIMIT + 8], advice[512];
 
-    check_lent_body(station);
-    if (station->receiving_body && strstr(cause, strerror(EFAULT)))
+    check_lent_body(peer);
+    if (peer->receiving_body && strstr(cause, strerror(EFAULT)))
         connection_fail_for_buffer(connection, false);
     if (connection->process != job.rank)
-        card_fetch(connection, &card);
+        business_card_fetch(connection, &card);
     snprintf(host, sizeof host, "%s over %s", card.host, fabric.facts.name);
     snprintf(advice, sizeof advice, "%s. Check that rank, its host and the fabric between the two.", cause);
-    connection_lose(connection, station->sending_body || station->receiving_body, host, advice);
+    connection_lose(connection, peer->sending_body || peer->receiving_body, host, advice);
 }
 
-static void learn_address(struct station *station, const void *address)
+static void learn_address(struct fabric_peer *peer, const void *address)
 {
-    const char *cause = fabric.provider->insert(address, &station->address);
+    const char *cause = fabric.provider->insert(address, &peer->address);
 
     if (cause)
         error_fatal("%s refuses the address of rank %d: %s. Check the fabric.", fabric.facts.name,
-                    station->connection.process, cause);
+                    peer->connection.process, cause);
 }
 
-uint64_t station_address(struct station *station)
+uint64_t fabric_peer_address(struct fabric_peer *peer)
 {
-    if (LIKELY(station->address != FABRIC_ANYONE))
-        return station->address;
-    if (station->connection.process == job.rank) {
-        learn_address(station, fabric.facts.address);
-        return station->address;
+    if (LIKELY(peer->address != FABRIC_ANYONE))
+        return peer->address;
+    if (peer->connection.process == job.rank) {
+        learn_address(peer, fabric.facts.address);
+        return peer->address;
     }
 
-    struct card card;
+    struct business_card card;
 
-    card_fetch(&station->connection, &card);
+    business_card_fetch(&peer->connection, &card);
     if (strcmp(card.provider, fabric.label) != 0)
         error_fatal(
             "the provider is %s here, but %s for rank %d on %s. Name one that both have in GODWIT_OFI_PROVIDER.",
-            fabric.label, card.provider, station->connection.process, card.host);
-    learn_address(station, card.address);
-    return station->address;
+            fabric.label, card.provider, peer->connection.process, card.host);
+    learn_address(peer, card.address);
+    return peer->address;
 }
 
-static void ask(struct station *station)
+static void ask(struct fabric_peer *peer)
 {
-    station->owes_question = true;
-    station->written = false;
-    station->asked_at = clock_now();
-    packets_push(&station->connection);
+    peer->owes_question = true;
+    peer->written = false;
+    peer->asked_at = clock_now();
+    packets_push(&peer->connection);
 }
 
-bool station_ready(struct station *station)
+bool fabric_peer_ready(struct fabric_peer *peer)
 {
-    if (LIKELY(station->introduced))
+    if (LIKELY(peer->introduced))
         return true;
-    if (!station->asked_at) {
-        ask(station);
-    } else if (station->connection.process >= job.size && clock_now() - station->greeted_at > ASK_AGAIN_AFTER) {
-        station->owes_question = true;
+    if (!peer->asked_at) {
+        ask(peer);
+    } else if (peer->connection.process >= job.size && clock_now() - peer->greeted_at > ASK_AGAIN_AFTER) {
+        peer->owes_question = true;
     }
     return false;
 }
 
-static bool greet(struct station *station, enum packet_kind kind)
+static bool greet(struct fabric_peer *peer, enum packet_kind kind)
 {
     struct greeting greeting = {
-        process_name(job.rank), (uint32_t)station->connection.process, settings.progress != PROGRESS_MANUAL, {0}};
+        process_name(job.rank), (uint32_t)peer->connection.process, settings.progress != PROGRESS_MANUAL, {0}};
 
     memcpy(greeting.address, fabric.facts.address, fabric.facts.address_bytes);
-    station->greeted_at = clock_now();
-    return packet_send(station, packet_tag(kind, 0, 0), &greeting, sizeof greeting, true);
+    peer->greeted_at = clock_now();
+    return packet_send(peer, packet_tag(kind, 0, 0), &greeting, sizeof greeting, true);
 }
 
-bool greetings_flush(struct station *station)
+bool greetings_flush(struct fabric_peer *peer)
 {
-    station->owes_answer = station->owes_answer && !greet(station, PACKET_ANSWER);
-    station->owes_question = station->owes_question && !greet(station, PACKET_QUESTION);
-    return !station->owes_answer && !station->owes_question;
+    peer->owes_answer = peer->owes_answer && !greet(peer, PACKET_ANSWER);
+    peer->owes_question = peer->owes_question && !greet(peer, PACKET_QUESTION);
+    return !peer->owes_answer && !peer->owes_question;
 }
 
 void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
@@ -181,17 +181,17 @@ void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
     if (process < 0 || connection_to(process)->gone)
         return;
 
-    struct station *station = station_to(process);
+    struct fabric_peer *peer = fabric_peer_to(process);
 
-    if (station->address == FABRIC_ANYONE)
-        learn_address(station, greeting.address);
-    station->alias = greeting.alias;
-    station->attentive = greeting.attentive;
+    if (peer->address == FABRIC_ANYONE)
+        learn_address(peer, greeting.address);
+    peer->alias = greeting.alias;
+    peer->attentive = greeting.attentive;
     /* Messages that the fabric matches bypass the connection, and their sender too must hear that this one leaves. */
-    station->introduced = station->connection.used = true;
-    station->owes_answer |= kind == PACKET_QUESTION;
-    station->asked_at = 0;
-    packets_push(&station->connection);
+    peer->introduced = peer->connection.used = true;
+    peer->owes_answer |= kind == PACKET_QUESTION;
+    peer->asked_at = 0;
+    packets_push(&peer->connection);
 }
 
 void greetings_check(int64_t now)
@@ -202,18 +202,18 @@ void greetings_check(int64_t now)
         return;
     check_at = now + timeout / 8;
     LIST_EACH (node, &connections) {
-        struct station *station = CONTAINER_OF(node, struct station, connection.all);
+        struct fabric_peer *peer = CONTAINER_OF(node, struct fabric_peer, connection.all);
         /* With no thread of its own, a process may rightly leave a question, or its answer, unread for any time. */
-        bool punctual = settings.progress != PROGRESS_MANUAL && (station->attentive || !station->introduced);
+        bool punctual = settings.progress != PROGRESS_MANUAL && (peer->attentive || !peer->introduced);
 
-        check_lent_body(station);
-        if (station->connection.decoder.ended)
-            station->asked_at = 0;
-        else if (!station->asked_at && station->written)
-            ask(station);
-        else if (station->asked_at && punctual && now - station->asked_at > timeout)
-            station_fail(&station->connection,
-                         *suspicion ? suspicion : "it has been silent for longer than GODWIT_LINK_TIMEOUT");
+        check_lent_body(peer);
+        if (peer->connection.decoder.ended)
+            peer->asked_at = 0;
+        else if (!peer->asked_at && peer->written)
+            ask(peer);
+        else if (peer->asked_at && punctual && now - peer->asked_at > timeout)
+            fabric_peer_fail(&peer->connection,
+                             *suspicion ? suspicion : "it has been silent for longer than GODWIT_LINK_TIMEOUT");
     }
 }
 
@@ -221,6 +221,6 @@ void greetings_suspect_all(const char *cause)
 {
     snprintf(suspicion, sizeof suspicion, "%s", cause);
     LIST_EACH (node, &connections)
-        CONTAINER_OF(node, struct station, connection.all)->written = true;
+        CONTAINER_OF(node, struct fabric_peer, connection.all)->written = true;
     check_at = 0;
 }

@@ -163,12 +163,12 @@ static int descriptor(void)
 
 const struct network fabric_network = {
     .name = fabric.label,
-    .connection_bytes = sizeof(struct station),
+    .connection_bytes = sizeof(struct fabric_peer),
     .listen = listen_on_fabric,
-    .card = greetings_write_card,
+    .card = greetings_write_business_card,
     .close = close_all,
     .poll = poll_fabric,
     .push = packets_push,
-    .fail = station_fail,
+    .fail = fabric_peer_fail,
     .descriptor = descriptor,
 };

@@ -1,7 +1,7 @@
 /* For the files of this folder. A tag of Godwit's own holds, from its second bit up, these fields. */
 #pragma once
 
-#include "transport/ofi/station.h"
+#include "transport/ofi/fabric_peer.h"
 
 enum packet_kind {
     PACKET_BODY = 1, /* a lent body, received in place; all the others go to buffers that are always posted */
@@ -26,7 +26,7 @@ static inline uint64_t packet_tag(enum packet_kind kind, unsigned serial, uint32
 }
 
 /* False if the provider is busy. A tracked packet counts as in flight until the provider has delivered it. */
-bool packet_send(struct station *station, uint64_t tag, const void *bytes, size_t count, bool tracked);
+bool packet_send(struct fabric_peer *peer, uint64_t tag, const void *bytes, size_t count, bool tracked);
 
 void packets_push(struct connection *connection);
 void packets_take(uint64_t tag, const void *bytes, size_t count);
@@ -37,11 +37,11 @@ bool packets_waiting(void);
 
 /* greeting.c: */
 
-int greetings_write_card(char *text, size_t capacity);
+int greetings_write_business_card(char *text, size_t capacity);
 int greetings_publish(void);
 
 /* Sends the question or the answer that is owed. False if the provider is busy. */
-bool greetings_flush(struct station *station);
+bool greetings_flush(struct fabric_peer *peer);
 void greeting_take(enum packet_kind kind, const void *bytes, size_t count);
 
 /* Asks after peers that have been written to, and gives up one that is silent. */

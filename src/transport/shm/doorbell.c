@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-int bell_open(struct bell *bell, int *end)
+int doorbell_open(struct doorbell *doorbell, int *end)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
@@ -20,7 +20,7 @@ int bell_open(struct bell *bell, int *end)
     if (*end < 0 || bind(*end, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
         getsockname(*end, (struct sockaddr *)&address, &size) != 0)
         return FAIL(ERR_OTHER, "cannot make a socket to be woken by: %s. Check ulimit -n.", strerror(errno));
-    memcpy(bell->socket_name, address.sun_path + 1, sizeof bell->socket_name - 1);
+    memcpy(doorbell->socket_name, address.sun_path + 1, sizeof doorbell->socket_name - 1);
     return OK;
 }
 
@@ -29,29 +29,29 @@ static bool ring_from(int end, const struct sockaddr_un *address, socklen_t size
     return TEMP_FAILURE_RETRY(sendto(end, "", 1, MSG_NOSIGNAL, (const struct sockaddr *)address, size)) >= 0;
 }
 
-void bell_ring(struct bell *bell, int end)
+void doorbell_ring(struct doorbell *doorbell, int end)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strlen(bell->socket_name);
+    size_t length = strlen(doorbell->socket_name);
 
     if (!length) {
-        futex_wake(&bell->word);
+        futex_wake(&doorbell->word);
         return;
     }
-    memcpy(address.sun_path + 1, bell->socket_name, length);
+    memcpy(address.sun_path + 1, doorbell->socket_name, length);
 
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
     if (end >= 0 && (ring_from(end, &address, size) || errno != EAGAIN))
         return;
-    /* Unheard rings count against the socket that sent them, whichever bells they wait at. A fresh one is refused only
-     * by a bell that is full, and so readable. */
+    /* Unheard rings count against the socket that sent them, whichever doorbells they wait at. A fresh one is refused
+     * only by a doorbell that is full, and so readable. */
     end = AVOIDING_STDIO(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     ring_from(end, &address, size);
     close(end);
 }
 
-void bell_clear(int end)
+void doorbell_clear(int end)
 {
     char ring;
 

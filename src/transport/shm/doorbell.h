@@ -5,16 +5,16 @@
 #include "base/atomic.h"
 #include "base/compiler.h"
 
-struct bell {
+struct doorbell {
     atomic_uint word;
     char socket_name[8]; /* empty for a futex */
 };
 
-/* Gives one of this process's bells a socket, which polls readable once it is rung. */
-int bell_open(struct bell *bell, int *end);
+/* Gives one of this process's doorbells a socket, which polls readable once it is rung. */
+int doorbell_open(struct doorbell *doorbell, int *end);
 
 /* After changing the word. `end` is any socket of the ringer's own, or -1 if it has none. */
-void bell_ring(struct bell *bell, int end);
+void doorbell_ring(struct doorbell *doorbell, int end);
 
 /* Forgets past rings. Look at the word afterwards. */
-void bell_clear(int end);
+void doorbell_clear(int end);

@@ -42,7 +42,8 @@ static OUT_OF_LINE bool take_long(struct inlet *inlet, const struct cell *cell, 
     for (size_t line = 0; line < MIN(cell->body_bytes, MEDIUM_BODY / 2); line += CACHE_LINE)
         __builtin_prefetch(body + line);
 
-    bool takes_lines = cpu_profile.takes_read_lines && cell->body_bytes >= TAKEN_LEAST && !cell->content[CELL_UNCACHED];
+    bool takes_lines =
+        cpu_profile.takes_read_lines && cell->body_bytes >= TAKEN_LEAST && !cell->content[CELL_NONTEMPORAL];
     bool more =
         deliver(process, cell->content, (struct body){body, cell->body_bytes, takes_lines ? BODY_TAKE_LINES : 0});
 
@@ -63,14 +64,14 @@ static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler
     bool more = true;
 
     do {
-        size_t head_bytes = cell->head_bytes, body_bytes = cell->body_bytes;
+        size_t header_bytes = cell->header_bytes, body_bytes = cell->body_bytes;
         int process = LIKELY(inlet->process >= 0) ? inlet->process : segment->mailboxes[cell->sender].process;
 
-        if (UNLIKELY(!cell_holds_body(head_bytes, body_bytes))) {
+        if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes))) {
             more = take_long(inlet, cell, process, deliver);
             budget -= (int)(body_bytes / (RING_BYTES / RING_CELLS));
-        } else if (LIKELY(head_bytes)) {
-            more = deliver(process, cell->content, body_of(cell->content + head_bytes, body_bytes));
+        } else if (LIKELY(header_bytes)) {
+            more = deliver(process, cell->content, body_of(cell->content + header_bytes, body_bytes));
         } else if (cell->content[0] <= OWN_RINGS) {
             inlet_open(cell->content[0], process);
         }
@@ -101,8 +102,8 @@ bool shm_poll(frame_handler *deliver)
         }
     }
     fence_light();
-    if (UNLIKELY(LOAD(own_mailbox->knocks))) {
-        presence_answer_knocks();
+    if (UNLIKELY(LOAD(own_mailbox->wake_requests))) {
+        presence_serve_wake_requests();
         arrived = true;
     }
     if (UNLIKELY(route_to_make_ready) && !arrived)

@@ -1,10 +1,10 @@
 /* A ring carries frames to one reader, in order, from one writer or from many.
  *
- * Each frame takes one cell, a cache line that holds its stamp, its head and, if it fits, its body. The reader
+ * Each frame takes one cell, a cache line that holds its stamp, its header and, if it fits, its body. The reader
  * polls the stamp of the next cell, so a short frame crosses between cores in a single line. A longer body goes
  * to the ring's body area, aligned; both ends work out its place from the lengths, so no offset is sent.
  *
- *   cells   [ stamp | lengths | head, body ][ stamp | lengths | head ][ ...
+ *   cells   [ stamp | lengths | header, body ][ stamp | lengths | header ][ ...
  *   bodies                                  [ body ............ ][ ...
  *
  * A writer reads `consumed` only when it has nearly used up the room that it last saw there. */
@@ -22,7 +22,7 @@ struct cell {
     _Atomic uint16_t stamp; /* the count of frames up to this one; written last */
     uint16_t body_bytes;
     uint16_t sender; /* its mailbox's index; set in the shared ring only */
-    uint8_t head_bytes;
+    uint8_t header_bytes;
     uint8_t content[CELL_ROOM];
 };
 
@@ -30,8 +30,8 @@ _Static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is a cache line");
 
 /* Where the body is not in the cell, these bytes of the content are flags. */
 enum {
-    CELL_REWOUND = CELL_ROOM - 1,  /* it lies at the start of the area, with the rest of the last lap skipped */
-    CELL_UNCACHED = CELL_ROOM - 2, /* it was written past the caches */
+    CELL_REWOUND = CELL_ROOM - 1,     /* it lies at the start of the area, with the rest of the last lap skipped */
+    CELL_NONTEMPORAL = CELL_ROOM - 2, /* it was written with non-temporal stores */
 };
 
 /* Counts since the ring began, which wrap. */
@@ -53,15 +53,15 @@ struct ring {
     _Alignas(PAGE_BYTES / 2) atomic_uint beacon;
 };
 
-INLINE bool cell_holds_body(size_t head_bytes, size_t body_bytes)
+INLINE bool cell_holds_body(size_t header_bytes, size_t body_bytes)
 {
-    return head_bytes + body_bytes <= CELL_ROOM;
+    return header_bytes + body_bytes <= CELL_ROOM;
 }
 
 /* Moves the line of a cell that holds no frame into this core's cache, and out of every other. */
 INLINE void cell_take_line(struct cell *cell)
 {
-    *(volatile uint8_t *)&cell->head_bytes = 0;
+    *(volatile uint8_t *)&cell->header_bytes = 0;
 }
 
 /* The first position, from `bytes` on, that is the start of the body area. */

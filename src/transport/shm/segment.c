@@ -119,9 +119,9 @@ int segment_cpu_count(void)
     return cpus;
 }
 
-bool node_is_crowded(void)
+bool node_is_oversubscribed(void)
 {
-    bool machine_crowded = job.node_count > 1 && job.machine_size > get_nprocs();
+    bool machine_oversubscribed = job.node_count > 1 && job.machine_size > get_nprocs();
 
-    return machine_crowded || job.local_size > MIN(segment_cpu_count(), segment->cpu_quota);
+    return machine_oversubscribed || job.local_size > MIN(segment_cpu_count(), segment->cpu_quota);
 }

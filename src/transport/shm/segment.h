@@ -12,8 +12,8 @@ enum { SHARED_RING = 0, OWN_RINGS = 16 };
 
 struct mailbox {
     /* Read by every sender after each frame, and by the owner at each poll; rarely written. */
-    _Alignas(SHARING_DISTANCE) struct bell asleep;
-    atomic_uint knocks;
+    _Alignas(SHARING_DISTANCE) struct doorbell asleep;
+    atomic_uint wake_requests;
     atomic_uint rings_taken;
     atomic_bool closed;
     int process;
@@ -25,7 +25,7 @@ struct mailbox {
     _Alignas(SHARING_DISTANCE) atomic_uint attending;
     atomic_uint work;
     atomic_uint blocked;
-    struct bell helper;
+    struct doorbell progress_thread;
     _Atomic int64_t tested_at;
 
     struct ring rings[1 + OWN_RINGS];

@@ -135,10 +135,10 @@ static bool claim_shared(struct route *route, uint32_t span, struct ring_positio
     }
 }
 
-static struct frame reserve(struct route *route, size_t head_bytes, size_t body_bytes)
+static struct frame reserve(struct route *route, size_t header_bytes, size_t body_bytes)
 {
     struct ring_position start = route->next, end;
-    uint32_t span = cell_holds_body(head_bytes, body_bytes) ? 0 : (uint32_t)round_up(body_bytes, CACHE_LINE);
+    uint32_t span = cell_holds_body(header_bytes, body_bytes) ? 0 : (uint32_t)round_up(body_bytes, CACHE_LINE);
     bool shared = route_is_shared(route);
 
     if (shared ? !claim_shared(route, span, &start, &end) : !find_room(route, start, span, &end)) {
@@ -158,19 +158,19 @@ static struct frame reserve(struct route *route, size_t head_bytes, size_t body_
 
     cell->body_bytes = (uint16_t)body_bytes;
     cell->sender = (uint16_t)job.local_rank;
-    cell->head_bytes = (uint8_t)head_bytes;
-    cell->content[CELL_UNCACHED] = false;
+    cell->header_bytes = (uint8_t)header_bytes;
+    cell->content[CELL_NONTEMPORAL] = false;
     cell->content[CELL_REWOUND] = end.bytes - start.bytes != span;
     return (struct frame){cell->content,
-                          span ? route->ring->bodies + (end.bytes - span) % RING_BYTES : cell->content + head_bytes};
+                          span ? route->ring->bodies + (end.bytes - span) % RING_BYTES : cell->content + header_bytes};
 }
 
-/* The reader learns of the new ring from a frame with no head, the last through the shared ring, so order holds. */
+/* The reader learns of the new ring from a frame with no header, the last through the shared ring, so order holds. */
 static void move_to_own_ring(struct route *route)
 {
     struct frame notice = reserve(route, 0, 1);
 
-    if (!notice.head)
+    if (!notice.header)
         return;
 
     unsigned index = 1 + atomic_fetch_add(&route->mailbox->rings_taken, 1);
@@ -184,16 +184,16 @@ static void move_to_own_ring(struct route *route)
     }
 }
 
-OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t head_bytes, size_t body_bytes)
+OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes)
 {
     if (route->connection)
-        return connection_reserve(route->connection, head_bytes, body_bytes);
+        return connection_reserve(route->connection, header_bytes, body_bytes);
     if (route_is_shared(route) && LOAD(route->mailbox->rings_taken) < OWN_RINGS) {
         route->traffic += 1 + (uint32_t)(body_bytes >> 10);
         if (route->traffic >= TRAFFIC_FOR_OWN_RING)
             move_to_own_ring(route);
     }
-    return reserve(route, head_bytes, body_bytes);
+    return reserve(route, header_bytes, body_bytes);
 }
 
 /* Virtual machines hide which cores share a cache, and move them, so this goes by the clock. */
@@ -218,14 +218,14 @@ static void gauge_distance(struct route *route)
     route->ungauged = 0;
 }
 
-bool route_bypasses_caches(struct route *route, struct frame frame, size_t body_bytes)
+bool route_prefers_nontemporal(struct route *route, struct frame frame, size_t body_bytes)
 {
     if (route->connection)
         return false;
     route->ungauged += (uint32_t)body_bytes;
     if (route->ungauged >= (abs(route->remoteness) < REMOTENESS_MEMORY ? GAUGE_EVERY : GAUGE_WHEN_SURE))
         gauge_distance(route);
-    frame.head[CELL_UNCACHED] = route->remoteness > 0;
+    frame.header[CELL_NONTEMPORAL] = route->remoteness > 0;
     return route->remoteness > 0;
 }
 

@@ -54,7 +54,7 @@ static bool has_room(const struct connection *connection)
 }
 
 /* Returns the `room` bytes that follow it. */
-static uint8_t *prefix_write(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
+static uint8_t *prefix_write(struct connection *connection, size_t header_bytes, size_t body_bytes, size_t room)
 {
     size_t needed = connection->end + PREFIX_LIMIT + room;
 
@@ -63,7 +63,7 @@ static uint8_t *prefix_write(struct connection *connection, size_t head_bytes, s
         connection->bytes = memory_resize(connection->bytes, 1, connection->capacity);
     }
 
-    size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, head_bytes, body_bytes);
+    size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, header_bytes, body_bytes);
 
     connection->end += prefix_bytes + room;
     stats.header_bytes_sent += prefix_bytes;
@@ -89,8 +89,8 @@ static OUT_OF_LINE void marks_write(struct connection *connection)
     connection->mark_owed = false;
 }
 
-/* `room` is for the head and whatever of the body is not lent. */
-static uint8_t *begin_frame(struct connection *connection, size_t head_bytes, size_t body_bytes, size_t room)
+/* `room` is for the header and whatever of the body is not lent. */
+static uint8_t *begin_frame(struct connection *connection, size_t header_bytes, size_t body_bytes, size_t room)
 {
     if (!has_room(connection))
         return NULL;
@@ -98,26 +98,26 @@ static uint8_t *begin_frame(struct connection *connection, size_t head_bytes, si
         connection->taking_leave = connection->mark_owed = false;
         marks_write(connection);
     }
-    return prefix_write(connection, head_bytes, body_bytes, room);
+    return prefix_write(connection, header_bytes, body_bytes, room);
 }
 
-struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes)
+struct frame connection_reserve(struct connection *connection, size_t header_bytes, size_t body_bytes)
 {
-    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes + body_bytes);
+    uint8_t *header = begin_frame(connection, header_bytes, body_bytes, header_bytes + body_bytes);
 
-    return (struct frame){head, head ? head + head_bytes : NULL};
+    return (struct frame){header, header ? header + header_bytes : NULL};
 }
 
-uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+uint8_t *connection_lend(struct connection *connection, size_t header_bytes, const void *body, size_t body_bytes,
                          enum loan loan)
 {
-    uint8_t *head = begin_frame(connection, head_bytes, body_bytes, head_bytes);
+    uint8_t *header = begin_frame(connection, header_bytes, body_bytes, header_bytes);
 
-    if (head) {
+    if (header) {
         connection->lent = (struct iovec){(void *)body, body_bytes};
         connection->loan = loan;
     }
-    return head;
+    return header;
 }
 
 void connection_push(struct connection *connection)
@@ -158,7 +158,7 @@ bool connection_take(struct connection *connection, size_t bytes)
     return !connection->gone;
 }
 
-void connection_fetch_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT])
+void connection_fetch_business_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT])
 {
     if (boot_get(connection->process, key, card) != OK)
         error_fatal("cannot learn the address of rank %d: %s", connection->process, error_explanation());

@@ -37,10 +37,10 @@ struct connection {
 struct connection *connection_to(int process);
 
 /* A frame counts as written as soon as it is reserved. */
-struct frame connection_reserve(struct connection *connection, size_t head_bytes, size_t body_bytes);
+struct frame connection_reserve(struct connection *connection, size_t header_bytes, size_t body_bytes);
 
 /* As reserve, but the body is sent from where it lies. Push it at once. */
-uint8_t *connection_lend(struct connection *connection, size_t head_bytes, const void *body, size_t body_bytes,
+uint8_t *connection_lend(struct connection *connection, size_t header_bytes, const void *body, size_t body_bytes,
                          enum loan loan);
 
 void connection_push(struct connection *connection);
@@ -68,7 +68,7 @@ bool connection_take(struct connection *connection, size_t bytes);
 void connection_drop(struct connection *connection);
 
 /* What the peer has published under that key. */
-void connection_fetch_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT]);
+void connection_fetch_business_card(const struct connection *connection, const char *key, char card[BOOT_VALUE_LIMIT]);
 
 /* Marks the peer as gone, and tells the sink once. */
 COLD void connection_lose(struct connection *connection, bool holds_buffers, const char *host, const char *cause);

@@ -4,24 +4,24 @@
 
 #include <string.h>
 
-enum { HEAD_BITS = 3, LONG_HEAD = (1 << HEAD_BITS) - 1, GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
+enum { HEADER_BITS = 3, LONG_HEADER = (1 << HEADER_BITS) - 1, GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
 
-size_t framing_write_prefix(uint8_t *prefix, size_t head_bytes, size_t body_bytes)
+size_t framing_write_prefix(uint8_t *prefix, size_t header_bytes, size_t body_bytes)
 {
-    size_t short_head = head_bytes && head_bytes <= LONG_HEAD ? head_bytes - 1 : LONG_HEAD;
-    size_t number = body_bytes << HEAD_BITS | short_head, length = 0;
+    size_t short_header = header_bytes && header_bytes <= LONG_HEADER ? header_bytes - 1 : LONG_HEADER;
+    size_t number = body_bytes << HEADER_BITS | short_header, length = 0;
 
     for (; number >= MORE; number >>= GROUP_BITS)
         prefix[length++] = (uint8_t)(number | MORE);
     prefix[length++] = (uint8_t)number;
-    if (short_head == LONG_HEAD)
-        prefix[length++] = (uint8_t)head_bytes;
+    if (short_header == LONG_HEADER)
+        prefix[length++] = (uint8_t)header_bytes;
     return length;
 }
 
 struct prefix {
     enum { PREFIX_WHOLE, PREFIX_PARTIAL, PREFIX_BAD } state;
-    size_t length, head_bytes, body_bytes;
+    size_t length, header_bytes, body_bytes;
 };
 
 static struct prefix read_prefix(const uint8_t *bytes, size_t count)
@@ -34,15 +34,16 @@ static struct prefix read_prefix(const uint8_t *bytes, size_t count)
         number |= (size_t)(bytes[length] & (MORE - 1)) << GROUP_BITS * length;
     } while (bytes[length++] & MORE);
 
-    size_t head_bytes = (number & LONG_HEAD) + 1, body_bytes = number >> HEAD_BITS;
+    size_t header_bytes = (number & LONG_HEADER) + 1, body_bytes = number >> HEADER_BITS;
 
-    if (head_bytes > LONG_HEAD) {
+    if (header_bytes > LONG_HEADER) {
         if (length == count)
             return (struct prefix){.state = PREFIX_PARTIAL};
-        head_bytes = bytes[length++];
+        header_bytes = bytes[length++];
     }
-    return (struct prefix){head_bytes > FRAME_HEAD_LIMIT || body_bytes > FRAME_LENT_LIMIT ? PREFIX_BAD : PREFIX_WHOLE,
-                           length, head_bytes, body_bytes};
+    return (struct prefix){header_bytes > FRAME_HEADER_LIMIT || body_bytes > FRAME_LENT_LIMIT ? PREFIX_BAD
+                                                                                              : PREFIX_WHOLE,
+                           length, header_bytes, body_bytes};
 }
 
 static uint8_t *buffer_of(const struct decoder *decoder)
@@ -58,9 +59,9 @@ int decoder_room(struct decoder *decoder, struct iovec room[2])
         room[0] = (struct iovec){buffer_of(decoder) + decoder->filled, FRAMING_LIMIT - decoder->filled};
         return 1;
     }
-    /* Another long body is likely to follow, so read no further than its head. */
+    /* Another long body is likely to follow, so read no further than its header. */
     room[0] = (struct iovec){decoder->place + decoder->placed, decoder->place_bytes - decoder->placed};
-    room[1] = (struct iovec){buffer_of(decoder), PREFIX_LIMIT + FRAME_HEAD_LIMIT};
+    room[1] = (struct iovec){buffer_of(decoder), PREFIX_LIMIT + FRAME_HEADER_LIMIT};
     return 2;
 }
 
@@ -85,7 +86,7 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         decoder->placed += placed;
         if (decoder->placed < decoder->place_bytes)
             return true;
-        sink->deliver(process, decoder->head, body_of(decoder->place, decoder->place_bytes));
+        sink->deliver(process, decoder->header, body_of(decoder->place, decoder->place_bytes));
         decoder->place = NULL;
     }
 
@@ -93,29 +94,29 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
 
     while (next != end) {
         struct prefix prefix = read_prefix(next, (size_t)(end - next));
-        const uint8_t *head = next + prefix.length;
+        const uint8_t *header = next + prefix.length;
         void *place = NULL;
 
         if (prefix.state == PREFIX_BAD)
             return false;
-        if (prefix.state == PREFIX_PARTIAL || prefix.head_bytes > (size_t)(end - head))
+        if (prefix.state == PREFIX_PARTIAL || prefix.header_bytes > (size_t)(end - header))
             break;
 
-        const uint8_t *body = head + prefix.head_bytes;
+        const uint8_t *body = header + prefix.header_bytes;
         size_t arrived = (size_t)(end - body);
 
-        decoder->ended &= !prefix.head_bytes;
-        if (!prefix.head_bytes) {
+        decoder->ended &= !prefix.header_bytes;
+        if (!prefix.header_bytes) {
             mark_take(decoder, prefix.body_bytes);
-            next = head;
-        } else if (!sink->admit(process, head, prefix.head_bytes, prefix.body_bytes, &place) ||
+            next = header;
+        } else if (!sink->admit(process, header, prefix.header_bytes, prefix.body_bytes, &place) ||
                    (!place && prefix.body_bytes > FRAME_BODY_LIMIT)) {
             return false;
         } else if (arrived >= prefix.body_bytes) {
-            sink->deliver(process, head, body_of(body, prefix.body_bytes));
+            sink->deliver(process, header, body_of(body, prefix.body_bytes));
             next = body + prefix.body_bytes;
         } else if (place) {
-            memcpy(decoder->head, head, prefix.head_bytes);
+            memcpy(decoder->header, header, prefix.header_bytes);
             decoder->place = memcpy(place, body, arrived);
             decoder->place_bytes = prefix.body_bytes;
             decoder->placed = arrived;

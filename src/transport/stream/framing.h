@@ -1,14 +1,14 @@
 /* Frames in a byte stream. Each begins with a number in groups of seven bits, lowest first, where a set top bit means
- * that more follow: body_bytes * 8 + head_bytes - 1. For a head of eight bytes or more the low three bits are 7, and
- * one more byte gives its length. So a short frame costs one byte. A length of 0 there makes it no frame but a mark,
- * whose value stands in place of body_bytes. */
+ * that more follow: body_bytes * 8 + header_bytes - 1. For a header of eight bytes or more the low three bits are 7,
+ * and one more byte gives its length. So a short frame costs one byte. A length of 0 there makes it no frame but a
+ * mark, whose value stands in place of body_bytes. */
 #pragma once
 
 #include "transport/frame.h"
 
 #include <sys/uio.h>
 
-enum { PREFIX_LIMIT = 5, FRAMING_LIMIT = PREFIX_LIMIT + FRAME_HEAD_LIMIT + FRAME_BODY_LIMIT };
+enum { PREFIX_LIMIT = 5, FRAMING_LIMIT = PREFIX_LIMIT + FRAME_HEADER_LIMIT + FRAME_BODY_LIMIT };
 
 /* A mark is one of these, plus MARK_KINDS times a serial number. */
 enum mark {
@@ -19,7 +19,7 @@ enum mark {
 };
 
 /* Returns its length. */
-size_t framing_write_prefix(uint8_t *prefix, size_t head_bytes, size_t body_bytes);
+size_t framing_write_prefix(uint8_t *prefix, size_t header_bytes, size_t body_bytes);
 
 /* All zeros to begin with. */
 struct decoder {
@@ -29,7 +29,7 @@ struct decoder {
     /* A body that is being read straight into its place. */
     uint8_t *place;
     size_t place_bytes, placed;
-    uint8_t head[FRAME_HEAD_LIMIT];
+    uint8_t header[FRAME_HEADER_LIMIT];
     bool ended, unanswered; /* the peer has taken leave; and it has yet to be told that it was heard */
     uint8_t leave;          /* the number of that leave */
     uint8_t heard;          /* one more than that of the latest of our own that it has heard */

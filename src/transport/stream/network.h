@@ -3,7 +3,7 @@
 
 #include "transport/stream/connection.h"
 
-/* Ranks publish their cards under these. */
+/* Ranks publish their business cards under these. */
 #define TCP_CARD_KEY "tcp"
 #define FABRIC_CARD_KEY "ofi"
 #define DAMAGED_CARD "the launcher gave a damaged address of rank %d. Check that it keeps values of %d bytes."

@@ -10,7 +10,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "boot/boot.h"
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,7 +19,7 @@
 struct dial {
     struct list node;
     struct peer *peer;
-    struct card card;
+    struct business_card card;
     int tried, redials;
     struct list attempts;
     bool committed;
@@ -221,7 +221,7 @@ void dial_begin(struct peer *peer)
     dial->peer = peer;
     list_init(&dial->attempts);
     list_append(&dials, &dial->node);
-    dial->card = card_fetch(&peer->connection);
+    dial->card = business_card_fetch(&peer->connection);
     if (boot_node(peer->connection.process) == boot_node(job.rank))
         dial->card.addresses.count = 0;
     addresses_rank(&dial->card.addresses);

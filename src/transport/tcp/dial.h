@@ -1,15 +1,15 @@
 /* Making connections: dialling peers, and answering those that dial. */
 #pragma once
 
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 #include "transport/tcp/peer.h"
 
 /* A listener that is flooded by strangers drops its oldest callers, and then a rank has to call again. */
 enum { REDIAL_LIMIT = 100 };
 
-/* Listens on a port that GODWIT_PORTS allows, and puts that and the addresses in the card. Unless `for_other_hosts`,
- * only loopback is open. */
-int listener_open(bool for_other_hosts, struct card *card, int *listener);
+/* Listens on a port that GODWIT_PORTS allows, and puts that and the addresses in the business card. Unless
+ * `for_other_hosts`, only loopback is open. */
+int listener_open(bool for_other_hosts, struct business_card *card, int *listener);
 
 /* A socket that has begun to connect, or -1 with errno set. */
 int socket_dial(const struct in6_addr *address, int port);

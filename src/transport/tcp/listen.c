@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "boot/jobs.h"
 #include "transport/stream/network.h"
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 #include "transport/tcp/dial.h"
 #include "transport/transport.h"
 
@@ -21,7 +21,7 @@ enum { STRANGER_LIMIT = 64 };
 
 enum { PORT_LIMIT = 65535 };
 
-static struct card own_card;
+static struct business_card own_card;
 static struct list callers = LIST_INIT(callers);
 static int caller_count;
 
@@ -103,7 +103,7 @@ static int port_range(long *low, long *high)
 }
 
 /* Returns the socket, or -1 with errno set. */
-static int listen_on(const struct in6_addr *address, int port, struct card *card)
+static int listen_on(const struct in6_addr *address, int port, struct business_card *card)
 {
     union socket_address own = address_with_port(address, port);
     int end = AVOIDING_STDIO(socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -139,7 +139,7 @@ static struct in6_addr address_to_listen_on(const struct addresses *own)
     return address;
 }
 
-int listener_open(bool for_other_hosts, struct card *card, int *listener)
+int listener_open(bool for_other_hosts, struct business_card *card, int *listener)
 {
     long low, high;
 
@@ -192,7 +192,7 @@ static int listen_for_peers(void)
     TRY(listener_open(listener == &open_listener, &own_card, &listener->descriptor));
     TRY(watches_open(tick));
     watch_add(listener);
-    return card_publish(&own_card);
+    return business_card_publish(&own_card);
 }
 
 static int card_for_other_jobs(char *text, size_t capacity)
@@ -203,7 +203,7 @@ static int card_for_other_jobs(char *text, size_t capacity)
         TRY(listener_open(true, &own_card, &open_listener.descriptor));
         watch_add(&open_listener);
     }
-    card_write(&own_card, whole);
+    business_card_write(&own_card, whole);
     snprintf(text, capacity, "%s", whole);
     return OK;
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "transport/tcp/card.h"
+#include "transport/tcp/business_card.h"
 #include "transport/tcp/dial.h"
 #include "transport/tcp/splice.h"
 
@@ -55,7 +55,7 @@ void peer_lose(struct peer *peer, const char *cause, const char *remedy)
 {
     char *text = text_format("%s. %s", cause, remedy);
 
-    connection_lose(&peer->connection, false, card_fetch(&peer->connection).host, text);
+    connection_lose(&peer->connection, false, business_card_fetch(&peer->connection).host, text);
     free(text);
     peer_close(peer);
 }

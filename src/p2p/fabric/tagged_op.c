@@ -1,4 +1,4 @@
-#include "p2p/fabric/carriage.h"
+#include "p2p/fabric/tagged_op.h"
 
 #include "base/error.h"
 #include "base/settings.h"

@@ -1,12 +1,12 @@
-/* The offers among the unexpected messages. Each can be found by its sender's id, for a cancel. And one that withholds
- * its data only for the sake of the budget can be fetched ahead of its receive, which completes the send. */
+/* The RTS frames among the unexpected messages. Each can be found by its sender's id, for a cancel. And one that
+ * withholds its data only for the sake of the budget can be fetched ahead of its receive, which completes the send. */
 #pragma once
 
 #include "p2p/core/request.h"
 #include "p2p/match/unexpected.h"
 
 /* It lies behind its message, in the same block. */
-struct offer {
+struct unexpected_rts {
     struct match_entry by_id; /* until the fetch begins */
     struct message *message;
     char *fetched; /* the data, once the fetch has begun */
@@ -14,14 +14,14 @@ struct offer {
     struct request *receive; /* one that has matched it while the data was on its way */
 };
 
-void offer_enter(struct message *message, struct offer *offer);
-void offer_forget(struct offer *offer);
+void rts_enter(struct message *message, struct unexpected_rts *rts);
+void rts_forget(struct unexpected_rts *rts);
 
 /* NULL if it has been received, or is being fetched. */
-struct message *offer_find(const struct link *link, uint32_t id);
+struct message *rts_find(const struct link *link, uint32_t id);
 
 /* The oldest that withholds its data, or NULL. */
-struct offer *offer_withheld(void);
+struct unexpected_rts *rts_withheld(void);
 
 /* For one whose fetch has begun. */
-void offer_remove(struct offer *offer);
+void rts_remove(struct unexpected_rts *rts);

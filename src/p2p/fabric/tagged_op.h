@@ -2,7 +2,7 @@
 #pragma once
 
 #include "p2p/fabric/matching.h"
-#include "transport/ofi/station.h"
+#include "transport/ofi/fabric_peer.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,7 @@ enum {
 };
 
 /* A send or a receive that the provider holds. */
-struct carriage {
+struct tagged_op {
     struct posting posting;
     struct request *request; /* NULL once a short send is complete, and for a receive that drains */
     void *packed;            /* stands in for the buffer; else NULL */
@@ -28,15 +28,15 @@ struct carriage {
     struct fabric_result found; /* by a probe */
 };
 
-static inline struct carriage *carriage_of(struct fabric_op *op)
+static inline struct tagged_op *tagged_op_of(struct fabric_op *op)
 {
-    return CONTAINER_OF(op, struct carriage, posting.op);
+    return CONTAINER_OF(op, struct tagged_op, posting.op);
 }
 
-static inline void carriage_free(struct carriage *carriage)
+static inline void tagged_op_free(struct tagged_op *tagged)
 {
-    free(carriage->packed);
-    free(carriage);
+    free(tagged->packed);
+    free(tagged);
 }
 
 uint64_t fabric_tag(struct envelope envelope);
@@ -60,4 +60,4 @@ void fabric_match_receive(struct request *receive);
 void fabric_match_cancel(struct request *receive);
 struct message *fabric_match_probe(const struct team *team, struct envelope wanted, bool take);
 void fabric_match_collect(struct request *receive, struct message *message);
-void fabric_match_take_ticket(struct link *link, const struct control *head);
+void fabric_match_take_ticket(struct link *link, const struct control *header);

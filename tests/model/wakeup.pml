@@ -1,4 +1,4 @@
-/* Waits among the threads of one rank: src/p2p/news.[ch], and watch, follow and wait_end of wait.[ch]. Two threads
+/* Waits among the threads of one rank: p2p/core/wakeup.[ch], and watch, follow and wait_end of wait.[ch]. Two threads
  * wait for a frame each, and whichever polls takes the frames of both. The peer may hold back the second frame until
  * the first has ended its wait, so one blocked thread must not stop the other. Or it never sends the second, and
  * plays a third thread of this rank, which cancels that receive.
@@ -11,7 +11,7 @@
 #define WORDS 4
 #define STAMP 0
 #define ASLEEP 1
-#define EDITION 2
+#define GENERATION 2
 #define SLEEPERS 3
 
 #include "memory.pml"
@@ -22,19 +22,19 @@ bool cancelled, awaited, watched;
 
 #define DONE (taken > self || self == 1 && cancelled)
 
-inline news_announce()
+inline wakeup_announce()
 {
     if
     :: awaited ->
         awaited = false;
-#ifdef NO_EDITION_FENCE
-        seen = LOAD(EDITION) + 1;
-        store(EDITION, seen);
+#ifdef NO_GENERATION_FENCE
+        seen = LOAD(GENERATION) + 1;
+        store(GENERATION, seen);
 #else
-        modify(EDITION, memory[EDITION] + 1);
+        modify(GENERATION, memory[GENERATION] + 1);
 #endif
         if
-        :: LOAD(SLEEPERS) -> futex_wake(EDITION)
+        :: LOAD(SLEEPERS) -> futex_wake(GENERATION)
         :: else
         fi;
 #ifndef NO_WATCHER_WAKE
@@ -44,20 +44,20 @@ inline news_announce()
     fi
 }
 
-inline news_subscribe()
+inline wakeup_subscribe()
 {
     awaited = true;
-    edition = LOAD(EDITION)
+    generation = LOAD(GENERATION)
 }
 
 /* The fence in counting itself in is spare here, as the futex call is one too. */
 inline follow()
 {
-    news_subscribe();
+    wakeup_subscribe();
     mutex_unlock();
     modify(SLEEPERS, memory[SLEEPERS] + 1);
     do
-    :: LOAD(EDITION) == edition -> futex_wait(EDITION, edition)
+    :: LOAD(GENERATION) == generation -> futex_wait(GENERATION, generation)
     :: else -> break
     od;
     modify(SLEEPERS, memory[SLEEPERS] - 1);
@@ -85,8 +85,8 @@ inline progress_poll()
     :: LOAD(STAMP) > taken ->
         taken++;
         advanced = true;
-#ifndef NO_FINISH_NEWS
-        news_announce()
+#ifndef NO_FINISH_WAKEUP
+        wakeup_announce()
 #endif
     :: else
     fi
@@ -122,7 +122,7 @@ inline wait_review()
 
 proctype waiter(byte self)
 {
-    byte edition, seen;
+    byte generation, seen;
     bool advanced, ready_to_sleep;
 
     mutex_lock();
@@ -136,8 +136,8 @@ proctype waiter(byte self)
             fi
         od;
         stop_sleeping();
-#ifndef NO_END_NEWS
-        news_announce()
+#ifndef NO_END_WAKEUP
+        wakeup_announce()
 #endif
     :: else
     fi;
@@ -162,7 +162,7 @@ proctype peer(byte self)
     :: true ->
         mutex_lock();
         cancelled = true;
-        news_announce();
+        wakeup_announce();
         mutex_unlock()
     fi
 }

@@ -1,4 +1,4 @@
-#include "p2p/meeting.h"
+#include "p2p/wireup.h"
 
 #include "base/error.h"
 #include "base/futex.h"
@@ -16,22 +16,22 @@ static int failure;
 static char *explanation;
 
 /* After the first fence. All ranks are then on their way here, so nothing blocks for long. */
-static int meeting_finish(void)
+static int wireup_finish(void)
 {
     TRY(transport_open(&frame_sink));
-    progress.crowded = node_is_crowded();
+    progress.oversubscribed = node_is_oversubscribed();
     return fabric_match_open();
 }
 
-int meeting_hold(void)
+int wireup_run(void)
 {
     TRY(transport_prepare());
     if (job.size > 1)
         TRY(boot_fence());
-    return meeting_finish();
+    return wireup_finish();
 }
 
-static int meeting_finish_after_solitude(void)
+static int wireup_finish_late(void)
 {
     struct link *to_self = process_table.links[job.rank];
 
@@ -39,7 +39,7 @@ static int meeting_finish_after_solitude(void)
     while (transport_poll(receive_frame))
         continue;
 
-    int error = meeting_finish();
+    int error = wireup_finish();
 
     if (to_self)
         route_open(&to_self->route, job.rank);
@@ -47,55 +47,55 @@ static int meeting_finish_after_solitude(void)
     return error;
 }
 
-static void *meet_when_all_have_come(void *unused)
+static void *wireup_after_fence(void *unused)
 {
     int error = boot_fence();
 
     lock_enter_as_worker();
-    error = error ? error : meeting_finish_after_solitude();
+    error = error ? error : wireup_finish_late();
     is_pending = false;
     waits_watch_transports(true);
     failure = error ? error : on_end();
     if (failure)
         explanation = memory_string(error_explanation());
-    news_announce();
+    wakeup_announce();
     engine_unlock();
     return unused;
 }
 
-int meeting_hold_later(int (*ended)(void))
+int wireup_run_later(int (*ended)(void))
 {
     TRY(transport_prepare());
     TRY(transport_open_alone());
     on_end = ended;
     is_pending = is_joinable = true;
     waits_watch_transports(false);
-    if (thread_start(&thread, meet_when_all_have_come, ANY_CPU) == 0)
+    if (thread_start(&thread, wireup_after_fence, ANY_CPU) == 0)
         return OK;
 
     /* Where a process may have only one thread, it waits here. */
     is_joinable = false;
     lock_leave();
-    meet_when_all_have_come(NULL);
+    wireup_after_fence(NULL);
     lock_enter();
-    return meeting_await(FOREVER);
+    return wireup_await(FOREVER);
 }
 
-bool meeting_is_pending(void)
+bool wireup_is_pending(void)
 {
     return is_pending;
 }
 
-int meeting_await(int64_t limit)
+int wireup_await(int64_t limit)
 {
     for (int64_t start = clock_now(), waited; is_pending;) {
         if ((waited = clock_now() - start) >= limit && limit != FOREVER)
             return OK;
 
-        unsigned edition = news_subscribe();
+        unsigned generation = wakeup_subscribe();
 
         engine_unlock();
-        news_sleep(edition, limit == FOREVER ? FOREVER : limit - waited);
+        wakeup_sleep(generation, limit == FOREVER ? FOREVER : limit - waited);
         lock_enter();
     }
     if (is_joinable)

@@ -53,7 +53,8 @@ static void check_blocks_all_but_faults(int thread_id)
 
 static struct region out, in;
 
-/* Rank 0 acts with an exchange pending, which rank 1 is completing. Strided data needs rank 0's helper for that. */
+/* Rank 0 acts with an exchange pending, which rank 1 is completing. Strided data needs rank 0's progress thread for
+ * that. */
 static void during_exchange(void (*act)(void))
 {
     MPI_Request requests[2];
@@ -79,7 +80,8 @@ static void raise_for_process(void)
     CHECK_EQUAL(kill(getpid(), SIGUSR1), 0);
 }
 
-/* It is blocked after MPI_Init, so the helper cannot have inherited that. Delivered, it would kill the process. */
+/* It is blocked after MPI_Init, so the progress thread cannot have inherited that. Delivered, it would kill the
+ * process. */
 static void test_blocked_signal_stays_pending(void)
 {
     sigset_t set;
@@ -140,10 +142,10 @@ static void run_shell(void)
 int main(void)
 {
     unsigned long long blocked = blocked_signals(own_thread_id());
-    int helper = 0;
+    int thread = 0;
 
     offload_to_last_cpu();
-    CHECK_EQUAL(other_threads(&helper), 0);
+    CHECK_EQUAL(other_threads(&thread), 0);
     test_open(MPI_THREAD_SINGLE);
     CHECK_EQUAL(blocked_signals(own_thread_id()), blocked);
     pipes_open();
@@ -155,14 +157,14 @@ int main(void)
     during_exchange(fork_children);
     during_exchange(run_shell);
 
-    CHECK_EQUAL(other_threads(&helper), !progress_is("manual"));
-    if (helper)
-        check_blocks_all_but_faults(helper);
+    CHECK_EQUAL(other_threads(&thread), !progress_is("manual"));
+    if (thread)
+        check_blocks_all_but_faults(thread);
     MPI_Finalize();
 
     /* The kernel lists a thread for a moment after it has been joined. */
-    case_begin("the wait for the helper to end");
-    while (other_threads(&helper))
+    case_begin("the wait for the progress thread to end");
+    while (other_threads(&thread))
         sched_yield();
     return 0;
 }

@@ -10,7 +10,7 @@
 enum { TAG_OF_LIBRARY = 1 };
 
 /* The other end of a connection. */
-struct station {
+struct fabric_peer {
     struct connection connection;
     uint64_t address; /* FABRIC_ANYONE until it is needed */
     uint32_t alias;   /* its number for this process */
@@ -35,20 +35,20 @@ struct station {
     struct list early; /* packets that have overtaken others */
 };
 
-static inline struct station *station_of(struct connection *connection)
+static inline struct fabric_peer *fabric_peer_of(struct connection *connection)
 {
-    return CONTAINER_OF(connection, struct station, connection);
+    return CONTAINER_OF(connection, struct fabric_peer, connection);
 }
 
-struct station *station_to(int process);
+struct fabric_peer *fabric_peer_to(int process);
 
 /* Its address in the provider. */
-uint64_t station_address(struct station *station);
+uint64_t fabric_peer_address(struct fabric_peer *peer);
 
 /* True once messages may be sent to it. Until then this asks for the introduction. */
-bool station_ready(struct station *station);
+bool fabric_peer_ready(struct fabric_peer *peer);
 
-COLD void station_fail(struct connection *connection, const char *cause);
+COLD void fabric_peer_fail(struct connection *connection, const char *cause);
 
 /* Posts now or, if the provider is busy, during a later poll and in order. */
 struct posting {

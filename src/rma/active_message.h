@@ -1,9 +1,9 @@
 /* The messages of a window. They travel on a channel of its own team that counts as urgent.
  *
- * An order is a head, then the strides of the target's datatype unless that is one run, then any data. A longer
- * operation is several orders, except a put or a get of one run: that data is a message of its own, sent from its place
- * and received into its place. A target serves one origin's orders in the order sent and replies in that order too, so
- * accumulates stay ordered and no message needs a number. */
+ * An active message is a header, then the strides of the target's datatype unless that is one run, then any data. A
+ * longer operation is several active messages, except a put or a get of one run: that data is a message of its own,
+ * sent from its place and received into its place. A target serves one origin's active messages in the order sent and
+ * replies in that order too, so accumulates stay ordered and no message needs a number. */
 #pragma once
 
 #include "base/float_mode.h"
@@ -11,32 +11,32 @@
 #include "rma/update.h"
 
 enum window_tag {
-    TAG_ORDER = TAG_BLOCKING + 1, /* an empty one only stirs the server */
-    TAG_PAYLOAD,                  /* follows ORDER_PUT_LONG */
-    TAG_REPLY,                    /* what was got or fetched, which is empty if it was refused; or an answer */
-    TAG_POST,                     /* from MPI_Win_post */
+    TAG_AM = TAG_BLOCKING + 1, /* an empty one only wakes the server */
+    TAG_PAYLOAD,               /* follows AM_PUT_LONG */
+    TAG_REPLY,                 /* what was got or fetched, which is empty if it was refused; or an answer */
+    TAG_POST,                  /* from MPI_Win_post */
 };
 
-enum order_kind {
-    ORDER_NOTHING,
-    ORDER_PUT,
-    ORDER_PUT_LONG,
-    ORDER_GET,
-    ORDER_ACCUMULATE,
-    ORDER_FETCH,
-    /* These two stand for guard_press and its result. They are never parked, and have no reply. */
-    ORDER_PRESS,
-    ORDER_PRESS_LATER, /* to the origin, with the nanoseconds in `bytes` */
+enum am_kind {
+    AM_NOTHING,
+    AM_PUT,
+    AM_PUT_LONG,
+    AM_GET,
+    AM_ACCUMULATE,
+    AM_FETCH,
+    /* These two stand for window_lock_press and its result. They are never parked, and have no reply. */
+    AM_PRESS,
+    AM_PRESS_LATER, /* to the origin, with the nanoseconds in `bytes` */
 };
 
-/* These ride on ORDER_NOTHING, and wait until all the origin's earlier orders are complete. */
-enum order_ending {
+/* These ride on AM_NOTHING, and wait until all the origin's earlier active messages are complete. */
+enum am_ending {
     ENDING_UNLOCK = 1,
     ENDING_COMPLETE = 2, /* MPI_Win_complete */
     ENDING_ANSWER = 4,   /* reply with an int: OK, or the error of a put or an accumulate since the last answer */
 };
 
-struct order {
+struct active_message {
     uint32_t kind : 3;
     uint32_t lock : 2; /* to be granted first */
     uint32_t endings : 3;
@@ -48,14 +48,14 @@ struct order {
     struct stride strides[];
 };
 
-enum { ORDER_LIMIT = UPDATE_LIMIT };
+enum { AM_LIMIT = UPDATE_LIMIT };
 
-_Static_assert(OP_SWAP < 1 << 5 && BUILTIN_TYPE_END <= 1 << 8 && ORDER_LIMIT / sizeof(struct stride) < 1 << 11,
+_Static_assert(OP_SWAP < 1 << 5 && BUILTIN_TYPE_END <= 1 << 8 && AM_LIMIT / sizeof(struct stride) < 1 << 11,
                "an order's fields are wide enough");
 
-static inline char *order_data(const struct order *order)
+static inline char *am_data(const struct active_message *am)
 {
-    return (char *)(order->strides + order->stride_count);
+    return (char *)(am->strides + am->stride_count);
 }
 
 static inline struct address peer_address(const struct peer *peer, enum window_tag tag)

@@ -1,16 +1,17 @@
-/* The helper's bell and its stop: help_when_rung and helper_stop of src/p2p/progress/thread.c, with ring_helper of
- * src/transport/presence.c. A peer that is held up rings until its work is done; then the application stops the
- * helper, while the peer may still be ringing. The helper must do the work, and must end.
+/* The progress thread's doorbell and its stop: run_when_woken and progress_thread_stop of src/p2p/progress/thread.c,
+ * with wake_progress_thread of src/transport/presence.c. A peer that is held up rings until its work is done; then the
+ * application stops the progress thread, while the peer may still be ringing. The progress thread must do the work, and
+ * must end.
  *
  * The fence in setting `stopping` is spare here, as the exchange after it is one too. */
 
 #define THREADS 3
 #define APPLICATION 0
-#define HELPER 1
+#define PROGRESS_THREAD 1
 #define PEER 2
 
 #define WORDS 2
-#define BELL 0
+#define DOORBELL 0
 #define STOPPING 1
 
 #define BUSY 0
@@ -20,21 +21,21 @@
 
 bool work = true, ended;
 
-inline ring_helper()
+inline wake_progress_thread()
 {
-    exchange(BELL, BUSY, seen);
+    exchange(DOORBELL, BUSY, seen);
     if
-    :: seen == IDLE -> futex_wake(BELL)
+    :: seen == IDLE -> futex_wake(DOORBELL)
     :: else
     fi
 }
 
-proctype helper(byte self)
+proctype progress_thread(byte self)
 {
     byte seen;
 
     do
-    :: LOAD(BELL) == IDLE -> futex_wait(BELL, IDLE)
+    :: LOAD(DOORBELL) == IDLE -> futex_wait(DOORBELL, IDLE)
     :: else ->
         if
         :: LOAD(STOPPING) -> break
@@ -44,13 +45,13 @@ proctype helper(byte self)
         work = false;
         mutex_unlock();
 #ifdef NO_IDLE_FENCE
-        store(BELL, IDLE);
+        store(DOORBELL, IDLE);
 #else
-        modify(BELL, IDLE);
+        modify(DOORBELL, IDLE);
 #endif
 #ifndef NO_SECOND_LOOK
         if
-        :: LOAD(STOPPING) -> ring_helper()
+        :: LOAD(STOPPING) -> wake_progress_thread()
         :: else
         fi
 #endif
@@ -64,7 +65,7 @@ proctype peer(byte self)
     byte seen;
 
     do
-    :: LOAD(BELL) == IDLE -> ring_helper()
+    :: LOAD(DOORBELL) == IDLE -> wake_progress_thread()
     :: !work -> break
     od
 }
@@ -76,7 +77,7 @@ proctype application(byte self)
     !work;
     mutex_lock();
     modify(STOPPING, 1);
-    ring_helper();
+    wake_progress_thread();
     mutex_unlock();
     ended
 }
@@ -84,9 +85,9 @@ proctype application(byte self)
 init
 {
     atomic {
-        memory[BELL] = IDLE;
+        memory[DOORBELL] = IDLE;
         run application(APPLICATION);
-        run helper(HELPER);
+        run progress_thread(PROGRESS_THREAD);
         run peer(PEER)
     }
 }

@@ -14,7 +14,7 @@
  * Patience is long at first, and short soon after a door has opened, so a program that needs the door loses little
  * time. Every second round it is longer by twice the time for which the door last stood open, so readers that are
  * merely slow cannot starve the writer. */
-#include "rma/guard.h"
+#include "rma/lock.h"
 
 #include "base/clock.h"
 #include "rma/latch.h"
@@ -58,10 +58,11 @@ struct visit {
 
 static struct visit visit_begin(struct peer *target)
 {
-    struct station *station = target->station;
+    struct lock_block *lock_block = target->lock_block;
 
-    latch_take(&station->line.latch);
-    return (struct visit){target, &station->line, atomic_fetch_or(&station->lock, LINED) & ~LINED, .now = clock_now()};
+    latch_take(&lock_block->line.latch);
+    return (struct visit){target, &lock_block->line, atomic_fetch_or(&lock_block->lock, LINED) & ~LINED,
+                          .now = clock_now()};
 }
 
 /* Guests of one round are the holders of the next, and have all left before the one after that. */
@@ -76,20 +77,20 @@ static void visit_end(struct visit *visit)
     enum pass pass = pass_now(visit->line);
     bool for_server = false;
 
-    RELEASE(target->station->lock, visit->word | (visit->line->waiting.first ? LINED : 0));
+    RELEASE(target->lock_block->lock, visit->word | (visit->line->waiting.first ? LINED : 0));
     RELEASE(visit->line->latch, false);
     while (visit->admitted.first) {
         int link = chain_take(target, &visit->admitted);
         const struct peer *claimant = target->window->peers[link - 1];
 
         RELEASE(place_of(target, link)->pass, pass);
-        if (claimant && claimant->station)
-            server_stir(target->window, claimant->rank);
+        if (claimant && claimant->lock_block)
+            server_wake(target->window, claimant->rank);
         else
             for_server = true;
     }
     if (for_server)
-        server_stir(target->window, target->rank);
+        server_wake(target->window, target->rank);
 }
 
 static void holder_add(struct visit *visit, enum lock_kind kind)
@@ -149,15 +150,15 @@ static OUT_OF_LINE enum pass claim_in_line(struct peer *target, int rank, enum l
     return pass;
 }
 
-struct claim guard_claim(struct peer *target, int rank, enum lock_kind kind)
+struct claim window_lock_claim(struct peer *target, int rank, enum lock_kind kind)
 {
-    for (uint64_t word = LOAD(target->station->lock); LIKELY(is_free_for(word, kind));)
-        if (atomic_compare_exchange_weak(&target->station->lock, &word, word + (kind == LOCK_SHARED ? 1 : WRITING)))
+    for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(is_free_for(word, kind));)
+        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word, word + (kind == LOCK_SHARED ? 1 : WRITING)))
             return (struct claim){kind, PASS_IN_ORDER};
     return (struct claim){kind, claim_in_line(target, rank, kind)};
 }
 
-bool guard_granted(const struct peer *target, int rank, struct claim *claim)
+bool window_lock_granted(const struct peer *target, int rank, struct claim *claim)
 {
     claim->pass = ACQUIRE(target->places[rank].pass);
     return claim->pass != PASS_NONE;
@@ -182,10 +183,10 @@ static OUT_OF_LINE void release_to_line(struct peer *target, struct claim claim)
     visit_end(&visit);
 }
 
-void guard_release(struct peer *target, struct claim claim)
+void window_lock_release(struct peer *target, struct claim claim)
 {
-    for (uint64_t word = LOAD(target->station->lock); LIKELY(!(word & LINED));)
-        if (atomic_compare_exchange_weak(&target->station->lock, &word,
+    for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(!(word & LINED));)
+        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word,
                                          word - (claim.kind == LOCK_SHARED ? 1 : WRITING)))
             return;
     release_to_line(target, claim);
@@ -227,7 +228,7 @@ static void door_open(struct visit *visit)
     }
 }
 
-int64_t guard_press(struct peer *target)
+int64_t window_lock_press(struct peer *target)
 {
     struct visit visit = visit_begin(target);
     const struct line *line = visit.line;

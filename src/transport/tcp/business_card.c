@@ -1,5 +1,5 @@
-/* As text, a card is credentials in hexadecimal, port, host and addresses, joined by commas. */
-#include "transport/tcp/card.h"
+/* As text, a business card is credentials in hexadecimal, port, host and addresses, joined by commas. */
+#include "transport/tcp/business_card.h"
 
 #include "base/error.h"
 #include "boot/boot.h"
@@ -17,7 +17,7 @@ _Static_assert(2 * sizeof(struct credentials) + sizeof "tcp,,65535," + HOST_NAME
 
 static const char key[] = TCP_CARD_KEY;
 
-void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT])
+void business_card_write(const struct business_card *card, char text[BOOT_VALUE_LIMIT])
 {
     char address[INET6_ADDRSTRLEN], *end = spell_bytes(text, &card->credentials, sizeof card->credentials);
 
@@ -26,21 +26,21 @@ void card_write(const struct card *card, char text[BOOT_VALUE_LIMIT])
         end += sprintf(end, ",%s", address_text(&card->addresses.list[at], address));
 }
 
-int card_publish(const struct card *card)
+int business_card_publish(const struct business_card *card)
 {
     char text[BOOT_VALUE_LIMIT];
 
-    card_write(card, text);
+    business_card_write(card, text);
     return boot_put(key, text);
 }
 
-bool card_parse(char *text, struct card *card)
+bool business_card_parse(char *text, struct business_card *card)
 {
     char *digits = strsep(&text, ","), *port = strsep(&text, ","), *host = strsep(&text, ",");
 
     if (!host || strlen(digits) != 2 * sizeof card->credentials)
         return false;
-    *card = (struct card){.port = (int)strtol(port, NULL, 10)};
+    *card = (struct business_card){.port = (int)strtol(port, NULL, 10)};
     unspell_bytes(&card->credentials, digits, sizeof card->credentials);
     snprintf(card->host, sizeof card->host, "%s", host);
     while (text && card->addresses.count < ADDRESS_LIMIT)
@@ -49,13 +49,13 @@ bool card_parse(char *text, struct card *card)
     return true;
 }
 
-struct card card_fetch(const struct connection *connection)
+struct business_card business_card_fetch(const struct connection *connection)
 {
     char text[BOOT_VALUE_LIMIT];
-    struct card card;
+    struct business_card card;
 
-    connection_fetch_card(connection, key, text);
-    if (!card_parse(text, &card))
+    connection_fetch_business_card(connection, key, text);
+    if (!business_card_parse(text, &card))
         error_fatal(DAMAGED_CARD, connection->process, BOOT_VALUE_LIMIT);
     return card;
 }
