@@ -120,7 +120,7 @@ static bool stream_decode(size_t length, int longest, uint64_t *seed)
         }
         assert_true(count > 0);
         at += count;
-        if (!decoder_take(&decoder, count, 7, &(struct frame_sink){admit, deliver}))
+        if (!decoder_take(&decoder, count, 7, &(struct frame_sink){admit, deliver, NULL}))
             return false;
     }
     return true;
