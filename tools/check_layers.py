@@ -14,7 +14,7 @@ LAYERS = ["base", "boot", "transport", "datatype", *P2P, "coll", "comm", "rma", 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 PROSE = re.compile(r'/\*.*?\*/|(?<!include )"(?:[^"\\\n]|\\.)*"', re.DOTALL)
 TRANSPORT = re.compile(
-    r"transport/\w+/|\btransports\b|route(?:\.|->)(?!can\b|h")\w+"
+    r"transport/\w+/|\btransports\b|route(?:\.|->)(?!can\b|h\b)\w+"
     r"|(?<![a-z0-9])(?:shm|tcp|ofi|network|connection|mailbox|segment)(?![a-z0-9])"
 )
 

@@ -38,7 +38,7 @@
 inline request_wake(rank, reason)
 {
     modify(WAKE_REQUESTS(rank), memory[WAKE_REQUESTS(rank)] | reason);
-#ifndef NO_KNOCK_FENCE
+#ifndef NO_DOORBELL_FENCE
     fence_full();
 #endif
     wake(ASLEEP(rank))

@@ -59,3 +59,13 @@ struct business_card business_card_fetch(const struct connection *connection)
         error_fatal(DAMAGED_CARD, connection->process, BOOT_VALUE_LIMIT);
     return card;
 }
+
+struct business_card business_card_if_any(const struct connection *connection)
+{
+    char text[BOOT_VALUE_LIMIT];
+    struct business_card card;
+
+    if (boot_get(connection->process, key, text) == OK && business_card_parse(text, &card))
+        return card;
+    return (struct business_card){.host = "an unknown host"};
+}

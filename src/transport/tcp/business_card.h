@@ -21,3 +21,6 @@ bool business_card_parse(char *text, struct business_card *card);
 
 int business_card_publish(const struct business_card *card);
 struct business_card business_card_fetch(const struct connection *connection);
+
+/* For naming a lost peer, whose own failure may have taken the launcher's store with it. */
+struct business_card business_card_if_any(const struct connection *connection);

@@ -55,7 +55,7 @@ void peer_lose(struct peer *peer, const char *cause, const char *remedy)
 {
     char *text = text_format("%s. %s", cause, remedy);
 
-    connection_lose(&peer->connection, false, business_card_fetch(&peer->connection).host, text);
+    connection_lose(&peer->connection, false, business_card_if_any(&peer->connection).host, text);
     free(text);
     peer_close(peer);
 }
