@@ -97,6 +97,19 @@ def test_killing_mpiexec_leaves_nothing(tmp_path):
         assert job.finish().status == -signal.SIGKILL
 
 
+def test_an_agent_keeps_its_launchers_output_open(tmp_path):
+    """Its end could overtake the agent's call, and mpiexec would then give the host up."""
+    env = allocate(tmp_path, "blaunch")
+    os.mkfifo(tmp_path / "output")
+    (tmp_path / "blaunch").write_text(f'#!/bin/sh\nshift\nsh -c "exec $* >{tmp_path}/output"\n')
+    with (
+        open(os.open(tmp_path / "output", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as output,
+        start(MPIEXEC, "-n", 1, "sh", "-c", "echo; exec sleep 600", env=env) as job,
+    ):
+        job.read_lines(1)
+        assert output.read() is None
+
+
 @pytest.mark.parametrize(
     ("words", "installed", "expected"),
     [

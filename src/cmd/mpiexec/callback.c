@@ -26,7 +26,7 @@ struct answer {
 
 static struct business_card card;
 static struct answer wanted;
-static int listener = -1, agent_count, awaited_count, next_call, own_socket = -1;
+static int listener = -1, agent_count, awaited_count, call_count, next_call, own_socket = -1;
 static bool *is_awaited; /* by number */
 static void (*deliver)(int, int);
 
@@ -58,8 +58,10 @@ int callback_open(int count, bool passes_variables, void (*take)(int number, int
     agent_count = count;
     deliver = take;
     is_awaited = memory_zeroed((size_t)count, sizeof *is_awaited);
-    calls = memory_zeroed((size_t)count + SPARE_CALLS, sizeof *calls);
-    for (int i = 0; i < count + SPARE_CALLS; i++)
+    /* An agent calls every address at once, and may choose any that answers. */
+    call_count = count * card.addresses.count + SPARE_CALLS;
+    calls = memory_zeroed((size_t)call_count, sizeof *calls);
+    for (int i = 0; i < call_count; i++)
         calls[i].socket = -1;
     return OK;
 }
@@ -118,22 +120,22 @@ static void call_read(void *subject)
 
 static void call_accept(void *unused)
 {
-    int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC), total = agent_count + SPARE_CALLS;
+    int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     (void)unused;
     if (socket < 0)
         return;
-    for (int tried = 0; tried < total && calls[next_call].socket >= 0; tried++)
-        next_call = (next_call + 1) % total;
+    for (int tried = 0; tried < call_count && calls[next_call].socket >= 0; tried++)
+        next_call = (next_call + 1) % call_count;
     descriptor_close(&calls[next_call].socket);
     calls[next_call] = (struct call){.socket = socket};
-    next_call = (next_call + 1) % total;
+    next_call = (next_call + 1) % call_count;
     TEMP_FAILURE_RETRY(send(socket, card.credentials.name, TOKEN_BYTES, MSG_NOSIGNAL));
 }
 
 void callback_watch(void)
 {
-    for (int i = 0; listener >= 0 && i < agent_count + SPARE_CALLS; i++)
+    for (int i = 0; listener >= 0 && i < call_count; i++)
         if (awaited_count)
             loop_watch(calls[i].socket, POLLIN, call_read, &calls[i]);
         else

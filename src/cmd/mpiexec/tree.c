@@ -111,6 +111,8 @@ int tree_join(char *ticket)
     if (ticket) {
         TRY(callback_dial(ticket, &in));
         out = in;
+        /* To mpiexec, the end of this stream is a failure until it has read the call. So it stays open. */
+        fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     }
     parent = NEW(struct neighbor);
     neighbor_open(parent, fcntl(in, F_DUPFD_CLOEXEC, 0), fcntl(out, F_DUPFD_CLOEXEC, 0));
