@@ -45,7 +45,7 @@ def test_arguments_environment_and_folder_arrive_unchanged(tmp_path: Path) -> No
     env = {f"ODD.{number}": word for number, word in enumerate(words)} | {"LC_ALL": "C.UTF-8"}
     show = (
         "import hashlib, os, sys; variables = sorted(v for v in os.environb.items() if b'MI_' not in v[0]"
-        " and not v[0].startswith((b'MPI_', b'OMPI_', b'MV', b'TEST_MARK')));"
+        " and not v[0].startswith((b'MPI_', b'OMPI_', b'MV', b'PALS_', b'TEST_MARK')));"
         "print(hashlib.sha1(ascii((sys.argv, variables, os.getcwd(), os.umask(0))).encode()).hexdigest())"
     )
     command = ("-x", "A=a b", sys.executable, "-c", show, *words)

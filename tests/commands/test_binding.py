@@ -163,6 +163,7 @@ def test_mapping_ranking_and_binding(words: str, expected: str) -> None:
         ("I_MPI_PIN_DOMAIN=2:scatter I_MPI_PIN_ORDER=compact -n 1", "0,12"),
         ("I_MPI_PIN_DOMAIN=[f0,3] -n 2", "4-7 0-1"),
         ("I_MPI_PIN_PROCESSOR_LIST=5,2-3 -n 4", "5 2 3 5"),
+        ("I_MPI_PIN_PROCESSOR_LIST=4-5, -n 2", "4 5"),
         ("I_MPI_PIN_PROCESSOR_LIST=1,99 -n 2", "1 -"),
         ("I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter -n 2", "0-1 12-13"),
         ("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST=0-11 -n 2", "12-17 18-23"),

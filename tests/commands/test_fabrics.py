@@ -135,10 +135,26 @@ def test_godwit_info_gives_the_choice_and_its_reason(tmp_path: Path) -> None:
         *((f"mtl {name}", "MATCHING=fabric", "RDMA with matching in the fabric") for name in ("ofi", "psm", "psm2")),
     ],
 )
-def test_open_mpis_parameters_select_a_fabric(words: str, settings: str, note: str) -> None:
+def test_open_mpis_parameters_select_a_fabric(words: str, settings: str, note: str, tmp_path: Path) -> None:
     pairs = words.split()
     options = [word for at in range(0, len(pairs), 2) for word in ("--mca", *pairs[at : at + 2])]
-    result = run(MPIEXEC, "-n", 1, *options, "env")
+    result = run(*with_devices(tmp_path, "4: ACTIVE"), MPIEXEC, "-n", 1, *options, "env")
     assert [line.removeprefix("GODWIT_") for line in result.lines if line.startswith("GODWIT_")] == settings.split()
     assert result.errors.count("\n") == 1
     assert note in result.errors
+
+
+@pytest.mark.parametrize(
+    ("words", "runs"),
+    [
+        ("--mca btl self,openib,sm,tcp --launcher fork --host a,b", True),
+        ("--mca btl openib,self,vader --launcher fork --host a,b", True),
+        ("--mca mtl ofi", True),
+        ("--mca btl openib,self", False),
+        ("--mca pml cm --mca mtl ofi", False),
+    ],
+)
+def test_a_fabric_with_no_device_yields_to_what_else_is_allowed(words: str, runs: bool, tmp_path: Path) -> None:
+    result = run(*with_devices(tmp_path), MPIEXEC, "-n", 2, *words.split(), ACTOR)
+    assert (result.status == 0) == runs
+    assert ("are ignored" if runs else "MPI_Init: this host has no RDMA device") in result.errors

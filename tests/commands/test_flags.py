@@ -40,6 +40,7 @@ def test_the_docs_hold_the_table_of_flags() -> None:
         "--allow-run-as-root --oversubscribe -q --report-state-on-timeout",
         "-genvall -envall -perhost 2 -bootstrap ssh -r ssh -rmk user -usize INFINITE",
         "-genvnone -iface lo",
+        "--pmi pmix --no-vni",
         "--use-hwthread-cpus --bind-to core:overload-allowed --stdin none",
     ],
 )
@@ -53,6 +54,12 @@ def test_what_is_ignored_is_noted_once() -> None:
     result = run(*FORK, "--host", "a,b", "-print-all-exitcodes", "-tune", "-membind", "firsttouch", "true", env=env)
     assert (result.status, result.errors.count("\n")) == (0, 1)
     assert ": -print-all-exitcodes, -tune, -membind, OMPI_MCA_rmaps_dist_device, I_MPI_PIN_PROCS." in result.errors
+
+
+def test_a_placement_for_one_program_is_noted() -> None:
+    first = (MPIEXEC, "--bind-to", "core", "--bind-to", "none", "true", ":", "--bind-to")
+    assert run(*first, "none", "true") == (0, "", "")
+    assert ": --bind-to none for only one program." in run(*first, "share", "true").errors
 
 
 @pytest.mark.parametrize("name", ["MPIEXEC_TIMEOUT", "I_MPI_JOB_TIMEOUT"])

@@ -15,6 +15,10 @@ PLACE_VARIABLES = {
     "MPI_LOCALNRANKS": "locals",
     "OMPI_COMM_WORLD_NODE_RANK": "local",
     "MVP_COMM_WORLD_LOCAL_RANK": "local",
+    "PALS_RANKID": "rank",
+    "PALS_LOCAL_RANKID": "local",
+    "PMI_LOCAL_RANK": "local",
+    "PMI_LOCAL_SIZE": "locals",
 } | {
     f"{mpi}_COMM_WORLD_{name}": kind
     for mpi in ("OMPI", "MV2")

@@ -115,6 +115,8 @@ def test_an_agent_keeps_its_launchers_output_open(tmp_path):
     [
         ([], ["ssh"], ["ssh"] * 3),
         (["--launcher=ssh"], ["ssh", "pbs_tmrsh"], ["ssh"] * 3),
+        (["--mca", "plm", "^tm"], ["ssh", "pbs_tmrsh"], ["ssh"] * 3),
+        (["--mca", "plm", "^slurm"], ["ssh", "pbs_tmrsh"], ["pbs_tmrsh"] * 3),
         (["-bootstrap", "pbsdsh"], ["pbsdsh", "pbs_tmrsh"], ["pbs_tmrsh"] * 3),
         (["--mca", "plm_rsh_agent", "pbs_tmrsh"], ["pbs_tmrsh"], ["pbs_tmrsh"] * 3),
         (["--host", f"{HOSTS[0]},233.252.0.9"], ["ssh", "pbs_tmrsh"], ["pbs_tmrsh", "ssh"]),
@@ -132,6 +134,9 @@ def test_the_choice_of_launcher(words, installed, expected, tmp_path):
         ("qrsh", "-machinefile {}/pe", "22122"),
         ("blaunch", "-n 3", "221"),
         ("blaunch", "-ppn 1", "111"),
+        ("blaunch", "-n 3 -rmk user", "333"),
+        ("qrsh", "-n 3 --mca ras ^gridengine", "333"),
+        ("qrsh", "-n 3 --mca ras ^slurm", "221"),
         ("qrsh", "--host a,c", "11"),
         ("qrsh", "--host A.site,a,b.site,b", "2222"),
         ("pbs_tmrsh", "--hostfile bare --map-by core", "2222"),
@@ -143,6 +148,12 @@ def test_hosts_may_be_named_too(program, words, expected, tmp_path):
     (tmp_path / "bare").write_text("a\nc.site\n")
     command = (MPIEXEC, "--launcher=fork", *words.format(tmp_path).split(), *WHERE)
     assert neighbours(run(*command, env=env, cwd=tmp_path)) == expected
+
+
+def test_a_variable_rules_out_qrsh(tmp_path):
+    env = allocate(tmp_path, "qrsh") | {"OMPI_MCA_plm_rsh_disable_qrsh": "1"}
+    assert neighbours(run(MPIEXEC, *WHERE, env=env)) == "22122"
+    assert starts(tmp_path) == [f"ssh {host}" for host in HOSTS]
 
 
 def test_this_host_needs_no_agent_under_its_full_name(tmp_path):

@@ -75,6 +75,8 @@ static const struct flag flags[] = {
     {"--default-hostfile", "FILE", "The hosts, if no other flag names any.", .take = text_take,
      &options.default_hostfile,
      .aliases = "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE orte_default_hostfile prte_default_hostfile"},
+    {"-rmk", "NAME", "`user`, or `^slurm` and its kin, ignores the allocation's hosts.", .take = scheduler_take,
+     .aliases = "HYDRA_RMK I_MPI_HYDRA_RMK ras"},
     {"--launcher -bootstrap", "NAME", "How to reach hosts: `" LAUNCHER_NAMES "`.", .take = launcher_take,
      .aliases = "HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP plm"},
     {"--launcher-exec -bootstrap-exec", "PROGRAM", "Runs PROGRAM in place of the launcher's own.",
@@ -165,15 +167,15 @@ static const struct flag flags[] = {
     {"--allow-run-as-root -q --quiet -v --verbose --noprefix --enable-prefix-by-default --hetero-nodes "
      "--leave-session-attached --report-state-on-timeout --get-stack-traces --disable-recovery -enable-auto-cleanup "
      "-disable-x -disable-hostname-propagation -enable-hostname-propagation -ordered-output -silent-abort -cleanup "
-     "-noconf -rdma -ib -psm2 -ofi -verbs",
+     "-noconf -rdma -ib -psm2 -ofi -verbs --no-vni --no-transfer",
      NULL, "Accepted; Godwit needs none of them.", .take = NULL},
-    {"-memory-alloc-kinds -rmk -demux -topolib -localhost --tmpdir --personality --stream-buffering", "VALUE",
-     "The same, with a value.", .take = NULL},
+    {"-memory-alloc-kinds -demux -topolib -localhost --tmpdir --personality --pmi", "VALUE", "The same, with a value.",
+     .take = NULL},
     {"-print-all-exitcodes -enable-x -disable-auto-cleanup --debug-daemons --show-progress --display-comm "
-     "--display-topo --preload-binary -prot -aps -mps -trace -check_mpi",
+     "--display-topo --preload-binary -prot -aps -mps -trace -check_mpi -check-mpi",
      NULL, "Ignored, with a note.", .take = ignored_take},
-    {"-membind -nameserver --ompi-server --preload-files --report-uri --report-pid", "VALUE", "The same, with a value.",
-     .take = ignored_take},
+    {"-membind -nameserver --ompi-server --preload-files --report-uri --report-pid --stream-buffering", "VALUE",
+     "The same, with a value.", .take = ignored_take},
     {"-h --help", NULL, "Prints these flags.", .take = help_take},
     {"--help-markdown", NULL, "Prints them as this table.", .take = help_take, .form = "|"},
     {"-V --version -info", NULL, "Prints the version.", .take = version_take},
@@ -286,6 +288,26 @@ static int flag_apply(const struct flag *flag, struct use use)
     return flag->take ? flag->take(&use) : OK;
 }
 
+/* A job has one placement, though Cray's launcher and PRRTE 4 let each program have its own. */
+static void placement_compare(const struct flag *flag, const char *name, const char *value)
+{
+    static struct {
+        const char *value;
+        int program;
+    } earlier[COUNT_OF(flags)];
+    const struct flag *heading = flag;
+    ptrdiff_t at = flag - flags;
+
+    while (heading->names)
+        heading--;
+    if (strcmp(heading->help, "Placement") != 0)
+        return;
+    if (earlier[at].value && earlier[at].program != options.program_count && strcmp(earlier[at].value, value) != 0)
+        options_ignore("%s %s for only one program", name, earlier[at].value);
+    earlier[at].value = value;
+    earlier[at].program = options.program_count;
+}
+
 int flag_take(char ***cursor, struct program *program)
 {
     char *word = *(*cursor)++, *name = value_copy(word), *value = name;
@@ -300,6 +322,8 @@ int flag_take(char ***cursor, struct program *program)
         return FAIL(ERR_ARG, "%s takes no value. See mpiexec --help.", word);
     if (flag->value && !value && !(value = *(*cursor)++))
         return FAIL(ERR_ARG, "%s lacks its value. Write %s %s.", word, word, flag->value);
+    if (value)
+        placement_compare(flag, name, value);
     return flag_apply(flag, (struct use){name, value ? value : "1", cursor, .program = program});
 }
 

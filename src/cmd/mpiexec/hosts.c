@@ -100,7 +100,7 @@ static int seats_find(struct program *program, struct deal *deal)
         TRY(slots_borrow(list, file));
     if (!list->count && !file->count)
         TRY(family_hosts(list));
-    if (!list->count && !file->count)
+    if (!list->count && !file->count && !options.ignores_allocation)
         TRY(allocation_hosts(list));
     if (list->count || file->count)
         TRY(seats_make(list->count ? list : file, deal));
@@ -113,7 +113,8 @@ static int seats_find(struct program *program, struct deal *deal)
                        !policy.bind_count && policy.map_by != MAP_BY_LINE &&
                        (policy.map_by != MAP_BY_NODE || !program->ranks || policy.keeps_to_slots || policy.cpus_each);
     for (struct seat *seat = deal->seats; seat < deal->seats + deal->count; seat++) {
-        const struct allotment *allotment = allocation_find(candidates[seat->candidate].name);
+        const struct allotment *allotment =
+            options.ignores_allocation ? NULL : allocation_find(candidates[seat->candidate].name);
 
         /* In an allocation it gives what the scheduler did. */
         if (seat->is_bare && counts_bare && allotment)

@@ -1,6 +1,7 @@
 #include "cmd/mpiexec/mca.h"
 
 #include "base/error.h"
+#include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/flags.h"
 #include "cmd/mpiexec/placement.h"
@@ -53,6 +54,15 @@ static bool parameter_names(const struct parameter *parameter, const char *item)
     return !parameter_excludes(parameter) && list_count(parameter->value, item);
 }
 
+bool mca_excludes_scheduler(const char *list)
+{
+    static const char *const others[LAUNCHER_UNSET] = {[LAUNCHER_PBS] = "tm", [LAUNCHER_SGE] = "gridengine"};
+    enum launcher_kind own = allocation_launcher();
+
+    return *list == '^' && own != LAUNCHER_UNSET &&
+           (list_count(list, launchers[own].name) || (others[own] && list_count(list, others[own])));
+}
+
 static void parameter_ignore(const struct parameter *parameter)
 {
     if (!parameter->is_default)
@@ -80,8 +90,9 @@ static int variables_add(const char *list)
 /* Sites export many parameters to all jobs. Only those of placement, output and limits deserve a note each time. */
 static bool variable_matters(const char *name)
 {
-    static const char *const starts[] = {"rmaps",     "hwloc_",   "iof_",        "orte_set_",
-                                         "prte_set_", "orte_xml", "orte_timeout"};
+    static const char *const starts[] = {"rmaps",         "hwloc_",        "iof_",           "orte_set_",
+                                         "prte_set_",     "opal_set_",     "orte_xml",       "orte_timeout",
+                                         "orte_abort_on", "mpi_paffinity", "opal_paffinity", "mca_base_param_files"};
 
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (text_begins_with(name, starts[i]))
@@ -110,6 +121,10 @@ static int parameter_store(const char *source, const char *value, bool is_defaul
         TRY(truth_parse(value, source, &is_true));
         if (is_true && !(is_default && options.fan_out))
             options.fan_out = RANK_LIMIT;
+    } else if (list_count("plm_rsh_disable_qrsh,plm_ssh_disable_qrsh", name)) {
+        TRY(truth_parse(value, source, &is_true));
+        if (is_true && options.launcher == LAUNCHER_UNSET && allocation_launcher() == LAUNCHER_SGE)
+            options.launcher = LAUNCHER_SSH;
     } else if (!strcmp(name, "rmaps") && !strcmp(value, "seq")) {
         policy.map_by = MAP_BY_LINE;
     } else if (*value == '^') {
@@ -175,6 +190,12 @@ int mca_take_file(const char *path)
     return textfile_split(path, "parameter file", line_take);
 }
 
+/* Open MPI passes over a component that finds no device, if another may serve. */
+static bool fabric_is_absent(void)
+{
+    return !devices_survey(NULL).ports && !environment_value(options.programs, "GODWIT_OFI_PROVIDER");
+}
+
 static int transports_choose(void)
 {
     static const char *const transports[] = {"", "shm", "tcp", "shm,tcp", "ofi", "shm,ofi", "tcp,ofi", "shm,tcp,ofi"};
@@ -198,6 +219,11 @@ static int transports_choose(void)
     /* Naming ofi insists on it, which leaving it in does not. */
     if (excludes && (ways & WAY_TCP || !devices_survey(NULL).ports))
         ways &= ~WAY_RDMA;
+    /* The ranks' hosts may have a device though this one has none, so they choose. */
+    if (ways != WAY_RDMA && ways & WAY_RDMA && fabric_is_absent()) {
+        options_ignore("the btl %s, since this host has no RDMA device", btl.value);
+        return OK;
+    }
     if (!excludes && ways & WAY_RDMA)
         rdma = "rc";
     return ways ? setting_imply("GODWIT_TRANSPORT", transports[ways], btl.is_default) : OK;
@@ -210,12 +236,14 @@ static int fabric_choose(void)
     bool has_mtl = parameter_names(&mtl, "mxm") || parameter_names(&mtl, "ofi") || parameter_names(&mtl, "psm") ||
                    parameter_names(&mtl, "psm2");
 
+    if (has_mtl && !parameter_names(&pml, "cm") && fabric_is_absent())
+        has_mtl = false;
     /* ob1 is matching in the library, as Godwit does it, and that needs no mtl. */
     if (pml.value && !parameter_names(&pml, "cm") && parameter_excludes(&pml) == !!list_count(pml.value, "ob1"))
         parameter_ignore(&pml);
     if (!parameter_excludes(&mtl) && !has_mtl)
         parameter_ignore(&mtl);
-    if (parameter_names(&mtl, "mxm"))
+    if (has_mtl && parameter_names(&mtl, "mxm"))
         rdma = "ud";
     matching_is_offloaded = (has_mtl || parameter_names(&pml, "cm")) && !parameter_names(&pml, "ob1");
     if (!rdma && !matching_is_offloaded)

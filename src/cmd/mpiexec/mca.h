@@ -2,6 +2,8 @@
  * the table of flags; those here choose the network. */
 #pragma once
 
+#include "base/compiler.h"
+
 /* Takes one parameter, or has it noted as ignored. */
 int mca_take(const char *name, const char *value);
 
@@ -19,3 +21,6 @@ int mca_finish(void);
 
 /* Prints the note about the fabric, and fails if the placed ranks have no way left to each other. */
 int mca_check(void);
+
+/* Whether a list of components, such as "^slurm", rules out the scheduler of this allocation. */
+bool mca_excludes_scheduler(const char *list);

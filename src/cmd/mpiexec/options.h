@@ -47,6 +47,7 @@ struct options {
     bool copies_to_files;      /* what goes there is shown too */
     bool merges_errors;
 
+    bool ignores_allocation; /* as a list of hosts */
     enum launcher_kind launcher;
     const char *launcher_program;         /* NULL for the usual one */
     const char *default_launcher_program; /* from a variable; it replaces only ssh and rsh */

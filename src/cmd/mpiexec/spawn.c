@@ -101,14 +101,15 @@ static void place_variables_set(int rank)
 {
     const struct {
         int value;
-        const char *names[6];
+        const char *names[8];
     } variables[] = {
-        {rank, {"PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK"}},
+        {rank, {"PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"}},
         {placement.ranks, {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}},
         {placement.places[rank].local_rank,
          {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
-          "MVP_COMM_WORLD_LOCAL_RANK"}},
-        {placement.own_count, {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"}},
+          "MVP_COMM_WORLD_LOCAL_RANK", "PMI_LOCAL_RANK", "PALS_LOCAL_RANKID"}},
+        {placement.own_count,
+         {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "PMI_LOCAL_SIZE"}},
     };
 
     for (size_t i = 0; i < COUNT_OF(variables); i++)

@@ -224,6 +224,8 @@ int launcher_take(const struct use *use)
     /* Slurm names itself in these variables of every job, so they must not make --launcher-exec stand for srun. */
     if (use->is_default && options.launcher_program)
         return OK;
+    if (mca_excludes_scheduler(use->value))
+        return launcher_parse("ssh");
     if (*use->value == '^' || strchr(use->value, ',') || !strcmp(use->value, "isolated"))
         return OK;
     /* Open MPI 4's rsh component runs ssh. */
@@ -231,6 +233,12 @@ int launcher_take(const struct use *use)
     if (!failure || use->program)
         return failure;
     options_ignore("%s=%s", use->name, use->value);
+    return OK;
+}
+
+int scheduler_take(const struct use *use)
+{
+    options.ignores_allocation = !strcmp(use->value, "user") || mca_excludes_scheduler(use->value);
     return OK;
 }
 

@@ -80,7 +80,7 @@ bool ranges_next(const char **ranges, int *first, int *last)
         if (!number_take(&at, last) || *last < *first)
             return false;
     }
-    *ranges = at + (*at == ',' && at[1]);
+    *ranges = at + (*at == ',');
     return true;
 }
 
