@@ -123,7 +123,8 @@ class Shape:
 class Source:
     """The functions for one ABI, and the table of their routes."""
 
-    def __init__(self) -> None:
+    def __init__(self, abi: str) -> None:
+        self.abi = abi
         self.declarations: list[str] = []
         self.routes: list[str] = []
         self.functions: list[str] = []
@@ -134,35 +135,28 @@ class Source:
         self.routes.append(f"{{&{shape.name}, (procedure *){specific}, (procedure *){entry}}},")
         return f"&call_routes[{len(self.routes) - 1}]"
 
-    def add_own(self, shape: Shape, prefix: str, suffix: str, below: str) -> None:
+    def add_specific(self, shape: Shape, prefix: str, suffix: str, below: str) -> None:
+        """MPICH's mpi_f08 calls the specific procedure itself, so there that has a short way too."""
         procedure = shape.procedure
         specific = symbol(prefix, procedure.name, suffix)
         route = self.route(shape, specific, symbol(prefix, procedure.name, below))
-        self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, []))
+        is_mpichs = self.abi == "mpich" and suffix == "_f08ts"
+        short_way = shape.short_way("gfortran_descriptor_is_plain({buffer})") if is_mpichs and prefix == "MPI" else []
+        self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, short_way))
+        if is_mpichs:
+            self.functions += (alias(name, specific) for name in mpich_names(procedure, prefix) if name != specific)
         if procedure.takes_c_descriptors:
             short_way = shape.short_way("c_descriptor_is_plain({buffer}, {datatype})") if prefix == "MPI" else []
             label = c_label(prefix, procedure.name, suffix)
             self.functions.append(shape.entry(label, "call_from_c_descriptors", route, short_way))
 
-    def add_mpich(self, shape: Shape, prefix: str) -> None:
-        specific, *others = mpich_names(shape.procedure, prefix)
-        route = self.route(shape, specific, symbol(prefix, shape.procedure.name, "_f08"))
-        short_way = shape.short_way("gfortran_descriptor_is_plain({buffer})") if prefix == "MPI" else []
-        self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, short_way))
-        self.functions += (alias(name, specific) for name in others)
-
-    def add(self, shape: Shape, abi: str) -> None:
-        if abi == "mpich" and not shape.procedure.generic:
-            return
+    def add(self, shape: Shape) -> None:
         self.declarations.append(shape.definition())
         for prefix in ("MPI", "PMPI"):
-            if abi == "mpich":
-                self.add_mpich(shape, prefix)
-                continue
             if shape.procedure.generic:
-                self.add_own(shape, prefix, "_f08ts", "_f08")
+                self.add_specific(shape, prefix, "_f08ts", "_f08")
             if not shape.procedure.large:
-                self.add_own(shape, prefix, "_fts", "")
+                self.add_specific(shape, prefix, "_fts", "")
 
     def text(self) -> str:
         lines = ["/* Written by tools/fortran_descriptors.py. */", '#include "fortran/descriptor.h"']
@@ -172,14 +166,14 @@ class Source:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("abi", choices=["standard", "mpich"])
+    parser.add_argument("abi", help="a folder of src/abi")
     parser.add_argument("output", type=Path)
     options = parser.parse_args()
 
-    source = Source()
+    source = Source(options.abi)
     for procedure in read_procedures():
         if procedure.having(Kind.BUFFER) and (procedure.generic or not procedure.large):
-            source.add(Shape(procedure), options.abi)
+            source.add(Shape(procedure))
     write(options.output, source.text())
 
 

@@ -67,7 +67,7 @@ class Wrapper:
         if re.fullmatch(r"type_(size|extent|get_(true_)?extent)(_x)?", self.procedure.subject):
             return f"F2C(Type, fortran_unsigned_type(*{name}))"
         if self.procedure.name == "Type_commit":
-            self.after.append(f"if (!code) KIND_NOTE_DATATYPE(*{name});")
+            self.after.append(f"if (!code) kind_note_datatype(*{name});")
         if each.intent == "in":
             return f"&({each.base}){{{value}}}" if self.procedure.name == "Cancel" else value
         self.before.append(f"{each.base} c_{name} = {value};")
@@ -208,7 +208,7 @@ def main() -> None:
     options = parser.parse_args()
 
     is_own = options.abi == "standard"
-    procedures = [each for each in read_procedures() if not each.large or options.abi != "openmpi"]  # which has none
+    procedures = read_procedures()
     lines = ["/* Written by tools/fortran_entries.py. */", f'#include "fortran/{"convert" if is_own else "foreign"}.h"']
     lines += [text for each in procedures for prefix in ("MPI", "PMPI") for text in entries(each, prefix)]
     if not is_own:

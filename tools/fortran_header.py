@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from string import ascii_lowercase
 
-from fortran_modules import NUMBERS, SENTINELS, STATUSES, commons, parameters, predefined_callbacks
+from fortran_modules import NUMBERS, STATUSES, commons, parameters, predefined_callbacks
 from fortran_table import Argument, Kind, Procedure, c_label, read_procedures
 from generate import write
 
@@ -32,13 +32,14 @@ def refusals() -> Iterator[str]:
         yield f"integer, parameter :: MPI_SHOWN_{number}_ = {name}"
 
 
-def signed_handles() -> Iterator[str]:
+def signed_handles(abi: str) -> Iterator[str]:
     """Nothing tells whether a buffer has the default kind, so these become negative, and are refused."""
     signs = {f"MPI_{name}": sign for sign, *names in SIGNS.values() for name in names}
     for formula, (sign, *_) in SIGNS.items():
         yield from (f"integer {sign}", f"parameter ({sign} = {formula})")
-    for line in parameters(handles=True):
-        yield line + (f" * {sign}" if (sign := signs.get(line.split()[3], "")) else "")
+    for line in parameters(abi, handles=True):
+        name, _, value = line.split()[3:]
+        yield from (f"integer {name}", f"parameter ({name} = {value}*{signs[name]})") if name in signs else [line]
 
 
 def dummy(each: Argument, name: str, procedure: Procedure, checks_integers: bool) -> Iterator[str]:
@@ -87,10 +88,10 @@ def interfaces(procedures: list[Procedure], checks_integers: bool) -> Iterator[s
     yield from declarations
 
 
-def header(procedures: list[Procedure], handles: Iterator[str], more: list[str]) -> str:
-    sentinels = {name: text.replace("integer", "integer(4)") for name, text in (SENTINELS | STATUSES).items()}
+def header(abi: str, procedures: list[Procedure], handles: Iterator[str], more: list[str]) -> str:
+    sentinels = (line.replace("integer", "integer(4)") for line in (*commons(abi, {}), *commons(abi, STATUSES)))
     lines = ["! The constants of MPI 5.0, as Godwit offers them.", *refusals()]
-    lines += [*parameters(handles=False), *handles, *commons(sentinels), *predefined_callbacks(is_f08=False)]
+    lines += [*parameters(abi, handles=False), *handles, *sentinels, *predefined_callbacks(is_f08=False)]
     lines += (
         f"logical, parameter :: MPI_{name} = .false." for name in ("SUBARRAYS_SUPPORTED", "ASYNC_PROTECTS_NONBLOCKING")
     )
@@ -101,14 +102,16 @@ def header(procedures: list[Procedure], handles: Iterator[str], more: list[str])
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("abi", help="a folder of src/abi")
     parser.add_argument("include", type=Path, help="the folder for mpif.h")
-    include = parser.parse_args().include
+    options = parser.parse_args()
+    abi, include = options.abi, options.include
 
     procedures = read_procedures()
-    write(include / "mpif.h", header(procedures, signed_handles(), []))
+    write(include / "mpif.h", header(abi, procedures, signed_handles(abi), []))
     for folder, checks_integers in (("wide-reals", False), ("wide-integers", True)):
         more = [*interfaces(procedures, checks_integers)]
-        write(include / "godwit" / folder / "mpif.h", header(procedures, parameters(handles=True), more))
+        write(include / "godwit" / folder / "mpif.h", header(abi, procedures, parameters(abi, handles=True), more))
 
 
 if __name__ == "__main__":

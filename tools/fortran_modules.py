@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the source of the modules mpi and mpi_f08, for the standard ABI."""
+"""Writes the source of the modules mpi and mpi_f08, for one ABI."""
 
 import argparse
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from fortran_table import HANDLES, RULES, Argument, Kind, Procedure, c_label, read_procedures
-from generate import SOURCE, constant_rows, write
+from generate import OBJECT, SOURCE, constant_rows, write
 
 NUMBERS = {
     "int": "integer",
@@ -17,7 +17,7 @@ NUMBERS = {
     "MPI_Count": "integer(MPI_COUNT_KIND)",
     "MPI_Offset": "integer(MPI_OFFSET_KIND)",
 }
-# The constants that are known by their address, each in a common block of its own: see src/fortran/sentinels.h.
+# The constants that are known by their address, in common blocks: see src/fortran/sentinels.h.
 SENTINELS = {
     "BOTTOM": "integer :: @",
     "IN_PLACE": "integer :: @",
@@ -30,12 +30,29 @@ SENTINELS = {
 }
 STATUSES = {"STATUS_IGNORE": "integer :: @(MPI_STATUS_SIZE)", "STATUSES_IGNORE": "integer :: @(MPI_STATUS_SIZE, 1)"}
 F08_STATUSES = {"STATUS_IGNORE": "type(MPI_Status) :: @", "STATUSES_IGNORE": "type(MPI_Status) :: @(1)"}
+MPICH_BLOCKS = {
+    "mpipriv1": ["BOTTOM", "IN_PLACE", "STATUS_IGNORE"],
+    "mpipriv2": ["STATUSES_IGNORE", "ERRCODES_IGNORE"],
+    "mpiprivc": ["ARGVS_NULL", "ARGV_NULL"],
+    "mpifcmb5": ["UNWEIGHTED"],
+    "mpifcmb9": ["WEIGHTS_EMPTY"],
+    "mpifcmba": ["BUFFER_AUTOMATIC"],
+}
+KEYS = r"MPI_(TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL))"
 SIZED_TYPES = ["character(*)", "logical", *(f"integer({size})" for size in (1, 2, 4, 8))]
 SIZED_TYPES += [f"{base}({size})" for base in ("real", "complex") for size in (4, 8)]
 SIZED_TYPES += ["integer(16)", "real(10)", "complex(10)", "real(16)", "complex(16)"]
 
 
-def read_constants() -> list[tuple[str, str, int]]:
+def value_in_fortran(abi: str, name: str, text: str) -> int:
+    """Arrays start at 1, strings need no final zero, and MPICH's predefined keys are one higher."""
+    value = int(parts[2] if (parts := OBJECT.fullmatch(text)) else text, 0)
+    value += name in ("MPI_F_SOURCE", "MPI_F_TAG", "MPI_F_ERROR") or (abi == "mpich" and bool(re.fullmatch(KEYS, name)))
+    value -= name.startswith("MPI_MAX_")
+    return value - 2**32 * (value >= 2**31)
+
+
+def read_constants(abi: str) -> list[tuple[str, str, int]]:
     """The type in C, name and value of each one that is a number or a handle."""
     found = [("int", f"MPI_{name}_KIND", 8) for name in ("ADDRESS", "COUNT", "OFFSET")]
     found += [("int", "MPI_INTEGER_KIND", 4), ("int", "MPI_VERSION", 5), ("int", "MPI_SUBVERSION", 0)]
@@ -43,17 +60,15 @@ def read_constants() -> list[tuple[str, str, int]]:
     found += [
         ("int", f"MPI_COMBINER_{name}_INTEGER", -i) for i, name in enumerate(("HVECTOR", "HINDEXED", "STRUCT"), 1)
     ]
-    for base, name, text in constant_rows("standard"):
+    for base, name, text in constant_rows(abi):
         if "*" not in base and not name.startswith("MPI_T_"):
-            # Arrays start at 1, and strings need no final zero.
-            value = int(text, 0) + (name in ("MPI_F_SOURCE", "MPI_F_TAG", "MPI_F_ERROR")) - name.startswith("MPI_MAX_")
-            found.append((base, name.replace("MPI_F_", "MPI_"), value))
+            found.append((base, name.replace("MPI_F_", "MPI_"), value_in_fortran(abi, name, text)))
     synonyms = {"MPI_LONG_LONG": "MPI_LONG_LONG_INT", "MPI_C_FLOAT_COMPLEX": "MPI_C_COMPLEX"}
     return found + [(base, synonyms[name], value) for base, name, value in found if name in synonyms]
 
 
-def parameters(handles: bool, typed: bool = False) -> Iterator[str]:
-    for base, name, value in read_constants():
+def parameters(abi: str, handles: bool, typed: bool = False) -> Iterator[str]:
+    for base, name, value in read_constants(abi):
         if handles and base not in NUMBERS:
             yield (
                 f"type({base}), parameter :: {name} = {base}({value})"
@@ -64,10 +79,20 @@ def parameters(handles: bool, typed: bool = False) -> Iterator[str]:
             yield f"{'integer' if base == 'int' else 'integer(8)'}, parameter :: {name} = {value}"
 
 
-def commons(declarations: dict[str, str]) -> Iterator[str]:
-    for name, declaration in declarations.items():
-        yield declaration.replace("@", f"MPI_{name}")
-        yield f"common /mpi_fortran_{name.lower()}/ MPI_{name}"
+def commons(abi: str, statuses: dict[str, str]) -> Iterator[str]:
+    """The blocks that hold these statuses, whose type depends on the binding. With none, all the other blocks."""
+    blocks = {f"mpi_fortran_{name.lower()}": [name] for name in SENTINELS | STATUSES}
+    for block, names in (MPICH_BLOCKS if abi == "mpich" else blocks).items():
+        if any(name in STATUSES for name in names) == bool(statuses):
+            yield from ((SENTINELS | statuses)[name].replace("@", f"MPI_{name}") for name in names)
+            yield f"common /{block}/ {', '.join(f'MPI_{name}' for name in names)}"
+
+
+def status_components(abi: str) -> Iterator[str]:
+    before = next(value for _, name, value in read_constants(abi) if name == "MPI_SOURCE") - 1
+    yield from [f"integer, private :: internal({before})"] * bool(before)
+    yield "integer :: MPI_SOURCE, MPI_TAG, MPI_ERROR"
+    yield from ["integer, private :: internal(MPI_STATUS_SIZE - 3)"] * (not before)
 
 
 def predefined_callbacks(is_f08: bool) -> Iterator[str]:
@@ -189,7 +214,7 @@ def each_sized_type(template: str) -> Iterator[str]:
         yield from ["#endif"] * is_optional
 
 
-def modules(procedures: list[Procedure]) -> str:
+def modules(abi: str, procedures: list[Procedure]) -> str:
     """In the template, a block between the lines `!each LIST` and `!end` is repeated for that list."""
 
     def repeated(block: re.Match[str]) -> str:
@@ -198,11 +223,12 @@ def modules(procedures: list[Procedure]) -> str:
 
     template = (SOURCE / "fortran/modules.F90.in").read_text()
     parts = {
-        "numbers": [*parameters(handles=False), *commons(SENTINELS)],
-        "mpi": [*parameters(handles=True), *commons(STATUSES), *predefined_callbacks(is_f08=False)],
+        "numbers": [*parameters(abi, handles=False), *commons(abi, {})],
+        "status": [*status_components(abi)],
+        "mpi": [*parameters(abi, handles=True), *commons(abi, STATUSES), *predefined_callbacks(is_f08=False)],
         "mpi_interfaces": [*interfaces(procedures, is_f08=False)],
         "callbacks": [*abstract_interfaces()],
-        "f08": [*parameters(handles=True, typed=True), *commons(F08_STATUSES), *predefined_callbacks(is_f08=True)],
+        "f08": [*parameters(abi, handles=True, typed=True), *commons(abi, F08_STATUSES), *predefined_callbacks(is_f08=True)],
         "f08_interfaces": [*interfaces(procedures, is_f08=True)],
     }
     template = re.sub(r"!each (\w+)\n(.*?)!end", repeated, template, flags=re.DOTALL)
@@ -211,10 +237,11 @@ def modules(procedures: list[Procedure]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("abi", help="a folder of src/abi")
     parser.add_argument("modules", type=Path, help="where the modules' source goes")
     options = parser.parse_args()
 
-    write(options.modules, modules(read_procedures()))
+    write(options.modules, modules(options.abi, read_procedures()))
 
 
 if __name__ == "__main__":

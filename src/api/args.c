@@ -18,9 +18,9 @@ void arg_explain_handle(const char *kind, const char *null_name, bool is_null)
 /* mpif.h negates a datatype whose variables a flag has widened. */
 void arg_explain_datatype(MPI_Datatype handle)
 {
-    MPI_Datatype negated = (MPI_Datatype)(0 - (uintptr_t)handle);
+    MPI_Datatype negated = ABI_FROM_INT(MPI_Datatype, (int)(0 - (uintptr_t)handle));
 
-    if (ABI_VERSION < 0 || !abi_datatype_is_predefined(negated)) {
+    if ((intptr_t)handle >= 0 || !abi_datatype_is_predefined(negated)) {
         arg_explain_handle("datatype", "MPI_DATATYPE_NULL", handle == MPI_DATATYPE_NULL);
         return;
     }

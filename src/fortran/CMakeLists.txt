@@ -15,17 +15,14 @@ function(add_generated abi kind)
     target_sources(godwit_${abi}_fortran PRIVATE ${source})
 endfunction()
 
-function(add_descriptors abi)
-    target_sources(godwit_${abi}_fortran PRIVATE descriptor.c sections.c kinds.c)
-    add_generated(${abi} descriptors -O1) # which wins back what the descriptors cost
-endfunction()
-
 # Builds libNAME.so.VERSION beside the ABI's C library. Any further arguments are other names for it.
 function(add_bindings abi name version)
     set(target godwit_${abi}_fortran)
-    add_library(${target} SHARED convert.c callbacks.c sentinels.c ../base/memory.c ../base/error.c)
+    add_library(${target} SHARED convert.c callbacks.c descriptor.c kinds.c sections.c sentinels.c
+                ../base/memory.c ../base/error.c)
     # A thousand functions that only pass arguments on gain nothing from more optimisation, which takes long.
     add_generated(${abi} entries -Og)
+    add_generated(${abi} descriptors -O1) # which wins back what the descriptors cost
     target_include_directories(${target} PRIVATE ..)
     target_compile_definitions(${target} PRIVATE FORTRAN_FOR_${abi})
     target_compile_options(${target} PRIVATE -fplt) # binds only the functions that a program calls
@@ -39,7 +36,6 @@ function(add_bindings abi name version)
 endfunction()
 
 add_bindings(mpich mpifort 12 libmpichfort.so.12 libmpifort.so.0)
-add_descriptors(mpich)
 add_bindings(openmpi mpi_mpifh 40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40)
 
 find_program(GODWIT_GFORTRAN NAMES $ENV{FC} gfortran DOC "The gfortran that compiles the modules; OFF for none")
@@ -48,15 +44,21 @@ if(NOT GODWIT_GFORTRAN)
     return()
 endif()
 
-set(include ${PROJECT_BINARY_DIR}/include)
-add_custom_command(OUTPUT ${include}/mpif.h DEPENDS ${tools}/fortran_header.py ${tools}/fortran_modules.py ${tables}
-                   COMMAND Python3::Interpreter -B ${tools}/fortran_header.py ${include} VERBATIM)
-add_custom_command(OUTPUT modules.F90 DEPENDS ${tools}/fortran_modules.py modules.F90.in ${tables}
-                   COMMAND Python3::Interpreter -B ${tools}/fortran_modules.py modules.F90 VERBATIM)
-add_custom_command(OUTPUT modules.o DEPENDS modules.F90 COMMAND_EXPAND_LISTS VERBATIM
-                   BYPRODUCTS ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/godwit_mpi_types.mod
-                   COMMAND ${GODWIT_GFORTRAN} -c -O1 -fPIC -Wall -Wno-c-binding-type $<$<BOOL:${GODWIT_WERROR}>:-Werror>
-                           -J${include} modules.F90 -o modules.o)
+# Adds the ABI's mpif.h and modules, in the folder `include`.
+function(add_modules abi include)
+    set(modules ${abi}_modules)
+    add_custom_command(OUTPUT ${include}/mpif.h DEPENDS ${tools}/fortran_header.py ${tools}/fortran_modules.py ${tables}
+                       COMMAND Python3::Interpreter -B ${tools}/fortran_header.py ${abi} ${include} VERBATIM)
+    add_custom_command(OUTPUT ${modules}.F90 DEPENDS ${tools}/fortran_modules.py modules.F90.in ${tables}
+                       COMMAND Python3::Interpreter -B ${tools}/fortran_modules.py ${abi} ${modules}.F90 VERBATIM)
+    add_custom_command(OUTPUT ${modules}.o DEPENDS ${modules}.F90 ${include}/mpif.h COMMAND_EXPAND_LISTS VERBATIM
+                       BYPRODUCTS ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/godwit_mpi_types.mod
+                       COMMAND ${GODWIT_GFORTRAN} -c -O1 -fPIC -Wall -Wno-c-binding-type
+                               $<$<BOOL:${GODWIT_WERROR}>:-Werror> -J${include} ${modules}.F90 -o ${modules}.o)
+    target_sources(godwit_${abi}_fortran PRIVATE ${modules}.o)
+endfunction()
+
 add_bindings(standard godwit-fortran 1 libgodwit-fortran.so)
-target_sources(godwit_standard_fortran PRIVATE modules.o ${include}/mpif.h)
-add_descriptors(standard)
+add_modules(standard ${PROJECT_BINARY_DIR}/include)
+add_modules(mpich ${PROJECT_BINARY_DIR}/lib/godwit/mpich/include)
+add_modules(openmpi ${PROJECT_BINARY_DIR}/lib/godwit/openmpi/include)

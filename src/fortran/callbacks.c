@@ -52,11 +52,10 @@ static void do_nothing(void)
 PROFILED_ALIAS(f_sync_reg, do_nothing);
 ALIAS(mpi_conversion_fn_null_, do_nothing);
 ALIAS(mpi_conversion_fn_null_c_, do_nothing);
-
-#ifdef FORTRAN_FOR_standard
 ALIAS(godwit_mpi_f_sync_reg, do_nothing);
 ALIAS(godwit_pmpi_f_sync_reg, do_nothing);
-#else
+
+#ifndef FORTRAN_FOR_standard
 #define F08_ALIAS(name, target) \
     extern EXPORTED __typeof__(target) f08_##name F08_CALLBACK(name) __attribute__((alias(#target)))
 #define F08_PROCEDURES(owner) \

@@ -5,6 +5,8 @@
 
 _Static_assert(MPI_MAX_LIBRARY_VERSION_STRING <= TEXT_CAPACITY && MPI_MAX_INFO_VAL < TEXT_CAPACITY, "the longest");
 
+void *_Atomic fortran_automatic_buffer = F08_SENTINEL(buffer_automatic);
+
 int *fortran_integers(int *array)
 {
     array = sentinel_find(array);

@@ -31,7 +31,13 @@ typedef void procedure(void);
 /* mpif.h negates a datatype whose variables a flag has widened, which only a question about its size lets pass. */
 INLINE int fortran_unsigned_type(int number)
 {
-    return number < 0 && number > -SHRT_MAX ? -number : number;
+#ifdef FORTRAN_FOR_mpich
+    const int first = MPI_INTEGER & ~0xffff;
+#else
+    const int first = 1;
+#endif
+
+    return number < -first && number > -first - SHRT_MAX ? -number : number;
 }
 
 INLINE void *message_buffer(void *buffer)
@@ -39,16 +45,23 @@ INLINE void *message_buffer(void *buffer)
     return UNLIKELY(IS_SENTINEL(buffer, bottom)) ? MPI_BOTTOM : IS_SENTINEL(buffer, in_place) ? MPI_IN_PLACE : buffer;
 }
 
+/* MPI_BUFFER_AUTOMATIC may have several addresses, and a detach must give back the one that the program knows. */
+extern __attribute__((visibility("hidden"))) void *_Atomic fortran_automatic_buffer;
+
 INLINE void *fortran_buffer(void *buffer)
 {
-    buffer = sentinel_find(buffer);
-    return IS_SENTINEL(buffer, buffer_automatic) ? MPI_BUFFER_AUTOMATIC : message_buffer(buffer);
+    void *original = sentinel_find(buffer);
+
+    if (LIKELY(!IS_SENTINEL(original, buffer_automatic)))
+        return message_buffer(original);
+    fortran_automatic_buffer = buffer;
+    return MPI_BUFFER_AUTOMATIC;
 }
 
 static inline void fortran_buffer_out(void **buffer)
 {
     if (*buffer == MPI_BUFFER_AUTOMATIC)
-        *buffer = F08_SENTINEL(buffer_automatic);
+        *buffer = fortran_automatic_buffer;
 }
 
 INLINE void *fortran_status(void *status)

@@ -41,6 +41,12 @@ static __attribute__((constructor)) void short_way_open(void)
     kinds_open(is_closed);
 }
 
+#ifdef FORTRAN_FOR_standard
+#define CHECKS_KINDS true
+#else /* The descriptor may come from another MPI's module, and that MPI would let any kind pass. */
+#define CHECKS_KINDS false
+#endif
+
 static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_descriptor *from)
 {
     int kind = (int)from->element_bytes / (from->class == classes[CLASS_COMPLEX] ? 2 : 1);
@@ -50,7 +56,7 @@ static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_
         error_fatal("this program calls mpi_f08, and another compiler than gfortran built it. Rebuild it with Godwit's "
                     "mpifort.");
     *to = (struct c_descriptor){from->base, from->element_bytes, .rank = from->rank,
-                                .type = (int16_t)(is_numeric ? TYPE_CODE(from->class, kind) : CLASS_DERIVED)};
+                                .type = (int16_t)(is_numeric && CHECKS_KINDS ? TYPE_CODE(from->class, kind) : CLASS_DERIVED)};
     for (int i = 0; i < from->rank; i++) {
         to->dimensions[i].extent = (ptrdiff_t)((size_t)from->dimensions[i].upper - from->dimensions[i].lower + 1);
         to->dimensions[i].stride = (ptrdiff_t)((size_t)from->dimensions[i].stride * from->span);

@@ -65,7 +65,7 @@ void kinds_open(bool suspects_all)
 {
     for (size_t i = 0; i < SUSPECT_SLOTS; i++)
         suspect_types[i] = suspects_all ? UINT64_MAX : TYPE_BIT(TYPE_UNKNOWN);
-    for (size_t i = 0; i < COUNT_OF(sized_types) && CHECKS_KINDS; i++)
+    for (size_t i = 0; i < COUNT_OF(sized_types); i++)
         suspect_types[SUSPECT_SLOT(C2F(Type, sized_types[i].handle))] |= misfits(&sized_types[i]);
 }
 
@@ -89,7 +89,7 @@ int kind_check(const struct c_descriptor *buffer, int64_t bytes, struct footprin
         [CLASS_INTEGER] = "INTEGER", [CLASS_LOGICAL] = "LOGICAL", [CLASS_REAL] = "REAL", [CLASS_COMPLEX] = "COMPLEX"};
     const struct sized_type *sized = sized_type_find(used.basic);
 
-    if (!CHECKS_KINDS || !sized || !(misfits(sized) & TYPE_BIT(buffer->type)) ||
+    if (!sized || !(misfits(sized) & TYPE_BIT(buffer->type)) ||
         is_deliberate(buffer, bytes, used.high, sized->kind, is_large_call))
         return OK;
     return FAIL(ERR_TYPE,

@@ -13,16 +13,8 @@ enum { CLASS_INTEGER = 1, CLASS_LOGICAL, CLASS_REAL, CLASS_COMPLEX, CLASS_CHARAC
 #define TYPE_INDEX(code) (((code) + ((code) >> 6)) & 63)
 #define TYPE_BIT(code) ((uint64_t)1 << TYPE_INDEX(code))
 
-#ifdef FORTRAN_FOR_standard
-#define CHECKS_KINDS true
-#define KIND_NOTE_DATATYPE kind_note_datatype
-#else
-#define CHECKS_KINDS false
-#define KIND_NOTE_DATATYPE (void)
-#endif
-
-/* By the low bits of a datatype's handle: the types of buffer that must go the long way, for a closer look. Predefined
- * handles start at 0x200, so only a program with many datatypes shares their slots. */
+/* By the low bits of a datatype's handle: the types of buffer that must go the long way, for a closer look. Datatypes
+ * that share a slot lose only speed, and in the standard ABI it takes hundreds to reach a predefined one's. */
 enum { SUSPECT_SLOTS = 1024 };
 #define SUSPECT_SLOT(datatype) ((unsigned)(datatype) % SUSPECT_SLOTS)
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t suspect_types[SUSPECT_SLOTS];
