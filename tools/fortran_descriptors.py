@@ -129,19 +129,18 @@ class Source:
         self.routes: list[str] = []
         self.functions: list[str] = []
 
-    def route(self, shape: Shape, specific: str, entry: str) -> str:
+    def route(self, shape: Shape, specific: str, entry: str, is_foreign: bool) -> str:
         parameters = Wrapper(shape.procedure, is_f08=False).declared()
         self.declarations += (f"EXPORTED void {name}({parameters});" for name in (specific, entry))
-        self.routes.append(f"{{&{shape.name}, (procedure *){specific}, (procedure *){entry}}},")
+        self.routes.append(f"{{&{shape.name}, (procedure *){specific}, (procedure *){entry}, {int(is_foreign)}}},")
         return f"&call_routes[{len(self.routes) - 1}]"
 
     def add_specific(self, shape: Shape, prefix: str, suffix: str, below: str) -> None:
-        """MPICH's mpi_f08 calls the specific procedure itself, so there that has a short way too."""
         procedure = shape.procedure
         specific = symbol(prefix, procedure.name, suffix)
-        route = self.route(shape, specific, symbol(prefix, procedure.name, below))
         is_mpichs = self.abi == "mpich" and suffix == "_f08ts"
-        short_way = shape.short_way("gfortran_descriptor_is_plain({buffer})") if is_mpichs and prefix == "MPI" else []
+        route = self.route(shape, specific, symbol(prefix, procedure.name, below), is_mpichs)
+        short_way = shape.short_way("gfortran_descriptor_is_plain({buffer}, {datatype})") if prefix == "MPI" else []
         self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, short_way))
         if is_mpichs:
             self.functions += (alias(name, specific) for name in mpich_names(procedure, prefix) if name != specific)

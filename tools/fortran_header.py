@@ -10,7 +10,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from fortran_modules import NUMBERS, STATUSES, commons, parameters, predefined_callbacks
-from fortran_table import Argument, Kind, Procedure, c_label, read_procedures
+from fortran_table import Argument, Kind, Procedure, read_procedures
 from generate import write
 
 # Each sign is 1 under gfortran's own kinds, and else -1. No program is likely to have a variable named like these
@@ -46,13 +46,13 @@ def dummy(each: Argument, name: str, procedure: Procedure, checks_integers: bool
     """An INTEGER that is only read may be wide, as its low half comes first."""
     is_narrow = each.base not in ("MPI_Aint", "MPI_Count", "MPI_Offset", "double", "void") or procedure.narrow
     is_array = each.is_array or each.kind == Kind.STATUS
-    if each.kind == Kind.BUFFER and procedure.takes_c_descriptors:
-        yield f"type(*), target :: {name}(..)"
+    if each.kind == Kind.BUFFER:
+        yield f"type(*){', target' * procedure.takes_c_descriptors} :: {name}(..)"
     elif each.kind == Kind.CALLBACK:
         yield f"external {name}"
     elif each.kind == Kind.TEXT:
         yield f"character(*) {name}{'(*)' * is_array}"
-    elif checks_integers and is_narrow and each.kind != Kind.BUFFER and (is_array or each.intent != "in"):
+    elif checks_integers and is_narrow and (is_array or each.intent != "in"):
         yield f"{'logical(4)' if each.kind == Kind.LOGICAL else 'integer(c_int)'} {name}{'(*)' * is_array}"
     else:
         yield from (f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}", f"type(*), target :: {name}(*)")
@@ -64,23 +64,20 @@ def interfaces(procedures: list[Procedure], checks_integers: bool) -> Iterator[s
     shapes: dict[tuple[str, ...], str] = {}
     declarations = []
     for procedure in procedures:
-        if procedure.large or not procedure.has_ierror or not (checks_integers or procedure.takes_c_descriptors):
+        has_buffers = bool(procedure.having(Kind.BUFFER))
+        if procedure.large or not procedure.has_ierror or not (checks_integers or has_buffers):
             continue
         arguments = [*procedure.arguments, Argument("ierror", "ierror", Kind.NUMBER, "int", "out", is_array=False)]
         named = dict(zip(ascii_lowercase, arguments, strict=False))
         shape = (
-            f"({','.join(named)}){' bind(c)' * procedure.takes_c_descriptors}",
+            f"({','.join(named)})",
             *["use, intrinsic :: iso_c_binding, only: c_int"] * checks_integers,
             *(line for name, each in named.items() for line in dummy(each, name, procedure, checks_integers)),
         )
         interface = shapes.get(shape) or shapes.setdefault(shape, next(short_names))
-        if procedure.takes_c_descriptors:
-            label = next(short_names)
-            declarations.append(f"character(*) {label}")
-            declarations.append(f"parameter ({label}='{c_label('MPI', procedure.name, '_fts')}')")
-            declarations.append(f"procedure({interface}),bind(c,name={label})::MPI_{procedure.name}")
-        else:
-            declarations.append(f"procedure({interface}) MPI_{procedure.name}")
+        name = f"MPI_{procedure.name}"
+        declarations.append(f"procedure({interface}) {name}{'_fts' * has_buffers}")
+        declarations += [f"interface {name}", f"procedure {name}_fts", "end interface"] * has_buffers
     yield "abstract interface"
     for (dummies, *lines), name in shapes.items():
         yield from (f"subroutine {name}{dummies}", *lines, "end subroutine")

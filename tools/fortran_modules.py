@@ -106,12 +106,6 @@ def predefined_callbacks(is_f08: bool) -> Iterator[str]:
         yield f"procedure(MPI_{interface}) :: MPI_{name}" if is_f08 else f"external MPI_{name}"
 
 
-def outlasts_call(procedure: Procedure) -> bool:
-    """Whether MPI goes on using its buffers. The compiler then refuses those that it would have to copy."""
-    is_handed_on = any(each.base in ("MPI_Request", "MPI_Win") for each in procedure.arguments)
-    return is_handed_on or "attach" in procedure.subject or procedure.subject.endswith(("_begin", "_end"))
-
-
 def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: bool) -> Iterator[str]:
     """Outside mpi_f08 results have no intent, as old programs pass one variable for both an input and a result.
 
@@ -124,7 +118,8 @@ def dummy(each: Argument, procedure: Procedure, is_f08: bool, with_pointers: boo
         yield f"procedure({each.base}) :: {name}" if is_f08 else f"external {name}"
         return
     if each.kind == Kind.BUFFER:
-        declared, shape = "type(*), target" + ", asynchronous" * outlasts_call(procedure), "(..)"
+        declared, shape = "type(*)" + ", target" * procedure.takes_c_descriptors, "(..)"
+        declared += ", asynchronous" * procedure.outlasts_call
         intent *= each.intent == "in" and name != "location"
     elif each.kind == Kind.DETACHED and not is_f08:
         yield f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"
@@ -176,7 +171,7 @@ def specific(procedure: Procedure, prefix: str, suffix: str, with_pointers: bool
 def interfaces(procedures: list[Procedure], is_f08: bool) -> Iterator[str]:
     """In the module mpi a name is generic only where it must be, since a generic is strict about ranks.
 
-    There a procedure with buffers is known by its plain name, and only its label says that it is the _fts one.
+    There a procedure with buffers is the _fts one, and has its plain name by a label, or else by renaming.
     """
     for prefix, each in ((prefix, each) for prefix in ("MPI", "PMPI") for each in procedures):
         name, has_buffers = f"{prefix}_{each.name}", bool(each.having(Kind.BUFFER))
@@ -188,9 +183,9 @@ def interfaces(procedures: list[Procedure], is_f08: bool) -> Iterator[str]:
             yield "interface"
             yield from (line.replace(f"{name}_fts(", f"{name}(") for line in specific(each, prefix, "_fts", False))
             yield "end interface"
-        elif not is_f08 and not each.large:
-            yield f"interface {name * (has_buffers or bool(each.having(Kind.POINTER)))}"
-            yield from specific(each, prefix, "_fts" * has_buffers, with_pointers=False)
+        elif not is_f08 and not each.large and not has_buffers:
+            yield f"interface {name * bool(each.having(Kind.POINTER))}"
+            yield from specific(each, prefix, "", with_pointers=False)
             if each.having(Kind.POINTER):
                 yield from specific(each, prefix, "_cptr", with_pointers=True)
             yield "end interface"
@@ -222,7 +217,11 @@ def modules(abi: str, procedures: list[Procedure]) -> str:
         return "\n".join(each_sized_type(text) if block[1] == "type" else (text.format(kind=each) for each in HANDLES))
 
     template = (SOURCE / "fortran/modules.F90.in").read_text()
+    blocking = [each for each in procedures if each.having(Kind.BUFFER) and not (each.takes_c_descriptors or each.large)]
+    renamed = [(prefix, each) for prefix in ("MPI", "PMPI") for each in blocking]
     parts = {
+        "blocking": [line for prefix, each in renamed for line in specific(each, prefix, "_fts", with_pointers=False)],
+        "renames": [", &\n".join(f"{prefix}_{each.name} => {prefix}_{each.name}_fts" for prefix, each in renamed)],
         "numbers": [*parameters(abi, handles=False), *commons(abi, {})],
         "status": [*status_components(abi)],
         "mpi": [*parameters(abi, handles=True), *commons(abi, STATUSES), *predefined_callbacks(is_f08=False)],

@@ -64,9 +64,15 @@ class Procedure:
         return [each for each in self.arguments if each.kind == kind]
 
     @property
+    def outlasts_call(self) -> bool:
+        """Whether MPI goes on using its buffers."""
+        is_handed_on = any(each.base in ("MPI_Request", "MPI_Win") for each in self.arguments)
+        return is_handed_on or "attach" in self.subject or self.subject.endswith(("_begin", "_end"))
+
+    @property
     def takes_c_descriptors(self) -> bool:
-        """Before gfortran 12, a BIND(C) procedure could take no string."""
-        return bool(self.having(Kind.BUFFER)) and not self.having(Kind.TEXT)
+        """Only where a copy of the buffer would not do: see src/fortran/descriptor.h."""
+        return any(self.outlasts_call or each.keyword == "location" for each in self.having(Kind.BUFFER))
 
 
 def symbol(prefix: str, name: str, suffix: str = "") -> str:

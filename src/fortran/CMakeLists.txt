@@ -53,6 +53,7 @@ function(add_modules abi include)
                        COMMAND Python3::Interpreter -B ${tools}/fortran_modules.py ${abi} ${modules}.F90 VERBATIM)
     add_custom_command(OUTPUT ${modules}.o DEPENDS ${modules}.F90 ${include}/mpif.h COMMAND_EXPAND_LISTS VERBATIM
                        BYPRODUCTS ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/godwit_mpi_types.mod
+                                  ${include}/godwit_mpi_blocking.mod
                        COMMAND ${GODWIT_GFORTRAN} -c -O1 -fPIC -Wall -Wno-c-binding-type
                                $<$<BOOL:${GODWIT_WERROR}>:-Werror> -J${include} ${modules}.F90 -o ${modules}.o)
     target_sources(godwit_${abi}_fortran PRIVATE ${modules}.o)

@@ -13,7 +13,7 @@
 /* gfortran's number for each class of a C descriptor. */
 static const int8_t classes[] = {
     [CLASS_INTEGER] = 1, [CLASS_LOGICAL] = 2, [CLASS_REAL] = 3, [CLASS_COMPLEX] = 4, [CLASS_CHARACTER] = 6};
-enum { GFORTRAN_DERIVED = 5 };
+enum { GFORTRAN_DERIVED = 5, GFORTRAN_UNLIMITED = 10 };
 
 #define CALL_READ(call, route) \
     struct call call = {(route)->shape, (route)->entry, {NULL}}; \
@@ -41,22 +41,18 @@ static __attribute__((constructor)) void short_way_open(void)
     kinds_open(is_closed);
 }
 
-#ifdef FORTRAN_FOR_standard
-#define CHECKS_KINDS true
-#else /* The descriptor may come from another MPI's module, and that MPI would let any kind pass. */
-#define CHECKS_KINDS false
-#endif
-
-static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_descriptor *from)
+static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_descriptor *from, bool keeps_kind)
 {
-    int kind = (int)from->element_bytes / (from->class == classes[CLASS_COMPLEX] ? 2 : 1);
-    bool is_numeric = from->class >= classes[CLASS_INTEGER] && from->class <= classes[CLASS_COMPLEX];
+    bool is_numeric = from->class >= CLASS_INTEGER && from->class <= CLASS_COMPLEX;
+    /* Of a polymorphic array's elements, only the span has the true size. */
+    bool is_polymorphic = from->rank && (from->class == GFORTRAN_UNLIMITED ||
+                                         (from->class == GFORTRAN_DERIVED && (size_t)from->span > from->element_bytes));
 
     if (!from->class && from->version)
         error_fatal("this program calls mpi_f08, and another compiler than gfortran built it. Rebuild it with Godwit's "
                     "mpifort.");
-    *to = (struct c_descriptor){from->base, from->element_bytes, .rank = from->rank,
-                                .type = (int16_t)(is_numeric && CHECKS_KINDS ? TYPE_CODE(from->class, kind) : CLASS_DERIVED)};
+    *to = (struct c_descriptor){from->base, is_polymorphic ? (size_t)from->span : from->element_bytes, .rank = from->rank,
+                                .type = (int16_t)(is_numeric && keeps_kind ? gfortran_descriptor_type(from) : CLASS_DERIVED)};
     for (int i = 0; i < from->rank; i++) {
         to->dimensions[i].extent = (ptrdiff_t)((size_t)from->dimensions[i].upper - from->dimensions[i].lower + 1);
         to->dimensions[i].stride = (ptrdiff_t)((size_t)from->dimensions[i].stride * from->span);
@@ -70,7 +66,7 @@ void call_from_gfortran_descriptors(const struct call_route *route, ...)
     CALL_READ(call, route);
 
     for (int i = 0, index; i < MOST_BUFFERS && (index = call.shape->roles[i].buffer.index); i++)
-        call.arguments[index] = to_c(&buffers[i].descriptor, call.arguments[index]);
+        call.arguments[index] = to_c(&buffers[i].descriptor, call.arguments[index], !route->is_foreign);
     call_with_sections(&call);
 }
 

@@ -1,14 +1,17 @@
 /* The entry points that take their buffers by descriptor.
  *
- * Godwit's modules pass C descriptors, as only those describe a(:)%x in place: for any other procedure gfortran makes
- * a copy. The procedures that the standard names, such as MPI_Send_f08ts, take gfortran's own descriptors, as a
- * profiler written in Fortran does. A call with contiguous buffers takes the short way, straight to C. The long way is:
+ * The procedures that the standard names, such as MPI_Send_f08ts, take gfortran's own descriptors, as a profiler
+ * written in Fortran does, and blocking calls go straight there. For those gfortran copies a(:)%x, so where the buffer
+ * outlasts the call the modules pass C descriptors. They do so nowhere else, as gfortran cannot make one for a vector
+ * subscript or a polymorphic variable, and spoils an allocatable `a` by making one for a%x.
  *
- *     godwit_mpi_send_f08ts   C descriptors
- *     mpi_send_f08ts_         gfortran's descriptors; only if a profiler has replaced it, which then calls PMPI_Send
- *     call_with_sections      deals with gaps
- *     mpi_send_f08_           addresses; a profiler may replace this one too
- *     MPI_Send
+ * A call with contiguous buffers takes the short way, straight to C. The long way is:
+ *
+ *     godwit_mpi_isend_f08ts   C descriptors
+ *     mpi_isend_f08ts_         gfortran's descriptors; only if a profiler has replaced it, which then calls PMPI_Isend
+ *     call_with_sections       deals with gaps
+ *     mpi_isend_f08_           addresses; a profiler may replace this one too
+ *     MPI_Isend
  */
 #pragma once
 
@@ -70,12 +73,20 @@ INLINE bool c_descriptor_is_plain(const struct c_descriptor *buffer, int datatyp
     return LIKELY(!kind_is_suspect(buffer->type, datatype)) && c_descriptor_is_contiguous(buffer);
 }
 
-INLINE bool gfortran_descriptor_is_plain(const struct gfortran_descriptor *buffer)
+/* As a C descriptor has it, for numbers and logicals, whose classes gfortran numbers alike. */
+INLINE int gfortran_descriptor_type(const struct gfortran_descriptor *buffer)
+{
+    return TYPE_CODE(buffer->class, (uint8_t)(buffer->element_bytes >> (buffer->class == CLASS_COMPLEX)));
+}
+
+INLINE bool gfortran_descriptor_is_plain(const struct gfortran_descriptor *buffer, int datatype)
 {
     size_t elements = 1;
 
-    if (UNLIKELY(kind_is_suspect(CLASS_DERIVED, 0) || !buffer->class))
+    if (UNLIKELY(kind_is_suspect(gfortran_descriptor_type(buffer), datatype) || !buffer->class))
         return false;
+    if (LIKELY(buffer->rank == 1))
+        return buffer->dimensions[0].stride == 1 && (size_t)buffer->span == buffer->element_bytes;
     for (int i = 0; i < buffer->rank; i++) {
         if (UNLIKELY((size_t)buffer->dimensions[i].stride != elements))
             return false;
@@ -134,6 +145,7 @@ struct call_route {
     const struct call_shape *shape;
     procedure *specific; /* takes gfortran's descriptors */
     procedure *entry;    /* takes addresses */
+    bool is_foreign;     /* another MPI's module calls `specific` too, and would let any kind of buffer pass */
 };
 
 /* It ends with an empty one. */
