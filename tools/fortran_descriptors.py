@@ -144,6 +144,8 @@ class Source:
         self.functions.append(shape.entry(specific, "call_from_gfortran_descriptors", route, short_way))
         if is_mpichs:
             self.functions += (alias(name, specific) for name in mpich_names(procedure, prefix) if name != specific)
+        if (prefix, suffix) == ("MPI", "_fts") and procedure.short_name != procedure.name:
+            self.functions.append(alias(symbol(prefix, procedure.short_name, suffix), specific))
         if procedure.takes_c_descriptors:
             short_way = shape.short_way("c_descriptor_is_plain({buffer}, {datatype})") if prefix == "MPI" else []
             label = c_label(prefix, procedure.name, suffix)

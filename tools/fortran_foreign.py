@@ -1,4 +1,4 @@
-"""What other MPIs' modules keep in their libraries, under the names that gfortran gives it. See src/fortran/foreign.h."""
+"""What other MPIs' modules keep in their libraries, under gfortran's names. See src/fortran/foreign.h."""
 
 from collections.abc import Iterator
 

@@ -59,7 +59,7 @@ def dummy(each: Argument, name: str, procedure: Procedure, checks_integers: bool
 
 
 def interfaces(procedures: list[Procedure], checks_integers: bool) -> Iterator[str]:
-    """Procedures share abstract interfaces, and all names are short, so that the statements fit their lines."""
+    """All names are short, so that the statements fit their lines."""
     short_names = (f"g{number:03}_" for number in count())
     shapes: dict[tuple[str, ...], str] = {}
     declarations = []
@@ -74,10 +74,13 @@ def interfaces(procedures: list[Procedure], checks_integers: bool) -> Iterator[s
             *["use, intrinsic :: iso_c_binding, only: c_int"] * checks_integers,
             *(line for name, each in named.items() for line in dummy(each, name, procedure, checks_integers)),
         )
-        interface = shapes.get(shape) or shapes.setdefault(shape, next(short_names))
-        name = f"MPI_{procedure.name}"
-        declarations.append(f"procedure({interface}) {name}{'_fts' * has_buffers}")
-        declarations += [f"interface {name}", f"procedure {name}_fts", "end interface"] * has_buffers
+        if has_buffers:
+            # Given an abstract interface, gfortran 12 passes descriptors only in a file's first call.
+            declarations += (f"interface MPI_{procedure.name}", f"subroutine MPI_{procedure.short_name}_fts{shape[0]}")
+            declarations += (*shape[1:], "end subroutine", "end interface")
+        else:
+            interface = shapes.get(shape) or shapes.setdefault(shape, next(short_names))
+            declarations.append(f"procedure({interface}) MPI_{procedure.name}")
     yield "abstract interface"
     for (dummies, *lines), name in shapes.items():
         yield from (f"subroutine {name}{dummies}", *lines, "end subroutine")

@@ -38,7 +38,10 @@ MPICH_BLOCKS = {
     "mpifcmb9": ["WEIGHTS_EMPTY"],
     "mpifcmba": ["BUFFER_AUTOMATIC"],
 }
-KEYS = r"MPI_(TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL))"
+KEYS = (
+    r"MPI_(TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE)"
+    r"|MPI_WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL)"
+)
 SIZED_TYPES = ["character(*)", "logical", *(f"integer({size})" for size in (1, 2, 4, 8))]
 SIZED_TYPES += [f"{base}({size})" for base in ("real", "complex") for size in (4, 8)]
 SIZED_TYPES += ["integer(16)", "real(10)", "complex(10)", "real(16)", "complex(16)"]
@@ -217,7 +220,9 @@ def modules(abi: str, procedures: list[Procedure]) -> str:
         return "\n".join(each_sized_type(text) if block[1] == "type" else (text.format(kind=each) for each in HANDLES))
 
     template = (SOURCE / "fortran/modules.F90.in").read_text()
-    blocking = [each for each in procedures if each.having(Kind.BUFFER) and not (each.takes_c_descriptors or each.large)]
+    blocking = [
+        each for each in procedures if each.having(Kind.BUFFER) and not (each.takes_c_descriptors or each.large)
+    ]
     renamed = [(prefix, each) for prefix in ("MPI", "PMPI") for each in blocking]
     parts = {
         "blocking": [line for prefix, each in renamed for line in specific(each, prefix, "_fts", with_pointers=False)],
@@ -227,7 +232,11 @@ def modules(abi: str, procedures: list[Procedure]) -> str:
         "mpi": [*parameters(abi, handles=True), *commons(abi, STATUSES), *predefined_callbacks(is_f08=False)],
         "mpi_interfaces": [*interfaces(procedures, is_f08=False)],
         "callbacks": [*abstract_interfaces()],
-        "f08": [*parameters(abi, handles=True, typed=True), *commons(abi, F08_STATUSES), *predefined_callbacks(is_f08=True)],
+        "f08": [
+            *parameters(abi, handles=True, typed=True),
+            *commons(abi, F08_STATUSES),
+            *predefined_callbacks(is_f08=True),
+        ],
         "f08_interfaces": [*interfaces(procedures, is_f08=True)],
     }
     template = re.sub(r"!each (\w+)\n(.*?)!end", repeated, template, flags=re.DOTALL)

@@ -64,6 +64,11 @@ class Procedure:
         return [each for each in self.arguments if each.kind == kind]
 
     @property
+    def short_name(self) -> str:
+        """One that fits, with its arguments, on a line of mpif.h."""
+        return re.sub(r"Neighbor(_alltoall[vw]_init)", r"Nbr\1", self.name)
+
+    @property
     def outlasts_call(self) -> bool:
         """Whether MPI goes on using its buffers."""
         is_handed_on = any(each.base in ("MPI_Request", "MPI_Win") for each in self.arguments)

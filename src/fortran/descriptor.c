@@ -51,8 +51,9 @@ static struct c_descriptor *to_c(struct c_descriptor *to, const struct gfortran_
     if (!from->class && from->version)
         error_fatal("this program calls mpi_f08, and another compiler than gfortran built it. Rebuild it with Godwit's "
                     "mpifort.");
-    *to = (struct c_descriptor){from->base, is_polymorphic ? (size_t)from->span : from->element_bytes, .rank = from->rank,
-                                .type = (int16_t)(is_numeric && keeps_kind ? gfortran_descriptor_type(from) : CLASS_DERIVED)};
+    *to = (struct c_descriptor){
+        from->base, is_polymorphic ? (size_t)from->span : from->element_bytes, .rank = from->rank,
+        .type = (int16_t)(is_numeric && keeps_kind ? gfortran_descriptor_type(from) : CLASS_DERIVED)};
     for (int i = 0; i < from->rank; i++) {
         to->dimensions[i].extent = (ptrdiff_t)((size_t)from->dimensions[i].upper - from->dimensions[i].lower + 1);
         to->dimensions[i].stride = (ptrdiff_t)((size_t)from->dimensions[i].stride * from->span);

@@ -123,6 +123,7 @@ contains
             real(8) :: mass
         end type
         type(particle), asynchronous :: particles(4)
+        type(particle), allocatable, asynchronous :: grown(:)
         complex(8), asynchronous :: z(4)
         character(5), asynchronous :: words(4)
 
@@ -133,6 +134,12 @@ contains
         call MPI_Isend(z(4:1:-1)%im, 4, MPI_DOUBLE_PRECISION, other, 0, MPI_COMM_WORLD, r(2), e)
         call MPI_Waitall(2, r, MPI_STATUSES_IGNORE, e)
         CHECK(all(nint(particles%mass) == 10 * other + [4, 3, 2, 1]) .and. all(particles%name == 'abc'))
+
+        allocate(grown, source=particles)
+        call MPI_Irecv(grown(:)%mass, 4, MPI_DOUBLE_PRECISION, other, 0, MPI_COMM_WORLD, r(1), e)
+        call MPI_Send(z%re, 4, MPI_DOUBLE_PRECISION, other, 0, MPI_COMM_WORLD, e)
+        call MPI_Wait(r(1), MPI_STATUS_IGNORE, e)
+        CHECK(all(nint(grown%mass) == [1, 2, 3, 4]) .and. all(grown%name == 'abc'))
 
         words = '.....'
         call MPI_Irecv(words(1:3:2)(2:3), 4, MPI_CHARACTER, other, 0, MPI_COMM_WORLD, r(1), e)

@@ -21,11 +21,11 @@ end
 """
 
 
-def outcome(folder, flags, binding, buffer, datatype, integer="integer*4", more="", bare=False):
+def outcome(folder, flags, binding, buffer, datatype, integer="integer*4", more="", bare=False, abi="standard"):
     """Whether the program built and ran, and what was printed."""
     fields = {"binding": BINDINGS[binding], "buffer": buffer, "datatype": datatype, "integer": integer, "more": more}
     (folder / "p.f90").write_text(PROGRAM.format(**fields))
-    mpifort = f"'{PREFIX}/bin/mpifort'"
+    mpifort = f"'{PREFIX}/bin/mpifort' --abi {abi}"
     build = f"{mpifort} {flags} -c p.f90"
     if bare:
         build = f"$GODWIT_FC -I'{PREFIX}/include' {flags} -c p.f90"
@@ -55,6 +55,43 @@ def test_a_wrong_size_is_refused(tmp_path, flags, buffer, datatype, integer, cau
 def test_doubles_of_sixteen_bytes_are_refused(tmp_path, binding):
     ran, output = outcome(tmp_path, "-fdefault-real-8", binding, "double precision", "MPI_DOUBLE_PRECISION")
     assert not ran and "REAL(16)" in output
+
+
+@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
+@pytest.mark.parametrize(("binding", "flags"), [("header", ""), ("header", "-std=f2008"), ("module", "")])
+def test_other_abis_check_too(tmp_path, binding, flags, abi):
+    flags += " -fdefault-real-8"
+    more = "call MPI_Type_size(MPI_REAL, me, e); if (me /= 4) stop 1"
+    ran, output = outcome(tmp_path, flags, binding, "real", "MPI_REAL", "integer", more, abi=abi)
+    assert not ran and "-fdefault-real-8" in output
+    ran, output = outcome(tmp_path, flags, binding, "real", "MPI_REAL8", "integer", more, abi=abi)
+    assert ran and output.split() == ["right"] * 2
+
+
+def test_the_checked_header_takes_what_the_plain_one_does(tmp_path):
+    more = """
+    block
+    type pair; real :: key, value; end type
+    type(pair), allocatable :: pairs(:)
+    pairs = [pair(1, 2), pair(3, 4)]
+    call MPI_Bcast(pairs%value, 2, MPI_REAL8, 0, MPI_COMM_WORLD, e)
+    call MPI_Allreduce(x([2, 1]), y, 2, MPI_REAL8, MPI_SUM, MPI_COMM_WORLD, e)
+    if (any(pairs%key /= [1, 3])) stop 1
+    end block
+    """
+    ran, output = outcome(tmp_path, "-fdefault-real-8", "header", "real", "MPI_REAL8", more=more)
+    assert ran and output.split() == ["right"] * 2
+
+
+@pytest.mark.parametrize("flags", ["-fdefault-real-8", "-fdefault-real-8 -fdefault-integer-8"])
+def test_the_checked_header_serves_repeated_calls(tmp_path, flags):
+    more = """
+    call MPI_Allreduce(x, y, n, MPI_REAL8, MPI_MAX, MPI_COMM_WORLD, e)
+    if (any(y /= 1)) stop 1
+    if (n < 0) call MPI_Neighbor_alltoallv_init(x, [n], [n], n, y, [n], [n], n, n, n, me, e)
+    """
+    ran, output = outcome(tmp_path, flags, "header", "real", "MPI_REAL8", more=more)
+    assert ran and output.split() == ["right"] * 2
 
 
 def test_a_wide_result_is_refused(tmp_path):

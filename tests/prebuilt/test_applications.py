@@ -91,7 +91,9 @@ def test_gromacs(nodes: int) -> None:
     [
         ("mpicc", "openmpi", "uses_pnetcdf.c", "-lpnetcdf"),
         ("mpicxx", "openmpi", "uses_pnetcdf.cc", "-lpnetcdf"),
+        ("mpifort", "openmpi", "uses_pnetcdf.f90", "-lpnetcdf"),
         ("mpicc", "mpich", "uses_hdf5.c", "-lhdf5_mpich"),
+        ("mpifort", "mpich", "uses_hdf5.f90", "-lhdf5_mpich_fortran"),
     ],
 )
 def test_rebuilding_with_a_distributions_library(wrapper: str, abi: str, source: str, libraries: str) -> None:

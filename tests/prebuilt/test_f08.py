@@ -20,7 +20,10 @@ LIBRARIES = {
     "debian-openmpi": DEBIAN / "libmpi_usempif08.so.40",
 }
 # Extensions, what only the library itself calls, and names that no standard has.
-LEFT_OUT = r"(?i).*(mpix|stream|_cdesc|_glue_|MPIR_F08_get|_delete_error_|ineighbor_alltoallv_init).*|p?ompi_buffer_\w+|P?MPI_Status_\w+2(f08|c)"
+LEFT_OUT = (
+    r"(?i).*(mpix|stream|_cdesc|_glue_|MPIR_F08_get|_delete_error_|ineighbor_alltoallv_init).*"
+    r"|p?ompi_buffer_\w+|P?MPI_Status_\w+2(f08|c)"
+)
 
 
 def exports(library: Path) -> dict[str, bytes | None]:

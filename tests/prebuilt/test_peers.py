@@ -141,6 +141,21 @@ def test_handles_have_their_numbers_in_fortran(peer: Peer) -> None:
     assert {name: (numbers[name], ours[name]) for name in shared} == {}
 
 
+def fortran_numbers(include: Path) -> dict[str, int]:
+    text = "".join(path.read_text() for path in include.glob("mpif*.h"))
+    found = re.findall(r"(?i)parameter *(?:\(|:: )(MPI_\w+) ?= ?(-?\d+)(-1)?(?:\)|\n|\*MPI_\w+_SIGN_)", text)
+    return {name: int(number) - bool(less) for name, number, less in found}
+
+
+@pytest.mark.parametrize("mpi", [name for name, peer in PEERS.items() if peer.abi != "standard"])
+def test_mpif_h_has_the_same_numbers(mpi: str) -> None:
+    theirs, ours = fortran_numbers(PEERS[mpi].include), fortran_numbers(PEERS[mpi].own.include)
+    shared = [name for name in theirs.keys() & ours.keys() - VERSIONS if not re.fullmatch(LEFT_OUT, name)]
+    assert len(shared) > 230
+    differing = [name for name in shared if theirs[name] not in (ours[name], theirs["MPI_DATATYPE_NULL"])]
+    assert {name: (theirs[name], ours[name]) for name in differing} == {}
+
+
 def test_godwit_answers_for_each_library(peer: Peer) -> None:
     family = {"standard": "libmpi_abi.so", "mpich": r"libmpi(ch)?(cxx|fort)?\.so", "openmpi": r"libmpi(\.so|_[cmu])"}
     files = [path for path in peer.library.parent.iterdir() if re.match(family[peer.abi], path.name) and path.exists()]
