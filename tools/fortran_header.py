@@ -62,7 +62,7 @@ def interfaces(procedures: list[Procedure], checks_integers: bool) -> Iterator[s
     """All names are short, so that the statements fit their lines."""
     short_names = (f"g{number:03}_" for number in count())
     shapes: dict[tuple[str, ...], str] = {}
-    declarations = []
+    declarations: list[str] = []
     for procedure in procedures:
         has_buffers = bool(procedure.having(Kind.BUFFER))
         if procedure.large or not procedure.has_ierror or not (checks_integers or has_buffers):
