@@ -12,7 +12,24 @@ from string import Template
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 NOTICE = "/* Written by tools/generate.py. */"
 OBJECT = re.compile(r"&(\w+):(\d+)")
-MARKS = {"forms", "large", "anytime", "unlocked", "hot", "tool"}
+MARKS = {"forms", "large", "anytime", "unlocked", "hot", "tool", "unchecked"}
+
+# A body may take one of these in place of a handle. The entry point then finds the object, with that function.
+LOOKUPS = {
+    "struct comm *": "arg_comm",
+    "struct datatype *": "arg_datatype",
+    "struct file *": "arg_file",
+    "struct group *": "arg_group",
+    "struct info *": "arg_info",
+    "struct op *": "arg_op",
+    "struct request *": "arg_request",
+    "struct session *": "arg_session",
+    "struct window *": "arg_window",
+}
+# In place of `MPI_Comm *`: the entry point gives the caller a handle, or MPI_COMM_NULL.
+NEW_COMM = "struct comm **"
+# These may be NULL or a special constant, so only the body can check them.
+OPTIONAL = re.compile(r"(void|char|MPI_Status|MPI_F08_status|MPI_Fint|\w+_function) \w+|int (argc|\w*weights)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,7 @@ class Parameter:
     stars: str
     name: str
     brackets: str
+    object: str = ""  # the type that the body takes in its place: a key of LOOKUPS, or NEW_COMM
 
     def declare(self, large: bool) -> str:
         base = self.large if large and self.large else self.classic
@@ -36,13 +54,23 @@ class Parameter:
     def is_callback(self) -> bool:
         return self.large.endswith("_function_c")
 
+    @property
+    def is_result(self) -> bool:
+        """Whether it is a pointer that no call may leave NULL."""
+        is_pointer = self.stars == "*" and not (self.const or self.brackets or self.classic == "none")
+        return is_pointer and not OPTIONAL.fullmatch(f"{self.classic} {self.name}")
+
     def declare_in_body(self) -> str:
+        if self.object:
+            return self.object + self.name
         if self.is_numbers:
             return f"struct numbers {self.name}"
         return f"void (*{self.name})(void)" if self.is_callback else self.declare(large=True)
 
     def argument(self, large: bool) -> str:
         """What an entry point passes to the body."""
+        if self.object:
+            return f"{'&' * (self.object == NEW_COMM)}{self.name}_object"
         if self.classic == "none" and not large:
             return "0"
         if self.is_numbers:
@@ -111,6 +139,20 @@ class Entry:
             return "win ? *win : MPI_WIN_NULL"
         return next((each.name for each in self.parameters if each.classic == "MPI_Win" and not each.stars), "")
 
+    def session(self) -> str:
+        """The session that its errors are raised on, if any."""
+        return next((each.name for each in self.parameters if each.classic == "MPI_Session" and not each.stars), "")
+
+    def checks(self) -> Iterator[str]:
+        """A new communicator is cleared first, so that every failure leaves MPI_COMM_NULL."""
+        for each in sorted(self.parameters, key=lambda each: each.object != NEW_COMM):
+            if each.object == NEW_COMM:
+                yield f"arg_newcomm({each.name})"
+            elif each.object:
+                yield f"{LOOKUPS[each.object]}({each.name}, &{each.name}_object)"
+            elif each.is_result and "unchecked" not in self.marks:
+                yield f'arg_pointer({each.name}, "{each.name}")'
+
     def statements(self) -> Iterator[str]:
         if self.value:
             yield f"return {self.call()};"
@@ -122,10 +164,21 @@ class Entry:
         narrowed = [each for each in self.parameters if each.is_narrowed(self.large)]
         for each in narrowed:
             yield f"{each.large} wide_{each.name} = {each.name} ? *{each.name} : 0;"
+        for each in self.parameters:
+            if each.object:
+                yield f"{each.object.replace('**', '*')}{each.name}_object = NULL;"
         if "unlocked" not in self.marks:
             yield "lock_enter();"
         guard = "" if "anytime" in self.marks else "UNLIKELY(!api_is_open()) ? ERR_NOT_OPEN : "
-        yield f"int failure = {guard}{self.call()};"
+        first, *steps = *self.checks(), self.call()
+        yield f"int failure = {guard}{first};"
+        for step in steps:
+            yield from ["if (LIKELY(!failure))", f"    failure = {step};"]
+        for each in self.parameters:
+            if each.object == NEW_COMM:
+                yield from ["if (!failure)", f"    newcomm_give({each.name}_object, {each.name});"]
+        if session := self.session():
+            yield from ["if (UNLIKELY(failure))", f"    session_blame({session}, failure);"]
         if file := self.file():
             yield from ["if (UNLIKELY(failure))", f"    entry_blame_file({file}, failure);"]
         for each in narrowed:
@@ -235,10 +288,26 @@ def objects(abi: str) -> Iterator[str]:
             yield f"#define OBJECTS_OF_{kind}(X, size) {' '.join(listed)}\n"
 
 
+def chapters() -> str:
+    code = "".join(path.read_text() for path in (SOURCE / "api").glob("*.c"))
+    return re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)
+
+
 def defined_bodies() -> set[str]:
     """The api_ names in the chapters' code. One that is only called fails to link, so no more care is needed."""
-    code = "".join(path.read_text() for path in (SOURCE / "api").glob("*.c"))
-    return set(re.findall(r"\bapi_\w+", re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)))
+    return set(re.findall(r"\bapi_\w+", chapters()))
+
+
+def with_objects(entries: list[Entry]) -> Iterator[Entry]:
+    """Notes which parameters each body takes as objects. The compiler checks the body against the result."""
+    definitions = dict(re.findall(r"^int (api_\w+)\(([^)]*)\)", chapters(), flags=re.MULTILINE))
+    for entry in entries:
+        declared = definitions.get(entry.body, "").split(",")
+        parameters = list(entry.parameters)
+        for index, text in enumerate(declared[: len(parameters)]):
+            if (kind := re.match(r"\s*(struct \w+ \*+)", text)) and (kind[1] in LOOKUPS or kind[1] == NEW_COMM):
+                parameters[index] = replace(parameters[index], object=kind[1])
+        yield replace(entry, parameters=tuple(parameters))
 
 
 def write(path: Path, text: str) -> None:
@@ -255,7 +324,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where bodies.h, objects.h and entries.c go")
     options = parser.parse_args()
 
-    entries = read_entries()
+    entries = list(with_objects(read_entries()))
     header = Template((SOURCE / "abi/mpi.h.in").read_text()).substitute(
         types=(SOURCE / "abi" / options.abi / "types.h.in").read_text(),
         constants="\n".join(constants(options.abi)),
@@ -265,12 +334,17 @@ def main() -> None:
     write(options.folder / "objects.h", "\n".join([NOTICE, "#pragma once", *objects(options.abi)]))
 
     bodies = dict.fromkeys(f"{entry.body_signature()};" for entry in entries)
+    structs = [f"{kind.rstrip(' *')};" for kind in LOOKUPS]
     # A body may name its parameters as it likes, which clang-tidy would hold against these lines.
-    write(options.folder / "bodies.h", "\n".join([NOTICE, "#pragma once", "// NOLINTBEGIN", *bodies, "// NOLINTEND\n"]))
+    write(
+        options.folder / "bodies.h",
+        "\n".join([NOTICE, "#pragma once", *structs, "// NOLINTBEGIN", *bodies, "// NOLINTEND\n"]),
+    )
 
     defined = defined_bodies()
     definitions = [entry.definition() for entry in entries if entry.body in defined]
-    write(options.folder / "entries.c", "\n".join([NOTICE, '#include "api/entry.h"\n', *definitions]))
+    includes = [f'#include "api/{name}.h"' for name in ("entry", "file", "request", "session", "window")]
+    write(options.folder / "entries.c", "\n".join([NOTICE, *includes, "", *definitions]))
 
 
 if __name__ == "__main__":

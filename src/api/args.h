@@ -35,6 +35,19 @@ INLINE int arg_array(const void *array, MPI_Count length, const char *name)
     return length > 0 ? arg_pointer(array, name) : OK;
 }
 
+/* An array and its length. */
+static inline int arg_list(const void *array, int length, const char *name)
+{
+    if (length < 0)
+        return FAIL(ERR_ARG, "the length %d of %s is negative. Pass 0 or more.", length, name);
+    return arg_array(array, length, name);
+}
+
+static inline int arg_status(const MPI_Status *status)
+{
+    return abi_status_ignored(status) ? FAIL(ERR_ARG, "the status is NULL or MPI_STATUS_IGNORE. Pass a real one.") : OK;
+}
+
 INLINE int arg_count(MPI_Count count)
 {
     return LIKELY(count >= 0) ? OK : FAIL(ERR_COUNT, "the count %lld is negative. Pass 0 or more.", (long long)count);
@@ -92,21 +105,35 @@ INLINE int arg_comm(MPI_Comm handle, struct comm **comm)
     return ARG_FOUND(*comm, ERR_COMM, "communicator", handle, MPI_COMM_NULL);
 }
 
-INLINE int arg_intracomm(MPI_Comm handle, struct comm **comm)
+INLINE int arg_intra(const struct comm *comm)
 {
-    TRY(arg_comm(handle, comm));
-    if (UNLIKELY((*comm)->team.inter))
+    if (UNLIKELY(comm->team.inter))
         return FAIL(ERR_COMM, "this call is not defined on an intercommunicator. Use MPI_Intercomm_merge first.");
     return OK;
 }
 
-INLINE int arg_intercomm(MPI_Comm handle, struct comm **comm)
+INLINE int arg_inter(const struct comm *comm)
 {
-    TRY(arg_comm(handle, comm));
-    if (UNLIKELY(!(*comm)->team.inter))
-        return FAIL(ERR_COMM, "%s is not an intercommunicator. Check with MPI_Comm_test_inter.", comm_label(*comm));
+    if (UNLIKELY(!comm->team.inter))
+        return FAIL(ERR_COMM, "%s is not an intercommunicator. Check with MPI_Comm_test_inter.", comm_label(comm));
     return OK;
 }
+
+/* Every constructor starts here, so that one that fails leaves MPI_COMM_NULL. */
+static inline int arg_newcomm(MPI_Comm *newcomm)
+{
+    TRY(arg_pointer(newcomm, "newcomm"));
+    *newcomm = MPI_COMM_NULL;
+    return OK;
+}
+
+static inline void newcomm_give(const struct comm *made, MPI_Comm *newcomm)
+{
+    *newcomm = made ? abi_comm_handle(made->team.object.id) : MPI_COMM_NULL;
+}
+
+/* Keeps those of the hints that a communicator knows. */
+void hints_apply(struct comm *comm, const struct info *hints);
 
 INLINE int arg_group(MPI_Group handle, struct group **group)
 {
@@ -116,6 +143,9 @@ INLINE int arg_group(MPI_Group handle, struct group **group)
 
 /* Turns the caller's reference into a handle. Those of MPI_GROUP_EMPTY are not counted. */
 MPI_Group group_handle(struct group *group);
+
+/* Gives the caller a handle to a new copy of `from`, or to an empty object if that is NULL. */
+struct info *info_give(const struct info *from, MPI_Info *handle);
 
 /* MPI_INFO_NULL gives NULL. */
 INLINE int arg_info(MPI_Info handle, struct info **info)

@@ -272,7 +272,6 @@ static int arg_keyval(enum owner_kind kind, int number, struct keyval **keyval)
 
 static int keyval_create(enum owner_kind kind, callback *copy, callback *discard, int *number, void *extra_state)
 {
-    TRY(arg_pointer(number, "keyval"));
 
     struct keyval *keyval = NEW(struct keyval);
 
@@ -290,7 +289,6 @@ static int keyval_free(enum owner_kind kind, int *number)
 {
     struct keyval *keyval;
 
-    TRY(arg_pointer(number, "keyval"));
     TRY(arg_keyval(kind, *number, &keyval));
     /* Delete callbacks free their own key, once for each attribute. */
     if (keyval->object.handles) {
@@ -371,7 +369,6 @@ static int owner_get(struct owner owner, int number, void **value, int *flag)
     struct keyval *keyval;
 
     TRY(arg_pointer(value, "attribute_val"));
-    TRY(arg_pointer(flag, "flag"));
     if (owner.kind == OWNER_COMM && predefined_find(number, &predefined)) {
         *flag = predefined != NULL;
         if (predefined)
@@ -413,51 +410,33 @@ int api_type_free_keyval(int *keyval)
     return keyval_free(OWNER_TYPE, keyval);
 }
 
-int api_comm_set_attr(MPI_Comm handle, int keyval, void *value)
+int api_comm_set_attr(struct comm *comm, int keyval, void *value)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return owner_set(owner_comm(comm), keyval, value);
 }
 
-int api_type_set_attr(MPI_Datatype handle, int keyval, void *value)
+int api_type_set_attr(struct datatype *type, int keyval, void *value)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
     return owner_set(owner_type(type), keyval, value);
 }
 
-int api_comm_get_attr(MPI_Comm handle, int keyval, void *value, int *flag)
+int api_comm_get_attr(struct comm *comm, int keyval, void *value, int *flag)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return owner_get(owner_comm(comm), keyval, value, flag);
 }
 
-int api_type_get_attr(MPI_Datatype handle, int keyval, void *value, int *flag)
+int api_type_get_attr(struct datatype *type, int keyval, void *value, int *flag)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
     return owner_get(owner_type(type), keyval, value, flag);
 }
 
-int api_comm_delete_attr(MPI_Comm handle, int keyval)
+int api_comm_delete_attr(struct comm *comm, int keyval)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return owner_unset(owner_comm(comm), keyval);
 }
 
-int api_type_delete_attr(MPI_Datatype handle, int keyval)
+int api_type_delete_attr(struct datatype *type, int keyval)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
     return owner_unset(owner_type(type), keyval);
 }
 
@@ -473,26 +452,17 @@ int api_win_free_keyval(int *keyval)
     return keyval_free(OWNER_WINDOW, keyval);
 }
 
-int api_win_set_attr(MPI_Win handle, int keyval, void *value)
+int api_win_set_attr(struct window *window, int keyval, void *value)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return owner_set(owner_window(window), keyval, value);
 }
 
-int api_win_get_attr(MPI_Win handle, int keyval, void *value, int *flag)
+int api_win_get_attr(struct window *window, int keyval, void *value, int *flag)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return owner_get(owner_window(window), keyval, value, flag);
 }
 
-int api_win_delete_attr(MPI_Win handle, int keyval)
+int api_win_delete_attr(struct window *window, int keyval)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return owner_unset(owner_window(window), keyval);
 }

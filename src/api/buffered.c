@@ -33,7 +33,6 @@ int api_bsend(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
 int api_ibsend(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
-    TRY(arg_pointer(request, "request"));
     TRY(api_bsend(buf, count, type, dest, tag, comm));
     *request = request_handle(&request_sent);
     return OK;
@@ -85,7 +84,6 @@ void buffered_detach(struct send_buffer **place)
 static int detach(struct send_buffer **place, void *address, MPI_Count *size)
 {
     TRY(arg_pointer(address, "buffer_addr"));
-    TRY(arg_pointer(size, "size"));
     *(void **)address = *place ? (*place)->address : NULL;
     *size = *place && (*place)->size != SEND_BUFFER_UNLIMITED ? (MPI_Count)(*place)->size : 0;
     buffered_detach(place);
@@ -116,75 +114,48 @@ int api_buffer_flush(void)
 
 int api_buffer_iflush(MPI_Request *request)
 {
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(send_buffer_flush(process_buffer, &comm_self->team));
     return OK;
 }
 
-int api_comm_attach_buffer(MPI_Comm handle, void *buffer, MPI_Count size)
+int api_comm_attach_buffer(struct comm *comm, void *buffer, MPI_Count size)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return attach(&comm->send_buffer, buffer, size);
 }
 
-int api_comm_detach_buffer(MPI_Comm handle, void *address, MPI_Count *size)
+int api_comm_detach_buffer(struct comm *comm, void *address, MPI_Count *size)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return detach(&comm->send_buffer, address, size);
 }
 
-int api_comm_flush_buffer(MPI_Comm handle)
+int api_comm_flush_buffer(struct comm *comm)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return request_complete(send_buffer_flush(comm->send_buffer, &comm->team), NULL);
 }
 
-int api_comm_iflush_buffer(MPI_Comm handle, MPI_Request *request)
+int api_comm_iflush_buffer(struct comm *comm, MPI_Request *request)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(send_buffer_flush(comm->send_buffer, &comm->team));
     return OK;
 }
 
-int api_session_attach_buffer(MPI_Session handle, void *buffer, MPI_Count size)
+int api_session_attach_buffer(struct session *session, void *buffer, MPI_Count size)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    return session_blame(session, attach(&session->send_buffer, buffer, size));
+    return attach(&session->send_buffer, buffer, size);
 }
 
-int api_session_detach_buffer(MPI_Session handle, void *address, MPI_Count *size)
+int api_session_detach_buffer(struct session *session, void *address, MPI_Count *size)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    return session_blame(session, detach(&session->send_buffer, address, size));
+    return detach(&session->send_buffer, address, size);
 }
 
-int api_session_flush_buffer(MPI_Session handle)
+int api_session_flush_buffer(struct session *session)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
     return request_complete(send_buffer_flush(session->send_buffer, &comm_self->team), NULL);
 }
 
-int api_session_iflush_buffer(MPI_Session handle, MPI_Request *request)
+int api_session_iflush_buffer(struct session *session, MPI_Request *request)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    TRY(session_blame(session, arg_pointer(request, "request")));
     *request = request_handle(send_buffer_flush(session->send_buffer, &comm_self->team));
     return OK;
 }

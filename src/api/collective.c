@@ -86,22 +86,18 @@ INLINE int arg_own_block(const struct team *team, struct side side, struct buffe
     return team->inter ? OK : arg_apart(*own, block_at(blocks, team->rank));
 }
 
-int api_barrier(MPI_Comm handle, const struct form *form)
+int api_barrier(struct comm *comm, const struct form *form)
 {
     static const struct coll_args args = {.kind = COLL_BARRIER};
-    struct comm *comm;
 
-    TRY(arg_comm(handle, &comm));
     return collective_issue(comm, &args, form);
 }
 
-int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle, const struct form *form)
+int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, COLL_BCAST);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     if (args.root != ROOT_BESIDE)
         TRY(arg_buffer(buffer, count, type, &args.recv.data));
@@ -109,16 +105,14 @@ int api_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Co
 }
 
 /* A gather or a scatter: `all` is the root's side, and `one` each rank's. */
-static int gather_or_scatter(enum coll_kind kind, struct side all, struct side one, int root, MPI_Comm handle,
+static int gather_or_scatter(enum coll_kind kind, struct side all, struct side one, int root, struct comm *comm,
                              const struct form *form)
 {
     struct coll_args args;
     struct blocks *blocks = kind == COLL_GATHER ? &args.recv : &args.send;
     struct buffer *own = kind == COLL_GATHER ? &args.send.data : &args.recv.data;
-    struct comm *comm;
 
     args_blank(&args, kind);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     args.root_has_counts = all.kind == WITH_COUNTS;
     if (is_root(&comm->team, &args)) {
@@ -132,59 +126,57 @@ static int gather_or_scatter(enum coll_kind kind, struct side all, struct side o
 }
 
 int api_gather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-               MPI_Datatype recvtype, int root, MPI_Comm handle, const struct form *form)
+               MPI_Datatype recvtype, int root, struct comm *comm, const struct form *form)
 {
     return gather_or_scatter(COLL_GATHER, side_equal(recvbuf, recvcount, recvtype),
-                             side_equal(sendbuf, sendcount, sendtype), root, handle, form);
+                             side_equal(sendbuf, sendcount, sendtype), root, comm, form);
 }
 
 int api_gatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
-                struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, int root, MPI_Comm handle,
+                struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, int root, struct comm *comm,
                 const struct form *form)
 {
     return gather_or_scatter(COLL_GATHER, side_varying(recvbuf, recvcounts, displs, recvtype),
-                             side_equal(sendbuf, sendcount, sendtype), root, handle, form);
+                             side_equal(sendbuf, sendcount, sendtype), root, comm, form);
 }
 
 int api_scatter(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                MPI_Datatype recvtype, int root, MPI_Comm handle, const struct form *form)
+                MPI_Datatype recvtype, int root, struct comm *comm, const struct form *form)
 {
     return gather_or_scatter(COLL_SCATTER, side_equal(sendbuf, sendcount, sendtype),
-                             side_equal(recvbuf, recvcount, recvtype), root, handle, form);
+                             side_equal(recvbuf, recvcount, recvtype), root, comm, form);
 }
 
 int api_scatterv(const void *sendbuf, struct numbers sendcounts, struct numbers displs, MPI_Datatype sendtype,
-                 void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm handle,
+                 void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, struct comm *comm,
                  const struct form *form)
 {
     return gather_or_scatter(COLL_SCATTER, side_varying(sendbuf, sendcounts, displs, sendtype),
-                             side_equal(recvbuf, recvcount, recvtype), root, handle, form);
+                             side_equal(recvbuf, recvcount, recvtype), root, comm, form);
 }
 
-static int allgather(struct side send, struct side recv, MPI_Comm handle, const struct form *form)
+static int allgather(struct side send, struct side recv, struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, COLL_ALLGATHER);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_blocks(&comm->team, recv, &args.recv));
     TRY(arg_own_block(&comm->team, send, &args.send.data, &args.recv, &args));
     return collective_issue(comm, &args, form);
 }
 
 int api_allgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                  MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
+                  MPI_Datatype recvtype, struct comm *comm, const struct form *form)
 {
-    return allgather(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), handle, form);
+    return allgather(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), comm, form);
 }
 
 int api_allgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
-                   struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, MPI_Comm handle,
+                   struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, struct comm *comm,
                    const struct form *form)
 {
     return allgather(side_equal(sendbuf, sendcount, sendtype), side_varying(recvbuf, recvcounts, displs, recvtype),
-                     handle, form);
+                     comm, form);
 }
 
 static int arg_exchange(const struct team *team, struct side send, struct side recv, struct coll_args *args)
@@ -198,13 +190,11 @@ static int arg_exchange(const struct team *team, struct side send, struct side r
     return arg_apart(block_at(&args->send, compared), block_at(&args->recv, compared));
 }
 
-static int alltoall(struct side send, struct side recv, MPI_Comm handle, const struct form *form)
+static int alltoall(struct side send, struct side recv, struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, COLL_ALLTOALL);
-    TRY(arg_comm(handle, &comm));
     int error = arg_exchange(&comm->team, send, recv, &args);
     if (!error)
         error = collective_issue(comm, &args, form);
@@ -214,25 +204,25 @@ static int alltoall(struct side send, struct side recv, MPI_Comm handle, const s
 }
 
 int api_alltoall(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
-                 MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
+                 MPI_Datatype recvtype, struct comm *comm, const struct form *form)
 {
-    return alltoall(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), handle, form);
+    return alltoall(side_equal(sendbuf, sendcount, sendtype), side_equal(recvbuf, recvcount, recvtype), comm, form);
 }
 
 int api_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls, MPI_Datatype sendtype,
                   void *recvbuf, struct numbers recvcounts, struct numbers rdispls, MPI_Datatype recvtype,
-                  MPI_Comm handle, const struct form *form)
+                  struct comm *comm, const struct form *form)
 {
     return alltoall(side_varying(sendbuf, sendcounts, sdispls, sendtype),
-                    side_varying(recvbuf, recvcounts, rdispls, recvtype), handle, form);
+                    side_varying(recvbuf, recvcounts, rdispls, recvtype), comm, form);
 }
 
 int api_alltoallw(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
                   const MPI_Datatype sendtypes[], void *recvbuf, struct numbers recvcounts, struct numbers rdispls,
-                  const MPI_Datatype recvtypes[], MPI_Comm handle, const struct form *form)
+                  const MPI_Datatype recvtypes[], struct comm *comm, const struct form *form)
 {
     return alltoall(side_typed(sendbuf, sendcounts, sdispls, sendtypes),
-                    side_typed(recvbuf, recvcounts, rdispls, recvtypes), handle, form);
+                    side_typed(recvbuf, recvcounts, rdispls, recvtypes), comm, form);
 }
 
 INLINE int arg_reduction_op(MPI_Op handle, struct datatype *type, struct coll_args *args)
@@ -265,13 +255,11 @@ INLINE int arg_operand(const void *buf, MPI_Count count, MPI_Datatype type, MPI_
 }
 
 int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, int root,
-               MPI_Comm handle, const struct form *form)
+               struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, COLL_REDUCE);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_root(&comm->team, root, &args));
     if (args.root == ROOT_HERE)
         TRY(arg_operand(recvbuf, count, type, op, &args.recv.data, &args));
@@ -282,14 +270,12 @@ int api_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
     return collective_issue(comm, &args, form);
 }
 
-int api_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
+int api_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, struct comm *comm,
                   const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, COLL_ALLREDUCE);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_reduction(&comm->team, sendbuf, count, recvbuf, count, type, op, &args));
     return collective_issue(comm, &args, form);
 }
@@ -300,14 +286,12 @@ static int count_overflow(void)
 }
 
 int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvcount, MPI_Datatype type, MPI_Op op,
-                             MPI_Comm handle, const struct form *form)
+                             struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
     MPI_Count total;
 
     args_blank(&args, COLL_REDUCE_SCATTER);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_count(recvcount));
     if (__builtin_mul_overflow(recvcount, comm->team.local.size, &total))
         return count_overflow();
@@ -316,14 +300,12 @@ int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvc
 }
 
 int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvcounts, MPI_Datatype type, MPI_Op op,
-                       MPI_Comm handle, const struct form *form)
+                       struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
     MPI_Count total = 0;
 
     args_blank(&args, COLL_REDUCE_SCATTER);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_pointer(recvcounts.values, "recvcounts"));
     args.recv.counts = recvcounts;
     for (int rank = 0; rank < comm->team.local.size; rank++) {
@@ -336,13 +318,12 @@ int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvco
 }
 
 static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op,
-                MPI_Comm handle, const struct form *form)
+                struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, kind);
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_intra(comm));
     /* The first rank of an exclusive scan needs no receive buffer, but is refused an aliased one like the others. */
     if (kind == COLL_EXSCAN && comm->team.rank == 0 && sendbuf != MPI_IN_PLACE && sendbuf != recvbuf)
         TRY(arg_operand(sendbuf, count, type, op, &args.send.data, &args));
@@ -351,14 +332,14 @@ static int scan(enum coll_kind kind, const void *sendbuf, void *recvbuf, MPI_Cou
     return collective_issue(comm, &args, form);
 }
 
-int api_scan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
+int api_scan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, struct comm *comm,
              const struct form *form)
 {
-    return scan(COLL_SCAN, sendbuf, recvbuf, count, type, op, handle, form);
+    return scan(COLL_SCAN, sendbuf, recvbuf, count, type, op, comm, form);
 }
 
-int api_exscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm handle,
+int api_exscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type, MPI_Op op, struct comm *comm,
                const struct form *form)
 {
-    return scan(COLL_EXSCAN, sendbuf, recvbuf, count, type, op, handle, form);
+    return scan(COLL_EXSCAN, sendbuf, recvbuf, count, type, op, comm, form);
 }

@@ -3,7 +3,6 @@
 #include "api/attribute.h"
 #include "api/buffered.h"
 #include "api/name.h"
-#include "api/newcomm.h"
 #include "api/request.h"
 #include "comm/create.h"
 #include "comm/join.h"
@@ -11,51 +10,33 @@
 
 #include <string.h>
 
-int api_comm_rank(MPI_Comm handle, int *rank)
+int api_comm_rank(struct comm *comm, int *rank)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(rank, "rank"));
     *rank = comm->team.rank;
     return OK;
 }
 
-int api_comm_size(MPI_Comm handle, int *size)
+int api_comm_size(struct comm *comm, int *size)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(size, "size"));
     *size = comm->team.local.size;
     return OK;
 }
 
-int api_comm_remote_size(MPI_Comm handle, int *size)
+int api_comm_remote_size(struct comm *comm, int *size)
 {
-    struct comm *comm;
-
-    TRY(arg_intercomm(handle, &comm));
-    TRY(arg_pointer(size, "size"));
+    TRY(arg_inter(comm));
     *size = comm->team.remote.size;
     return OK;
 }
 
-int api_comm_test_inter(MPI_Comm handle, int *flag)
+int api_comm_test_inter(struct comm *comm, int *flag)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(flag, "flag"));
     *flag = comm->team.inter;
     return OK;
 }
 
-int api_comm_set_name(MPI_Comm handle, const char *name)
+int api_comm_set_name(struct comm *comm, const char *name)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return name_set(&comm->name, name);
 }
 
@@ -89,94 +70,67 @@ void hints_apply(struct comm *comm, const struct info *hints)
     }
 }
 
-int api_comm_set_info(MPI_Comm handle, MPI_Info info)
+int api_comm_set_info(struct comm *comm, struct info *hints)
 {
-    struct comm *comm;
-    struct info *hints;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_info(info, &hints));
     hints_apply(comm, hints);
     return OK;
 }
 
-int api_comm_get_info(MPI_Comm handle, MPI_Info *info_used)
+int api_comm_get_info(struct comm *comm, MPI_Info *info_used)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(info_used, "info_used"));
-
-    struct info *used = info_copy(comm->info);
+    struct info *used = info_give(comm->info, info_used);
 
     for (size_t i = 0; i < COUNT_OF(assertions); i++)
         if (!info_get(used, assertions[i]))
             info_set(used, assertions[i], "false");
     info_set(used, "mpi_memory_alloc_kinds", MEMORY_KINDS);
-    used->object.handles = 1;
-    *info_used = abi_info_handle(used->object.id);
     return OK;
 }
 
 /* Attributes are copied once this rank's messages are under way, so a callback that fails here holds up no other. */
-static int duplicate(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, struct request **request)
+static int duplicate(struct comm *comm, const struct info *hints, struct comm **made, struct request **request)
 {
-    struct comm *comm, *made;
-    struct info *hints;
+    TRY(request ? comm_idup(comm, made, request) : comm_dup(comm, made));
+    hints_apply(*made, hints);
+    (*made)->topology = topology_retain(comm->topology);
 
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_info(info, &hints));
-    TRY(request ? comm_idup(comm, &made, request) : comm_dup(comm, &made));
-    hints_apply(made, hints);
-    made->topology = topology_retain(comm->topology);
+    int error = attributes_copy_comm(comm, *made);
 
-    int error = attributes_copy_comm(comm, made);
-
-    if (!error)
-        return newcomm_give(made, newcomm);
-    if (request)
+    if (error && request)
         request_abandon(*request);
-    comm_free(made);
+    if (error)
+        comm_free(*made);
     return error;
 }
 
-int api_comm_dup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm)
+int api_comm_dup_with_info(struct comm *comm, struct info *hints, struct comm **made)
 {
-    return duplicate(handle, info, newcomm, NULL);
+    return duplicate(comm, hints, made, NULL);
 }
 
-int api_comm_dup(MPI_Comm handle, MPI_Comm *newcomm)
+int api_comm_dup(struct comm *comm, struct comm **made)
 {
-    return duplicate(handle, MPI_INFO_NULL, newcomm, NULL);
+    return duplicate(comm, NULL, made, NULL);
 }
 
-int api_comm_idup_with_info(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
+int api_comm_idup_with_info(struct comm *comm, struct info *hints, struct comm **made, MPI_Request *request)
 {
     struct request *started;
 
-    TRY(arg_pointer(request, "request"));
     *request = MPI_REQUEST_NULL;
-    TRY(duplicate(handle, info, newcomm, &started));
+    TRY(duplicate(comm, hints, made, &started));
     *request = request_handle(started);
     return OK;
 }
 
-int api_comm_idup(MPI_Comm handle, MPI_Comm *newcomm, MPI_Request *request)
+int api_comm_idup(struct comm *comm, struct comm **made, MPI_Request *request)
 {
-    return api_comm_idup_with_info(handle, MPI_INFO_NULL, newcomm, request);
+    return api_comm_idup_with_info(comm, NULL, made, request);
 }
 
-int api_comm_create(MPI_Comm handle, MPI_Group members, MPI_Comm *newcomm)
+int api_comm_create(struct comm *comm, struct group *group, struct comm **made)
 {
-    struct comm *comm, *made;
-    struct group *group;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_group(members, &group));
-    TRY(comm_create(comm, group, &made));
-    return newcomm_give(made, newcomm);
+    return comm_create(comm, group, made);
 }
 
 static int arg_creation_tag(int tag)
@@ -184,29 +138,18 @@ static int arg_creation_tag(int tag)
     return tag >= 0 ? OK : FAIL(ERR_TAG, "tag %d is negative or a wildcard. Use one from 0 to MPI_TAG_UB.", tag);
 }
 
-int api_comm_create_group(MPI_Comm handle, MPI_Group members, int tag, MPI_Comm *newcomm)
+int api_comm_create_group(struct comm *comm, struct group *group, int tag, struct comm **made)
 {
-    struct comm *comm, *made;
-    struct group *group;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_intracomm(handle, &comm));
-    TRY(arg_group(members, &group));
+    TRY(arg_intra(comm));
     TRY(arg_creation_tag(tag));
-    TRY(comm_create_group(comm, group, tag, &made));
-    return newcomm_give(made, newcomm);
+    return comm_create_group(comm, group, tag, made);
 }
 
-int api_comm_split(MPI_Comm handle, int color, int key, MPI_Comm *newcomm)
+int api_comm_split(struct comm *comm, int color, int key, struct comm **made)
 {
-    struct comm *comm, *made;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_comm(handle, &comm));
     if (color < 0 && color != MPI_UNDEFINED)
         return FAIL(ERR_ARG, "the color %d is negative. Pass 0 or more, or MPI_UNDEFINED.", color);
-    TRY(comm_split(comm, color == MPI_UNDEFINED ? NO_COLOR : color, key, &made));
-    return newcomm_give(made, newcomm);
+    return comm_split(comm, color == MPI_UNDEFINED ? NO_COLOR : color, key, made);
 }
 
 static int arg_leader(const struct comm *comm, int leader, const char *name)
@@ -227,36 +170,28 @@ static int arg_bridge(const struct comm *local, MPI_Comm peer_comm, struct bridg
     return arg_creation_tag(bridge->tag);
 }
 
-int api_intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag,
-                         MPI_Comm *newintercomm)
+int api_intercomm_create(struct comm *comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag,
+                         struct comm **made)
 {
     struct bridge bridge = {.peer = remote_leader, .tag = tag};
-    struct comm *comm, *made;
 
-    TRY(arg_newcomm(newintercomm));
-    TRY(arg_intracomm(local_comm, &comm));
+    TRY(arg_intra(comm));
     TRY(arg_leader(comm, local_leader, "local_leader"));
     if (comm->team.rank == local_leader)
         bridge.error = arg_bridge(comm, peer_comm, &bridge);
-    TRY(comm_join(comm, local_leader, &bridge, &made));
-    return newcomm_give(made, newintercomm);
+    return comm_join(comm, local_leader, &bridge, made);
 }
 
-int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
+int api_intercomm_merge(struct comm *comm, int high, struct comm **made)
 {
-    struct comm *comm, *made;
-
-    TRY(arg_newcomm(newintracomm));
-    TRY(arg_intercomm(intercomm, &comm));
-    TRY(comm_merge(comm, high != 0, &made));
-    return newcomm_give(made, newintracomm);
+    TRY(arg_inter(comm));
+    return comm_merge(comm, high != 0, made);
 }
 
 static int comm_end(MPI_Comm *handle, bool disconnects)
 {
     struct comm *comm;
 
-    TRY(arg_pointer(handle, "comm"));
     TRY(arg_comm(*handle, &comm));
     if (comm == comm_world || comm == comm_self)
         return FAIL(ERR_COMM, "%s is predefined. Free only communicators that the program made.", comm_label(comm));

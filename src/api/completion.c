@@ -160,8 +160,6 @@ INLINE int report_any(const struct batch *batch, int found, int *index)
 INLINE int test_any(struct batch batch, int *index, int *flag)
 {
     TRY(arg_batch(&batch));
-    TRY(arg_pointer(index, "index"));
-    TRY(arg_pointer(flag, "flag"));
 
     int found = first_done(&batch);
 
@@ -189,7 +187,6 @@ int api_waitany(int count, MPI_Request handles[], int *index, MPI_Status *status
     struct batch batch = batch_of(count, handles, status);
 
     TRY(arg_batch(&batch));
-    TRY(arg_pointer(index, "index"));
     return report_any(&batch, await_first_done(&batch), index);
 }
 
@@ -243,7 +240,6 @@ static bool none_active(const struct batch *batch)
 static int test_all(struct batch batch, int *flag)
 {
     TRY(arg_batch(&batch));
-    TRY(arg_pointer(flag, "flag"));
     *flag = none_active(&batch) || (progress_test() && none_active(&batch));
     if (*flag)
         report_in_order(&batch);
@@ -279,7 +275,6 @@ int api_request_get_status_all(int count, const MPI_Request handles[], int *flag
 static int report_some(struct batch batch, bool blocking, int *outcount, int indices[])
 {
     TRY(arg_batch(&batch));
-    TRY(arg_pointer(outcount, "outcount"));
     TRY(arg_array(indices, batch.count, "array_of_indices"));
     /* Even if one is done already: no sender may be starved by another. */
     progress_test();

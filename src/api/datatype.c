@@ -8,7 +8,6 @@ int api_type_commit(MPI_Datatype *handle)
 {
     struct datatype *type;
 
-    TRY(arg_pointer(handle, "datatype"));
     TRY(arg_datatype(*handle, &type));
     type->committed = true;
     return OK;
@@ -29,7 +28,6 @@ int api_type_free(MPI_Datatype *handle)
 {
     struct datatype *type;
 
-    TRY(arg_pointer(handle, "datatype"));
     TRY(arg_datatype(*handle, &type));
     if (type->predefined)
         return FAIL(ERR_TYPE, "a predefined datatype cannot be freed. Free only those that constructors derive.");
@@ -38,11 +36,8 @@ int api_type_free(MPI_Datatype *handle)
     return OK;
 }
 
-int api_type_set_name(MPI_Datatype handle, const char *name)
+int api_type_set_name(struct datatype *type, const char *name)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
     return name_set(&type->name, name);
 }
 
@@ -56,36 +51,24 @@ int api_type_get_name(MPI_Datatype handle, char *name, int *length)
     return name_get(datatype_name(type), name, length);
 }
 
-int api_type_size(MPI_Datatype handle, MPI_Count *size)
+int api_type_size(struct datatype *type, MPI_Count *size)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
-    TRY(arg_pointer(size, "size"));
     *size = type->size;
     return OK;
 }
 
-static int bounds_get(MPI_Datatype handle, bool of_data, MPI_Count *lb, MPI_Count *extent)
+int api_type_get_extent(struct datatype *type, MPI_Count *lb, MPI_Count *extent)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(handle, &type));
-    TRY(arg_pointer(lb, "lb"));
-    TRY(arg_pointer(extent, "extent"));
-    *lb = of_data ? type->true_lb : type->lb;
-    *extent = of_data ? type->true_extent : type->extent;
+    *lb = type->lb;
+    *extent = type->extent;
     return OK;
 }
 
-int api_type_get_extent(MPI_Datatype handle, MPI_Count *lb, MPI_Count *extent)
+int api_type_get_true_extent(struct datatype *type, MPI_Count *lb, MPI_Count *extent)
 {
-    return bounds_get(handle, false, lb, extent);
-}
-
-int api_type_get_true_extent(MPI_Datatype handle, MPI_Count *lb, MPI_Count *extent)
-{
-    return bounds_get(handle, true, lb, extent);
+    *lb = type->true_lb;
+    *extent = type->true_extent;
+    return OK;
 }
 
 int api_type_match_size(int typeclass, int size, MPI_Datatype *handle)
@@ -99,7 +82,6 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *handle)
         {MPI_TYPECLASS_COMPLEX, 4, {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32}},
     };
 
-    TRY(arg_pointer(handle, "datatype"));
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         for (size_t doublings = 0; classes[i].by_doublings[doublings]; doublings++)
             if (classes[i].typeclass == typeclass && classes[i].least_size << doublings == size) {
@@ -112,17 +94,13 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *handle)
                 typeclass, size);
 }
 
-int api_type_get_value_index(MPI_Datatype value_handle, MPI_Datatype index_handle, MPI_Datatype *pair)
+int api_type_get_value_index(struct datatype *value, struct datatype *index, MPI_Datatype *pair)
 {
 #define PAIR_IDS(name, value, c_value, index, c_index) {TYPE_##name, TYPE_##value, TYPE_##index},
     static const struct {
         uint8_t pair, value, index;
     } pairs[] = {BUILTIN_PAIRS(PAIR_IDS)};
-    struct datatype *value, *index;
 
-    TRY(arg_datatype(value_handle, &value));
-    TRY(arg_datatype(index_handle, &index));
-    TRY(arg_pointer(pair, "pair_type"));
     *pair = MPI_DATATYPE_NULL;
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (pairs[i].value == value->object.id && pairs[i].index == index->object.id)
@@ -132,24 +110,13 @@ int api_type_get_value_index(MPI_Datatype value_handle, MPI_Datatype index_handl
 
 int api_get_address(const void *location, MPI_Aint *address)
 {
-    TRY(arg_pointer(address, "address"));
     *address = (MPI_Aint)location;
     return OK;
 }
 
-static int arg_status_and_type(const MPI_Status *status, MPI_Datatype handle, struct datatype **type)
+int api_get_count(const MPI_Status *status, struct datatype *type, MPI_Count *count)
 {
-    if (abi_status_ignored(status))
-        return FAIL(ERR_ARG, "the status is NULL or MPI_STATUS_IGNORE. Pass a real one.");
-    return arg_datatype(handle, type);
-}
-
-int api_get_count(const MPI_Status *status, MPI_Datatype handle, MPI_Count *count)
-{
-    struct datatype *type;
-
-    TRY(arg_status_and_type(status, handle, &type));
-    TRY(arg_pointer(count, "count"));
+    TRY(arg_status(status));
 
     int64_t bytes = abi_status_bytes(status);
 
@@ -157,12 +124,9 @@ int api_get_count(const MPI_Status *status, MPI_Datatype handle, MPI_Count *coun
     return OK;
 }
 
-int api_get_elements(const MPI_Status *status, MPI_Datatype handle, MPI_Count *count)
+int api_get_elements(const MPI_Status *status, struct datatype *type, MPI_Count *count)
 {
-    struct datatype *type;
-
-    TRY(arg_status_and_type(status, handle, &type));
-    TRY(arg_pointer(count, "count"));
+    TRY(arg_status(status));
 
     int64_t elements = datatype_elements_in(type, abi_status_bytes(status));
 
@@ -170,11 +134,9 @@ int api_get_elements(const MPI_Status *status, MPI_Datatype handle, MPI_Count *c
     return OK;
 }
 
-int api_status_set_elements(MPI_Status *status, MPI_Datatype handle, MPI_Count count)
+int api_status_set_elements(MPI_Status *status, struct datatype *type, MPI_Count count)
 {
-    struct datatype *type;
-
-    TRY(arg_status_and_type(status, handle, &type));
+    TRY(arg_status(status));
     TRY(arg_count(count));
 
     int64_t bytes = datatype_bytes_of(type, count);

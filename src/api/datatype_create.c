@@ -104,7 +104,6 @@ static int construct(enum combiner combiner, bool large, const struct argument *
         number_count += argument->length;
     }
     TRY(arg_array(oldtypes, type_count, "types"));
-    TRY(arg_pointer(newtype, "newtype"));
 
     struct recipe *recipe = recipe_new(combiner, number_count, type_count);
     int failure = recipe_fill(recipe, arguments, oldtypes);
@@ -329,18 +328,12 @@ static int envelope_of(const struct datatype *type, bool large, struct type_enve
     return OK;
 }
 
-int api_type_get_envelope(MPI_Datatype handle, MPI_Count *num_integers, MPI_Count *num_addresses,
+int api_type_get_envelope(struct datatype *type, MPI_Count *num_integers, MPI_Count *num_addresses,
                           MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner, bool large)
 {
-    struct datatype *type;
     struct type_envelope envelope;
 
-    TRY(arg_datatype(handle, &type));
-    TRY(arg_pointer(num_integers, "num_integers"));
-    TRY(arg_pointer(num_addresses, "num_addresses"));
     TRY(arg_array(num_large_counts, large, "num_large_counts"));
-    TRY(arg_pointer(num_datatypes, "num_datatypes"));
-    TRY(arg_pointer(combiner, "combiner"));
     TRY(envelope_of(type, large, &envelope));
     *num_integers = envelope.integers;
     *num_addresses = envelope.addresses;
@@ -359,14 +352,12 @@ static int arg_room(const void *array, MPI_Count room, int64_t needed, const cha
     return arg_array(array, needed, name);
 }
 
-int api_type_get_contents(MPI_Datatype handle, MPI_Count max_integers, MPI_Count max_addresses,
+int api_type_get_contents(struct datatype *type, MPI_Count max_integers, MPI_Count max_addresses,
                           MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[], MPI_Aint addresses[],
                           MPI_Count large_counts[], MPI_Datatype datatypes[], bool large)
 {
-    struct datatype *type;
     struct type_envelope envelope;
 
-    TRY(arg_datatype(handle, &type));
     if (datatype_is_builtin(type))
         return FAIL(ERR_TYPE, "%s is a named datatype and has no contents. Check the combiner first.",
                     datatype_name(type));

@@ -1,8 +1,8 @@
 /* Ports, published names, and connecting groups that share no communicator. */
 #include "api/dynamic.h"
 
+#include "api/args.h"
 #include "api/lifetime.h"
-#include "api/newcomm.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -16,12 +16,12 @@
 
 _Static_assert(PORT_NAME_LIMIT <= MPI_MAX_PORT_NAME, "a port's name fits the user's buffer");
 
-int arg_rooted(MPI_Comm handle, int root, struct comm **comm)
+int arg_rooted(const struct comm *comm, int root)
 {
-    TRY(arg_intracomm(handle, comm));
-    if (root < 0 || root >= (*comm)->team.local.size)
-        return FAIL(ERR_ROOT, "the root %d is no rank of %s. Pass one from 0 to %d.", root, comm_label(*comm),
-                    (*comm)->team.local.size - 1);
+    TRY(arg_intra(comm));
+    if (root < 0 || root >= comm->team.local.size)
+        return FAIL(ERR_ROOT, "the root %d is no rank of %s. Pass one from 0 to %d.", root, comm_label(comm),
+                    comm->team.local.size - 1);
     return lifetime_await_peers();
 }
 
@@ -78,42 +78,36 @@ static int root_connect(const char *name, MPI_Info info, int *socket)
 }
 
 static int groups_connect(int (*root_reach)(const char *, MPI_Info, int *), const char *name, MPI_Info info, int root,
-                          MPI_Comm handle, MPI_Comm *newcomm)
+                          struct comm *comm, struct comm **made)
 {
-    struct comm *comm, *made;
     int socket = -1;
 
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_rooted(handle, root, &comm));
+    TRY(arg_rooted(comm, root));
 
     int error = comm->team.rank == root ? root_reach(name, info, &socket) : OK;
 
-    TRY(port_join(comm, root, error, socket, &made));
-    return newcomm_give(made, newcomm);
+    return port_join(comm, root, error, socket, made);
 }
 
-int api_comm_accept(const char *name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm)
+int api_comm_accept(const char *name, MPI_Info info, int root, struct comm *comm, struct comm **made)
 {
-    return groups_connect(root_accept, name, info, root, comm, newcomm);
+    return groups_connect(root_accept, name, info, root, comm, made);
 }
 
-int api_comm_connect(const char *name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm)
+int api_comm_connect(const char *name, MPI_Info info, int root, struct comm *comm, struct comm **made)
 {
-    return groups_connect(root_connect, name, info, root, comm, newcomm);
+    return groups_connect(root_connect, name, info, root, comm, made);
 }
 
-int api_comm_join(int socket, MPI_Comm *newcomm)
+int api_comm_join(int socket, struct comm **made)
 {
-    struct comm *made;
     int type = 0;
 
-    TRY(arg_newcomm(newcomm));
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) || type != SOCK_STREAM)
         return FAIL(ERR_ARG, "the descriptor %d is no stream socket. Pass one that is connected to the other process.",
                     socket);
     TRY(lifetime_await_peers());
-    TRY(comm_join(comm_self, 0, &(struct bridge){.socket = socket}, &made));
-    return newcomm_give(made, newcomm);
+    return comm_join(comm_self, 0, &(struct bridge){.socket = socket}, made);
 }
 
 int parent_join(void)
@@ -140,10 +134,10 @@ int parent_join(void)
     return OK;
 }
 
-int api_comm_get_parent(MPI_Comm *parent)
+int api_comm_get_parent(struct comm **parent)
 {
-    TRY(arg_pointer(parent, "parent"));
-    return newcomm_give(comm_parent, parent);
+    *parent = comm_parent;
+    return OK;
 }
 
 static int arg_service(const char *service, MPI_Info info, const char *port)

@@ -5,7 +5,7 @@
 #include "comm/join.h"
 
 /* An intracommunicator, and one of its ranks. */
-int arg_rooted(MPI_Comm handle, int root, struct comm **comm);
+int arg_rooted(const struct comm *comm, int root);
 
 /* comm_join over a socket that the root has got, unless it has an `error`. The socket is closed. */
 int port_join(struct comm *comm, int root, int error, int socket, struct comm **result);

@@ -86,7 +86,6 @@ int api_init_thread(int *argc, char ***argv, int required, int *provided)
         return FAIL(ERR_OTHER, "MPI can be initialized only once. Ask MPI_Initialized first.");
     if (!thread_level_name(required))
         return FAIL(ERR_ARG, "%d is no thread level. Pass one of the MPI_THREAD_ constants.", required);
-    TRY(arg_pointer(provided, "provided"));
 
     if (comm_world) {
         TRY(lifetime_await_peers());
@@ -155,31 +154,28 @@ int api_finalize(void)
     return OK;
 }
 
-static int answer(int *result, const char *name, int value)
-{
-    TRY(arg_pointer(result, name));
-    *result = value;
-    return OK;
-}
-
 int api_initialized(int *flag)
 {
-    return answer(flag, "flag", world_phase != API_UNOPENED);
+    *flag = world_phase != API_UNOPENED;
+    return OK;
 }
 
 int api_finalized(int *flag)
 {
-    return answer(flag, "flag", world_phase == API_CLOSED);
+    *flag = world_phase == API_CLOSED;
+    return OK;
 }
 
 int api_query_thread(int *provided)
 {
-    return answer(provided, "provided", world_is_open() ? thread_level : MPI_THREAD_MULTIPLE);
+    *provided = world_is_open() ? thread_level : MPI_THREAD_MULTIPLE;
+    return OK;
 }
 
 int api_is_thread_main(int *flag)
 {
-    return answer(flag, "flag", pthread_equal(pthread_self(), main_thread) != 0);
+    *flag = pthread_equal(pthread_self(), main_thread) != 0;
+    return OK;
 }
 
 /* It takes no lock, so that it works in a signal handler that interrupted MPI. The whole job ends, whatever `comm`. */
@@ -191,22 +187,22 @@ int api_abort(MPI_Comm comm, int errorcode)
 
 int api_get_version(int *version, int *subversion)
 {
-    TRY(answer(version, "version", MPI_VERSION));
-    return answer(subversion, "subversion", MPI_SUBVERSION);
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return OK;
 }
 
 int api_abi_get_version(int *version, int *subversion)
 {
-    TRY(answer(version, "abi_major", ABI_VERSION));
-    return answer(subversion, "abi_minor", ABI_SUBVERSION);
+    *version = ABI_VERSION;
+    *subversion = ABI_SUBVERSION;
+    return OK;
 }
 
 int api_abi_get_info(MPI_Info *handle)
 {
-    struct info *info;
+    struct info *info = info_give(NULL, handle);
 
-    TRY(api_info_create(handle));
-    TRY(arg_info(*handle, &info));
     info_set_number(info, "mpi_aint_size", sizeof(MPI_Aint));
     info_set_number(info, "mpi_count_size", sizeof(MPI_Count));
     info_set_number(info, "mpi_offset_size", sizeof(MPI_Offset));
@@ -218,7 +214,8 @@ int api_get_library_version(char *version, int *resultlen)
     static const char text[] = "Godwit " GODWIT_VERSION " (MPI 5.0, " ABI_NAME " ABI)";
 
     TRY(arg_pointer(version, "version"));
-    return answer(resultlen, "resultlen", api_copy_text(version, MPI_MAX_LIBRARY_VERSION_STRING, text));
+    *resultlen = api_copy_text(version, MPI_MAX_LIBRARY_VERSION_STRING, text);
+    return OK;
 }
 
 int api_get_processor_name(char *name, int *resultlen)
@@ -227,7 +224,8 @@ int api_get_processor_name(char *name, int *resultlen)
 
     TRY(arg_pointer(name, "name"));
     uname(&system);
-    return answer(resultlen, "resultlen", api_copy_text(name, MPI_MAX_PROCESSOR_NAME, system.nodename));
+    *resultlen = api_copy_text(name, MPI_MAX_PROCESSOR_NAME, system.nodename);
+    return OK;
 }
 
 double api_wtime(void)
@@ -259,15 +257,13 @@ int arg_alignment(const struct info *hints, size_t *alignment)
     return OK;
 }
 
-int api_alloc_mem(MPI_Aint size, MPI_Info handle, void *baseptr)
+int api_alloc_mem(MPI_Aint size, struct info *hints, void *baseptr)
 {
-    struct info *hints;
     size_t alignment = CACHE_LINE;
     void *block;
 
     if (size < 0)
         return FAIL(ERR_ARG, "the size %ld is negative. Pass 0 or more.", (long)size);
-    TRY(arg_info(handle, &hints));
     TRY(arg_pointer(baseptr, "baseptr"));
     TRY(arg_alignment(hints, &alignment));
     if (posix_memalign(&block, alignment, (size_t)size))

@@ -138,7 +138,6 @@ int errhandler_create(enum handle_kind kind, void (*function)(void), MPI_Errhand
 {
     if (!function)
         return FAIL(ERR_ARG, "the function is NULL. Pass one, or use a predefined handler.");
-    TRY(arg_pointer(handle, "errhandler"));
 
     struct errhandler *handler = errhandler_new(function);
 
@@ -162,7 +161,6 @@ int errhandler_set(enum handle_kind kind, struct errhandler **place, MPI_Errhand
 /* Handles of predefined handlers are not counted: programs free them, or fail to, as they please. */
 int errhandler_get(struct errhandler *handler, MPI_Errhandler *handle)
 {
-    TRY(arg_pointer(handle, "errhandler"));
     if (handler->function)
         errhandler_retain(handler)->object.handles++;
     *handle = abi_errhandler_handle(handler->object.id);
@@ -184,21 +182,15 @@ int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errha
     return errhandler_create(HANDLE_COMM, (void (*)(void))function, errhandler);
 }
 
-int api_comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
+int api_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     TRY(errhandler_set(HANDLE_COMM, &comm->errhandler, errhandler));
     self_has_handler |= comm == comm_self;
     return OK;
 }
 
-int api_comm_get_errhandler(MPI_Comm handle, MPI_Errhandler *errhandler)
+int api_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
     return errhandler_get(comm->errhandler, errhandler);
 }
 
@@ -206,7 +198,6 @@ int api_errhandler_free(MPI_Errhandler *errhandler)
 {
     struct errhandler *handler;
 
-    TRY(arg_pointer(errhandler, "errhandler"));
     TRY(arg_errhandler(*errhandler, &handler));
     if (handler->function) {
         handler->object.handles--;

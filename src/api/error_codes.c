@@ -165,21 +165,17 @@ static int code_describe(int code, int *class, char *string, int *length)
 
 int api_error_class(int errorcode, int *errorclass)
 {
-    TRY(arg_pointer(errorclass, "errorclass"));
     return code_describe(errorcode, errorclass, NULL, NULL);
 }
 
 int api_error_string(int errorcode, char *string, int *resultlen)
 {
     TRY(arg_pointer(string, "string"));
-    TRY(arg_pointer(resultlen, "resultlen"));
     return code_describe(errorcode, NULL, string, resultlen);
 }
 
 int api_add_error_class(int *errorclass)
 {
-    TRY(arg_pointer(errorclass, "errorclass"));
-
     struct added_code *added = NEW(struct added_code);
 
     *errorclass = added->class = FIRST_ADDED + (int)table_add(&added_codes, added);
@@ -190,7 +186,6 @@ int api_add_error_code(int errorclass, int *errorcode)
 {
     if (!is_added_class(errorclass) && !predefined_text(errorclass))
         return FAIL(ERR_ARG, "%d is no error class. Pass a predefined one, or use MPI_Add_error_class.", errorclass);
-    TRY(arg_pointer(errorcode, "errorcode"));
 
     struct added_code *added = NEW(struct added_code), *class = find_added(errorclass);
 

@@ -93,7 +93,8 @@ int api_file_open(MPI_Comm handle, const char *filename, int amode, MPI_Info hin
 
     if (fh)
         *fh = MPI_FILE_NULL;
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_comm(handle, &comm));
+    TRY(arg_intra(comm));
 
     int error = arg_named(filename, hints, &info);
 
@@ -127,11 +128,8 @@ int api_file_delete(const char *filename, MPI_Info hints)
     return file_delete(filename);
 }
 
-static int resize(MPI_File fh, MPI_Offset size, bool reserve)
+static int resize(struct file *file, MPI_Offset size, bool reserve)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
     TRY(file_allows(file, WRITING));
     TRY(file_allows_seeking(file));
 
@@ -140,56 +138,42 @@ static int resize(MPI_File fh, MPI_Offset size, bool reserve)
     return file_resize(file, error, size, reserve);
 }
 
-int api_file_set_size(MPI_File fh, MPI_Offset size)
+int api_file_set_size(struct file *file, MPI_Offset size)
 {
-    return resize(fh, size, false);
+    return resize(file, size, false);
 }
 
-int api_file_preallocate(MPI_File fh, MPI_Offset size)
+int api_file_preallocate(struct file *file, MPI_Offset size)
 {
-    return resize(fh, size, true);
+    return resize(file, size, true);
 }
 
-int api_file_get_size(MPI_File fh, MPI_Offset *size)
+int api_file_get_size(struct file *file, MPI_Offset *size)
 {
-    struct file *file;
     int64_t found;
 
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(size, "size"));
     TRY(file_size(file, &found));
     *size = found;
     return OK;
 }
 
-int api_file_get_group(MPI_File fh, MPI_Group *group)
+int api_file_get_group(struct file *file, MPI_Group *group)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(group, "group"));
     *group = group_handle(group_retain(file->comm->local));
     return OK;
 }
 
-int api_file_get_amode(MPI_File fh, int *amode)
+int api_file_get_amode(struct file *file, int *amode)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(amode, "amode"));
     *amode = !(file->mode & FILE_WRITE) ? MPI_MODE_RDONLY : file->mode & FILE_READ ? MPI_MODE_RDWR : MPI_MODE_WRONLY;
     for (size_t i = 0; i < COUNT_OF(options); i++)
         *amode |= file->mode & options[i].mode ? options[i].amode : 0;
     return OK;
 }
 
-int api_file_set_info(MPI_File fh, MPI_Info hints)
+int api_file_set_info(struct file *file, MPI_Info hints)
 {
-    struct file *file;
     struct info *info;
-
-    TRY(arg_file(fh, &file));
 
     int error = arg_info(hints, &info);
 
@@ -197,14 +181,10 @@ int api_file_set_info(MPI_File fh, MPI_Info hints)
     return error;
 }
 
-int api_file_get_info(MPI_File fh, MPI_Info *info_used)
+int api_file_get_info(struct file *file, MPI_Info *info_used)
 {
-    struct file *file;
-    struct info *info;
+    struct info *info = info_give(NULL, info_used);
 
-    TRY(arg_file(fh, &file));
-    TRY(api_info_create(info_used));
-    TRY(arg_info(*info_used, &info));
     if (strlen(file->name) < MPI_MAX_INFO_VAL)
         info_set(info, "filename", file->name);
     file_describe(file, info);
@@ -212,29 +192,19 @@ int api_file_get_info(MPI_File fh, MPI_Info *info_used)
     return OK;
 }
 
-int api_file_set_atomicity(MPI_File fh, int flag)
+int api_file_set_atomicity(struct file *file, int flag)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
     return file_set_atomic(file, flag);
 }
 
-int api_file_get_atomicity(MPI_File fh, int *flag)
+int api_file_get_atomicity(struct file *file, int *flag)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(flag, "flag"));
     *flag = file->atomic;
     return OK;
 }
 
-int api_file_sync(MPI_File fh)
+int api_file_sync(struct file *file)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
     return file_sync(file);
 }
 

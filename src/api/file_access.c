@@ -47,7 +47,6 @@ static int start(const struct asked *asked, MPI_Request *handle)
     struct access_call call;
     struct request *request;
 
-    TRY(arg_pointer(handle, "request"));
     *handle = MPI_REQUEST_NULL;
     TRY(arg_access(asked, &file, &call));
     TRY(access_start(file, &call, &request));

@@ -133,14 +133,11 @@ static int arg_view(const struct file *file, MPI_Offset disp, MPI_Datatype etype
     return view_init(view, disp, unit, tile, rep, file->mode & FILE_WRITE);
 }
 
-int api_file_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep,
-                      MPI_Info hints)
+int api_file_set_view(struct file *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype,
+                      const char *datarep, MPI_Info hints)
 {
-    struct file *file;
     struct info *info;
     struct view view;
-
-    TRY(arg_file(fh, &file));
 
     int error = arg_info(hints, &info);
 
@@ -149,14 +146,8 @@ int api_file_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Data
     return OK;
 }
 
-int api_file_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep)
+int api_file_get_view(struct file *file, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype, char *datarep)
 {
-    struct file *file;
-
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(disp, "disp"));
-    TRY(arg_pointer(etype, "etype"));
-    TRY(arg_pointer(filetype, "filetype"));
     TRY(arg_pointer(datarep, "datarep"));
     *disp = file->view.displacement;
     *etype = type_handle_new(file->view.etype);
@@ -165,36 +156,23 @@ int api_file_get_view(MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Da
     return OK;
 }
 
-int api_file_get_type_extent(MPI_File fh, MPI_Datatype handle, MPI_Count *extent)
+int api_file_get_type_extent(struct file *file, struct datatype *type, MPI_Count *extent)
 {
-    struct file *file;
-    struct datatype *type, *stored;
+    struct datatype *stored;
 
-    TRY(arg_file(fh, &file));
-    TRY(arg_datatype(handle, &type));
-    TRY(arg_pointer(extent, "extent"));
     TRY(datarep_type(file->view.rep, type, &stored));
     *extent = stored->extent;
     datatype_release(stored);
     return OK;
 }
 
-int api_file_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset *disp)
+int api_file_get_byte_offset(struct file *file, MPI_Offset offset, MPI_Offset *disp)
 {
-    struct file *file;
     int64_t position;
 
-    TRY(arg_file(fh, &file));
-    TRY(arg_pointer(disp, "disp"));
     TRY(view_position(&file->view, offset, 0, &position));
     *disp = view_offset(&file->view, position);
     return OK;
-}
-
-static int arg_seekable(MPI_File fh, struct file **file)
-{
-    TRY(arg_file(fh, file));
-    return file_allows_seeking(*file);
 }
 
 /* Leaves the pointer as it is if it fails. */
@@ -215,19 +193,15 @@ static int seek(struct file *file, MPI_Offset offset, int whence, int64_t *point
     return OK;
 }
 
-int api_file_seek(MPI_File fh, MPI_Offset offset, int whence)
+int api_file_seek(struct file *file, MPI_Offset offset, int whence)
 {
-    struct file *file;
-
-    TRY(arg_seekable(fh, &file));
+    TRY(file_allows_seeking(file));
     return seek(file, offset, whence, &file->pointer);
 }
 
-int api_file_seek_shared(MPI_File fh, MPI_Offset offset, int whence)
+int api_file_seek_shared(struct file *file, MPI_Offset offset, int whence)
 {
-    struct file *file;
-
-    TRY(arg_seekable(fh, &file));
+    TRY(file_allows_seeking(file));
     TRY(file_agree(file, OK, offset));
 
     int64_t *pointer = pointer_kept(file);
@@ -235,22 +209,16 @@ int api_file_seek_shared(MPI_File fh, MPI_Offset offset, int whence)
     return file_agree(file, pointer ? seek(file, offset, whence, pointer) : OK, whence);
 }
 
-int api_file_get_position(MPI_File fh, MPI_Offset *offset)
+int api_file_get_position(struct file *file, MPI_Offset *offset)
 {
-    struct file *file;
-
-    TRY(arg_seekable(fh, &file));
-    TRY(arg_pointer(offset, "offset"));
+    TRY(file_allows_seeking(file));
     *offset = file->pointer;
     return OK;
 }
 
-int api_file_get_position_shared(MPI_File fh, MPI_Offset *offset)
+int api_file_get_position_shared(struct file *file, MPI_Offset *offset)
 {
-    struct file *file;
-
-    TRY(arg_seekable(fh, &file));
-    TRY(arg_pointer(offset, "offset"));
+    TRY(file_allows_seeking(file));
     *offset = pointer_get(file);
     return OK;
 }

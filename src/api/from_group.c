@@ -1,7 +1,7 @@
 /* Making communicators from groups alone. The members first improvise one, and make the real one from that. */
+#include "api/args.h"
 #include "api/errhandler.h"
 #include "api/lifetime.h"
-#include "api/newcomm.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
@@ -43,7 +43,8 @@ static int order_fill(const struct order *order, int leader, const struct bridge
     comm_free(members);
     TRY(error);
     hints_apply(made, order->hints);
-    return newcomm_give(made, newcomm);
+    newcomm_give(made, newcomm);
+    return OK;
 }
 
 int api_comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler errhandler,

@@ -24,8 +24,6 @@ int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_
 {
     struct generalized user = {query_fn, free_fn, cancel_fn, extra_state, false};
 
-    TRY(arg_pointer(handle, "request"));
-
     struct request *request = request_new(&generalized_kind, &comm_self->team, buffer_of_bytes(NULL, 0));
 
     request->owner = memory_copy(&user, sizeof user);
@@ -58,11 +56,8 @@ int generalized_abandon(struct request *request)
     return error;
 }
 
-int api_grequest_complete(MPI_Request handle)
+int api_grequest_complete(struct request *request)
 {
-    struct request *request;
-
-    TRY(arg_request(handle, &request));
     if (request->kind != &generalized_kind || request->state != REQUEST_ACTIVE)
         return FAIL(ERR_REQUEST, "the request is complete already, or not a generalized one. Complete each request "
                                  "from MPI_Grequest_start once.");

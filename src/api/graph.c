@@ -4,14 +4,11 @@
 
 #include <limits.h>
 
-int api_topo_test(MPI_Comm handle, int *status)
+int api_topo_test(struct comm *comm, int *status)
 {
     static const int kinds[] = {
         [TOPOLOGY_GRID] = MPI_CART, [TOPOLOGY_GRAPH] = MPI_GRAPH, [TOPOLOGY_DISTRIBUTED] = MPI_DIST_GRAPH};
-    struct comm *comm;
 
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(status, "status"));
     *status = comm->topology ? kinds[comm->topology->kind] : MPI_UNDEFINED;
     return OK;
 }
@@ -51,46 +48,34 @@ static int arg_graph(const struct comm *comm, int nnodes, const int index[], con
     return arg_ranks(edges, edges_before(index, nnodes), nnodes, "edges");
 }
 
-int api_graph_create(MPI_Comm handle, int nnodes, const int indx[], const int edges[], int reorder, MPI_Comm *newcomm)
+int api_graph_create(struct comm *comm, int nnodes, const int indx[], const int edges[], int reorder,
+                     struct comm **made)
 {
-    struct comm *comm, *made;
-
     (void)reorder;
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_intra(comm));
     TRY(arg_graph(comm, nnodes, indx, edges));
-    TRY(arrange_graph(comm, nnodes, indx, edges, &made));
-    return newcomm_give(made, newcomm);
+    return arrange_graph(comm, nnodes, indx, edges, made);
 }
 
-int api_graph_map(MPI_Comm handle, int nnodes, const int indx[], const int edges[], int *newrank)
+int api_graph_map(struct comm *comm, int nnodes, const int indx[], const int edges[], int *newrank)
 {
-    struct comm *comm;
-
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_intra(comm));
     TRY(arg_graph(comm, nnodes, indx, edges));
-    TRY(arg_pointer(newrank, "newrank"));
     *newrank = comm->team.rank < nnodes ? comm->team.rank : MPI_UNDEFINED;
     return OK;
 }
 
-int api_graphdims_get(MPI_Comm handle, int *nnodes, int *nedges)
+int api_graphdims_get(struct comm *comm, int *nnodes, int *nedges)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRAPH, &comm));
-    TRY(arg_pointer(nnodes, "nnodes"));
-    TRY(arg_pointer(nedges, "nedges"));
+    TRY(arg_topology(comm, TOPOLOGY_GRAPH));
     *nnodes = comm->team.local.size;
     *nedges = edges_before(comm->topology->graph.index, comm->team.local.size);
     return OK;
 }
 
-int api_graph_get(MPI_Comm handle, int maxindex, int maxedges, int indx[], int edges[])
+int api_graph_get(struct comm *comm, int maxindex, int maxedges, int indx[], int edges[])
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRAPH, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRAPH));
 
     const struct graph *graph = &comm->topology->graph;
 
@@ -98,11 +83,9 @@ int api_graph_get(MPI_Comm handle, int maxindex, int maxedges, int indx[], int e
     return list_give(edges, maxedges, graph->edges, edges_before(graph->index, comm->team.local.size), "edges");
 }
 
-static int arg_graph_node(MPI_Comm handle, int rank, struct neighbors *neighbors)
+static int arg_graph_node(struct comm *comm, int rank, struct neighbors *neighbors)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRAPH, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRAPH));
     TRY(group_check_rank(comm->local, rank));
 
     const struct graph *graph = &comm->topology->graph;
@@ -112,21 +95,20 @@ static int arg_graph_node(MPI_Comm handle, int rank, struct neighbors *neighbors
     return OK;
 }
 
-int api_graph_neighbors_count(MPI_Comm handle, int rank, int *nneighbors)
+int api_graph_neighbors_count(struct comm *comm, int rank, int *nneighbors)
 {
     struct neighbors found;
 
-    TRY(arg_graph_node(handle, rank, &found));
-    TRY(arg_pointer(nneighbors, "nneighbors"));
+    TRY(arg_graph_node(comm, rank, &found));
     *nneighbors = found.count;
     return OK;
 }
 
-int api_graph_neighbors(MPI_Comm handle, int rank, int maxneighbors, int neighbors[])
+int api_graph_neighbors(struct comm *comm, int rank, int maxneighbors, int neighbors[])
 {
     struct neighbors found;
 
-    TRY(arg_graph_node(handle, rank, &found));
+    TRY(arg_graph_node(comm, rank, &found));
     return list_give(neighbors, maxneighbors, found.ranks, found.count, "neighbors");
 }
 
@@ -152,23 +134,14 @@ static int arg_edges(const struct comm *comm, int count, const int ranks[], cons
     return OK;
 }
 
-static int arg_distributed(MPI_Comm handle, MPI_Info info, MPI_Comm *newcomm, struct comm **comm)
-{
-    struct info *hints;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_intracomm(handle, comm));
-    return arg_info(info, &hints);
-}
-
-int api_dist_graph_create_adjacent(MPI_Comm handle, int indegree, const int sources[], const int *sourceweights,
-                                   int outdegree, const int destinations[], const int *destweights, MPI_Info info,
-                                   int reorder, MPI_Comm *newcomm)
+int api_dist_graph_create_adjacent(struct comm *comm, int indegree, const int sources[], const int *sourceweights,
+                                   int outdegree, const int destinations[], const int *destweights, struct info *hints,
+                                   int reorder, struct comm **made)
 {
     bool weighted = sourceweights != MPI_UNWEIGHTED || destweights != MPI_UNWEIGHTED;
-    struct comm *comm, *made;
 
-    TRY(arg_distributed(handle, info, newcomm, &comm));
+    TRY(arg_intra(comm));
+    (void)hints;
     TRY(arg_edges(comm, indegree, sources, "sources", weighted, sourceweights));
     TRY(arg_edges(comm, outdegree, destinations, "destinations", weighted, destweights));
 
@@ -179,10 +152,10 @@ int api_dist_graph_create_adjacent(MPI_Comm handle, int indegree, const int sour
     for (int i = 0; i < outdegree; i++)
         own.items[own.count++] = (struct edge){comm->team.rank, destinations[i], weighted ? destweights[i] : 1, false};
 
-    int error = arrange_distributed(comm, &own, weighted, reorder != 0, &made);
+    int error = arrange_distributed(comm, &own, weighted, reorder != 0, made);
 
     free(own.items);
-    return error ? error : newcomm_give(made, newcomm);
+    return error;
 }
 
 static int arg_degrees(int n, const int degrees[], int *total)
@@ -197,14 +170,14 @@ static int arg_degrees(int n, const int degrees[], int *total)
     return OK;
 }
 
-int api_dist_graph_create(MPI_Comm handle, int n, const int sources[], const int degrees[], const int destinations[],
-                          const int *weights, MPI_Info info, int reorder, MPI_Comm *newcomm)
+int api_dist_graph_create(struct comm *comm, int n, const int sources[], const int degrees[], const int destinations[],
+                          const int *weights, struct info *hints, int reorder, struct comm **made)
 {
     bool weighted = weights != MPI_UNWEIGHTED;
-    struct comm *comm, *made;
     int total;
 
-    TRY(arg_distributed(handle, info, newcomm, &comm));
+    TRY(arg_intra(comm));
+    (void)hints;
     TRY(arg_ranks(sources, n, comm->team.local.size, "sources"));
     TRY(arg_degrees(n, degrees, &total));
     TRY(arg_edges(comm, total, destinations, "destinations", weighted, weights));
@@ -222,19 +195,14 @@ int api_dist_graph_create(MPI_Comm handle, int n, const int sources[], const int
     int error = edges_deliver(&comm->team, &ends);
 
     if (!error)
-        error = arrange_distributed(comm, &ends, weighted, reorder != 0, &made);
+        error = arrange_distributed(comm, &ends, weighted, reorder != 0, made);
     free(ends.items);
-    return error ? error : newcomm_give(made, newcomm);
+    return error;
 }
 
-int api_dist_graph_neighbors_count(MPI_Comm handle, int *indegree, int *outdegree, int *weighted)
+int api_dist_graph_neighbors_count(struct comm *comm, int *indegree, int *outdegree, int *weighted)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_DISTRIBUTED, &comm));
-    TRY(arg_pointer(indegree, "indegree"));
-    TRY(arg_pointer(outdegree, "outdegree"));
-    TRY(arg_pointer(weighted, "weighted"));
+    TRY(arg_topology(comm, TOPOLOGY_DISTRIBUTED));
     *indegree = comm->topology->in.count;
     *outdegree = comm->topology->out.count;
     *weighted = comm->topology->weighted;
@@ -250,12 +218,10 @@ static int neighbors_give(const struct neighbors *side, int room, int ranks[], c
     return list_give(weights, room, side->weights, side->count, "weights");
 }
 
-int api_dist_graph_neighbors(MPI_Comm handle, int maxindegree, int sources[], int *sourceweights, int maxoutdegree,
+int api_dist_graph_neighbors(struct comm *comm, int maxindegree, int sources[], int *sourceweights, int maxoutdegree,
                              int destinations[], int *destweights)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_DISTRIBUTED, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_DISTRIBUTED));
     TRY(neighbors_give(&comm->topology->in, maxindegree, sources, "sources", sourceweights));
     return neighbors_give(&comm->topology->out, maxoutdegree, destinations, "destinations", destweights);
 }

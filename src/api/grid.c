@@ -49,26 +49,22 @@ static int arg_grid(const struct comm *comm, int ndims, const int dims[], const 
     return OK;
 }
 
-int api_cart_create(MPI_Comm handle, int ndims, const int dims[], const int periods[], int reorder, MPI_Comm *newcomm)
+int api_cart_create(struct comm *comm, int ndims, const int dims[], const int periods[], int reorder,
+                    struct comm **made)
 {
-    struct comm *comm, *made;
     struct grid grid;
 
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_intra(comm));
     TRY(arg_grid(comm, ndims, dims, periods, &grid));
-    TRY(arrange_grid(comm, &grid, reorder != 0, &made));
-    return newcomm_give(made, newcomm);
+    return arrange_grid(comm, &grid, reorder != 0, made);
 }
 
-int api_cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods[], int *newrank)
+int api_cart_map(struct comm *comm, int ndims, const int dims[], const int periods[], int *newrank)
 {
-    struct comm *comm;
     struct grid grid;
 
-    TRY(arg_intracomm(handle, &comm));
+    TRY(arg_intra(comm));
     TRY(arg_grid(comm, ndims, dims, periods, &grid));
-    TRY(arg_pointer(newrank, "newrank"));
 
     int rank = grid_map(&comm->team, &grid);
 
@@ -76,23 +72,16 @@ int api_cart_map(MPI_Comm handle, int ndims, const int dims[], const int periods
     return OK;
 }
 
-int api_cart_sub(MPI_Comm handle, const int remain_dims[], MPI_Comm *newcomm)
+int api_cart_sub(struct comm *comm, const int remain_dims[], struct comm **made)
 {
-    struct comm *comm, *made;
-
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
     TRY(arg_array(remain_dims, comm->topology->grid.dimensions, "remain_dims"));
-    TRY(arrange_subgrid(comm, remain_dims, &made));
-    return newcomm_give(made, newcomm);
+    return arrange_subgrid(comm, remain_dims, made);
 }
 
-int api_cartdim_get(MPI_Comm handle, int *ndims)
+int api_cartdim_get(struct comm *comm, int *ndims)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
-    TRY(arg_pointer(ndims, "ndims"));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
     *ndims = comm->topology->grid.dimensions;
     return OK;
 }
@@ -108,20 +97,16 @@ static int coords_give(const struct grid *grid, int rank, int maxdims, int coord
     return OK;
 }
 
-int api_cart_coords(MPI_Comm handle, int rank, int maxdims, int coords[])
+int api_cart_coords(struct comm *comm, int rank, int maxdims, int coords[])
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
     TRY(group_check_rank(comm->local, rank));
     return coords_give(&comm->topology->grid, rank, maxdims, coords);
 }
 
-int api_cart_get(MPI_Comm handle, int maxdims, int dims[], int periods[], int coords[])
+int api_cart_get(struct comm *comm, int maxdims, int dims[], int periods[], int coords[])
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
 
     const struct grid *grid = &comm->topology->grid;
 
@@ -135,17 +120,15 @@ int api_cart_get(MPI_Comm handle, int maxdims, int dims[], int periods[], int co
     return OK;
 }
 
-int api_cart_rank(MPI_Comm handle, const int coords[], int *rank)
+int api_cart_rank(struct comm *comm, const int coords[], int *rank)
 {
-    struct comm *comm;
     int found = 0;
 
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
 
     const struct grid *grid = &comm->topology->grid;
 
     TRY(arg_array(coords, grid->dimensions, "coords"));
-    TRY(arg_pointer(rank, "rank"));
     for (int i = 0; i < grid->dimensions; i++) {
         found = grid_shift(grid, found, i, coords[i]);
         if (found == NO_NEIGHBOR)
@@ -161,13 +144,9 @@ static int rank_or_null(int rank)
     return rank == NO_NEIGHBOR ? MPI_PROC_NULL : rank;
 }
 
-int api_cart_shift(MPI_Comm handle, int direction, int disp, int *rank_source, int *rank_dest)
+int api_cart_shift(struct comm *comm, int direction, int disp, int *rank_source, int *rank_dest)
 {
-    struct comm *comm;
-
-    TRY(arg_topology(handle, TOPOLOGY_GRID, &comm));
-    TRY(arg_pointer(rank_source, "rank_source"));
-    TRY(arg_pointer(rank_dest, "rank_dest"));
+    TRY(arg_topology(comm, TOPOLOGY_GRID));
 
     const struct grid *grid = &comm->topology->grid;
 

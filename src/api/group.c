@@ -19,38 +19,20 @@ static int rank_or_undefined(struct group *group, int process)
     return rank == NO_RANK ? MPI_UNDEFINED : rank;
 }
 
-static int arg_list(const void *list, int n, const char *name)
+int api_group_size(struct group *group, int *size)
 {
-    return n < 0 ? FAIL(ERR_ARG, "the length %d of %s is negative. Pass 0 or more.", n, name)
-                 : arg_array(list, n, name);
-}
-
-int api_group_size(MPI_Group handle, int *size)
-{
-    struct group *group;
-
-    TRY(arg_group(handle, &group));
-    TRY(arg_pointer(size, "size"));
     *size = group->map.size;
     return OK;
 }
 
-int api_group_rank(MPI_Group handle, int *rank)
+int api_group_rank(struct group *group, int *rank)
 {
-    struct group *group;
-
-    TRY(arg_group(handle, &group));
-    TRY(arg_pointer(rank, "rank"));
     *rank = group->own_rank == NO_RANK ? MPI_UNDEFINED : group->own_rank;
     return OK;
 }
 
-int api_group_translate_ranks(MPI_Group handle1, int n, const int ranks1[], MPI_Group handle2, int ranks2[])
+int api_group_translate_ranks(struct group *from, int n, const int ranks1[], struct group *to, int ranks2[])
 {
-    struct group *from, *to;
-
-    TRY(arg_group(handle1, &from));
-    TRY(arg_group(handle2, &to));
     TRY(arg_list(ranks1, n, "ranks1"));
     TRY(arg_array(ranks2, n, "ranks2"));
     for (int i = 0; i < n; i++)
@@ -67,90 +49,61 @@ static int likeness_code(enum likeness likeness, int identical)
     return likeness == LIKE_IDENTICAL ? identical : likeness == LIKE_SIMILAR ? MPI_SIMILAR : MPI_UNEQUAL;
 }
 
-int api_group_compare(MPI_Group handle1, MPI_Group handle2, int *result)
+int api_group_compare(struct group *a, struct group *b, int *result)
 {
-    struct group *a, *b;
-
-    TRY(arg_group(handle1, &a));
-    TRY(arg_group(handle2, &b));
-    TRY(arg_pointer(result, "result"));
     *result = likeness_code(group_compare(a, b), MPI_IDENT);
     return OK;
 }
 
 /* An intercommunicator's groups are disjoint, so both cannot match the one group of an intracommunicator. */
-int api_comm_compare(MPI_Comm handle1, MPI_Comm handle2, int *result)
+int api_comm_compare(struct comm *a, struct comm *b, int *result)
 {
-    struct comm *a, *b;
-
-    TRY(arg_comm(handle1, &a));
-    TRY(arg_comm(handle2, &b));
-    TRY(arg_pointer(result, "result"));
-
     enum likeness local = group_compare(a->local, b->local), remote = group_compare(a->remote, b->remote);
 
     *result = a == b ? MPI_IDENT : likeness_code(MAX(local, remote), MPI_CONGRUENT);
     return OK;
 }
 
-int api_comm_group(MPI_Comm handle, MPI_Group *group)
+int api_comm_group(struct comm *comm, MPI_Group *group)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_pointer(group, "group"));
     *group = group_handle(group_retain(comm->local));
     return OK;
 }
 
-int api_comm_remote_group(MPI_Comm handle, MPI_Group *group)
+int api_comm_remote_group(struct comm *comm, MPI_Group *group)
 {
-    struct comm *comm;
-
-    TRY(arg_intercomm(handle, &comm));
-    TRY(arg_pointer(group, "group"));
+    TRY(arg_inter(comm));
     *group = group_handle(group_retain(comm->remote));
     return OK;
 }
 
-static int groups_combine(struct group *(*operation)(struct group *, struct group *), MPI_Group handle1,
-                          MPI_Group handle2, MPI_Group *newgroup)
+int api_group_union(struct group *a, struct group *b, MPI_Group *newgroup)
 {
-    struct group *a, *b;
-
-    TRY(arg_group(handle1, &a));
-    TRY(arg_group(handle2, &b));
-    TRY(arg_pointer(newgroup, "newgroup"));
-    *newgroup = group_handle(operation(a, b));
+    *newgroup = group_handle(group_union(a, b));
     return OK;
 }
 
-int api_group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
+int api_group_intersection(struct group *a, struct group *b, MPI_Group *newgroup)
 {
-    return groups_combine(group_union, group1, group2, newgroup);
+    *newgroup = group_handle(group_intersection(a, b));
+    return OK;
 }
 
-int api_group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
+int api_group_difference(struct group *a, struct group *b, MPI_Group *newgroup)
 {
-    return groups_combine(group_intersection, group1, group2, newgroup);
-}
-
-int api_group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
-{
-    return groups_combine(group_difference, group1, group2, newgroup);
+    *newgroup = group_handle(group_difference(a, b));
+    return OK;
 }
 
 enum listing { BY_RANK, BY_RANGE };
 enum selection { INCLUDE, EXCLUDE };
 
-static int group_select(enum selection selection, enum listing listing, MPI_Group handle, int n, const void *list,
+static int group_select(enum selection selection, enum listing listing, struct group *group, int n, const void *list,
                         MPI_Group *newgroup)
 {
-    struct group *group, *named;
+    struct group *named;
 
-    TRY(arg_group(handle, &group));
     TRY(arg_list(list, n, listing == BY_RANK ? "ranks" : "ranges"));
-    TRY(arg_pointer(newgroup, "newgroup"));
     TRY(listing == BY_RANK ? group_include(group, n, list, &named)
                            : group_include_ranges(group, n, (int(*)[3])list, &named));
     *newgroup = group_handle(selection == INCLUDE ? group_retain(named) : group_difference(group, named));
@@ -158,22 +111,22 @@ static int group_select(enum selection selection, enum listing listing, MPI_Grou
     return OK;
 }
 
-int api_group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
+int api_group_incl(struct group *group, int n, const int ranks[], MPI_Group *newgroup)
 {
     return group_select(INCLUDE, BY_RANK, group, n, ranks, newgroup);
 }
 
-int api_group_excl(MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
+int api_group_excl(struct group *group, int n, const int ranks[], MPI_Group *newgroup)
 {
     return group_select(EXCLUDE, BY_RANK, group, n, ranks, newgroup);
 }
 
-int api_group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
+int api_group_range_incl(struct group *group, int n, int ranges[][3], MPI_Group *newgroup)
 {
     return group_select(INCLUDE, BY_RANGE, group, n, ranges, newgroup);
 }
 
-int api_group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
+int api_group_range_excl(struct group *group, int n, int ranges[][3], MPI_Group *newgroup)
 {
     return group_select(EXCLUDE, BY_RANGE, group, n, ranges, newgroup);
 }
@@ -183,7 +136,6 @@ int api_group_free(MPI_Group *handle)
 {
     struct group *group;
 
-    TRY(arg_pointer(handle, "group"));
     TRY(arg_group(*handle, &group));
     if (group->object.id != GROUP_EMPTY) {
         group->object.handles--;

@@ -1,5 +1,5 @@
 /* The hardware that holds a process, and splitting a communicator by it. */
-#include "api/newcomm.h"
+#include "api/args.h"
 #include "api/session.h"
 #include "boot/boot.h"
 #include "boot/machine.h"
@@ -17,15 +17,11 @@ static const char resource_key[] = "mpi_hw_resource_type";
 
 int api_get_hw_resource_info(MPI_Info *hw_info)
 {
-    TRY(arg_pointer(hw_info, "hw_info"));
-
-    struct info *info = info_copy(NULL);
+    struct info *info = info_give(NULL, hw_info);
 
     for (enum level level = 0; level < LEVELS; level++)
         if (machine_part(level) != PART_ABSENT)
             info_set(info, level_names[level], machine_part(level) == PART_SEVERAL ? "false" : "true");
-    info->object.handles = 1;
-    *hw_info = abi_info_handle(info->object.id);
     return OK;
 }
 
@@ -86,17 +82,12 @@ static int level_dividing(struct team *team, bool unguided, enum level *found)
     return OK;
 }
 
-int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
+int api_comm_split_type(struct comm *comm, int split_type, int key, struct info *hints, struct comm **made)
 {
     bool unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
     enum level level = LEVELS, dividing = LEVELS;
     int pset_color = NO_COLOR;
-    struct comm *comm, *made;
-    struct info *hints;
 
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_comm(handle, &comm));
-    TRY(arg_info(info, &hints));
     if (split_type == MPI_COMM_TYPE_SHARED)
         level = LEVEL_MACHINE;
     else if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED)
@@ -107,8 +98,8 @@ int api_comm_split_type(MPI_Comm handle, int split_type, int key, MPI_Info info,
         pset_color = color_of_pset(comm, info_get(hints, "mpi_pset_name"));
     if (!comm->team.inter)
         TRY(level_dividing(&comm->team, unguided, &dividing));
-    TRY(comm_split(comm, pset_color != NO_COLOR ? pset_color : level_color(unguided ? dividing : level), key, &made));
-    if (unguided && made && hints && dividing < LEVELS)
+    TRY(comm_split(comm, pset_color != NO_COLOR ? pset_color : level_color(unguided ? dividing : level), key, made));
+    if (unguided && *made && hints && dividing < LEVELS)
         info_set(hints, resource_key, level_names[dividing]);
-    return newcomm_give(made, newcomm);
+    return OK;
 }

@@ -28,13 +28,12 @@ static int look_up(MPI_Info handle, const char *key, int *flag, const char **val
     struct info *info;
 
     TRY(arg_keyed(handle, key, &info));
-    TRY(arg_pointer(flag, "flag"));
     *value = info_get(info, key);
     *flag = *value != NULL;
     return OK;
 }
 
-static struct info *hand_out_copy(const struct info *from, MPI_Info *handle)
+struct info *info_give(const struct info *from, MPI_Info *handle)
 {
     struct info *info = info_copy(from);
 
@@ -45,8 +44,7 @@ static struct info *hand_out_copy(const struct info *from, MPI_Info *handle)
 
 int api_info_create(MPI_Info *info)
 {
-    TRY(arg_pointer(info, "info"));
-    hand_out_copy(NULL, info);
+    info_give(NULL, info);
     return OK;
 }
 
@@ -55,8 +53,7 @@ int api_info_create_env(int argc, char *argv[], MPI_Info *info)
     if (argc < 0)
         return FAIL(ERR_ARG, "argc is %d. Pass that of main, or 0.", argc);
     TRY(arg_array(argv, argc, "argv"));
-    TRY(arg_pointer(info, "info"));
-    environment_describe(hand_out_copy(NULL, info), argc, argv);
+    environment_describe(info_give(NULL, info), argc, argv);
     return OK;
 }
 
@@ -65,8 +62,7 @@ int api_info_dup(MPI_Info handle, MPI_Info *newinfo)
     struct info *info;
 
     TRY(arg_real_info(handle, &info));
-    TRY(arg_pointer(newinfo, "newinfo"));
-    hand_out_copy(info, newinfo);
+    info_give(info, newinfo);
     return OK;
 }
 
@@ -74,7 +70,6 @@ int api_info_free(MPI_Info *handle)
 {
     struct info *info;
 
-    TRY(arg_pointer(handle, "info"));
     TRY(arg_real_info(*handle, &info));
     if (info == &info_environment)
         return FAIL(ERR_INFO, "MPI_INFO_ENV is predefined. Free only info objects that the program made.");
@@ -123,7 +118,6 @@ int api_info_get_valuelen(MPI_Info handle, const char *key, int *valuelen, int *
 {
     const char *found;
 
-    TRY(arg_pointer(valuelen, "valuelen"));
     TRY(look_up(handle, key, flag, &found));
     if (found)
         *valuelen = (int)strlen(found);
@@ -135,7 +129,6 @@ int api_info_get_string(MPI_Info handle, const char *key, int *buflen, char *val
 {
     const char *found;
 
-    TRY(arg_pointer(buflen, "buflen"));
     TRY(arg_length(*buflen, "buflen"));
     TRY(arg_array(value, *buflen, "value"));
     TRY(look_up(handle, key, flag, &found));
@@ -152,7 +145,6 @@ int api_info_get_nkeys(MPI_Info handle, int *nkeys)
     struct info *info;
 
     TRY(arg_real_info(handle, &info));
-    TRY(arg_pointer(nkeys, "nkeys"));
     *nkeys = info->count;
     return OK;
 }

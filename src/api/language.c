@@ -109,18 +109,17 @@ int api_abi_get_fortran_info(MPI_Info *handle)
     };
     /* clang-format on */
 
-    TRY(api_info_create(handle));
+    struct info *info = info_give(NULL, handle);
+
     for (size_t i = 0; i < COUNT_OF(entries); i++)
-        TRY(api_info_set(*handle, entries[i][0], entries[i][1]));
+        info_set(info, entries[i][0], entries[i][1]);
     return OK;
 }
 
 /* The standard lets only a library that knows nothing of the compiler be told. */
-int api_abi_set_fortran_info(MPI_Info handle)
+int api_abi_set_fortran_info(struct info *info)
 {
-    struct info *info;
-
-    TRY(arg_info(handle, &info));
+    (void)info;
     return FAIL(ERR_ABI, "the sizes of Fortran's types are set already. Read them with MPI_Abi_get_fortran_info.");
 }
 
@@ -135,7 +134,6 @@ static int arg_logicals(int size, const void *logical_true, const void *logical_
 int api_abi_get_fortran_booleans(int size, void *logical_true, void *logical_false, int *is_set)
 {
     TRY(arg_logicals(size, logical_true, logical_false));
-    TRY(arg_pointer(is_set, "is_set"));
     memset(logical_false, 0, size);
     memset(logical_true, 0, size);
     ((char *)logical_true)[__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : size - 1] = 1;

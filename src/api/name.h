@@ -23,7 +23,6 @@ static inline int name_set(char **kept, const char *name)
 static inline int name_get(const char *kept, char *name, int *length)
 {
     TRY(arg_pointer(name, "name"));
-    TRY(arg_pointer(length, "resultlen"));
     *length = (int)(stpcpy(name, kept ? kept : "") - name);
     return OK;
 }

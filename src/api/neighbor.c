@@ -49,13 +49,11 @@ OUT_OF_LINE static int neighbor_request(struct team *team, const struct coll_arg
     return OK;
 }
 
-static int exchange(enum coll_kind kind, struct side send, struct side recv, MPI_Comm handle, const struct form *form)
+static int exchange(enum coll_kind kind, struct side send, struct side recv, struct comm *comm, const struct form *form)
 {
     struct coll_args args;
-    struct comm *comm;
 
     args_blank(&args, kind);
-    TRY(arg_comm(handle, &comm));
     TRY(arg_neighborhood(comm, &args.neighborhood));
 
     int error = arg_edges(send, args.neighborhood.out_count, &args.send);
@@ -70,42 +68,42 @@ static int exchange(enum coll_kind kind, struct side send, struct side recv, MPI
 }
 
 int api_neighbor_allgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
-                           MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
+                           MPI_Count recvcount, MPI_Datatype recvtype, struct comm *comm, const struct form *form)
 {
     return exchange(COLL_NEIGHBOR_ALLGATHER, side_equal(sendbuf, sendcount, sendtype),
-                    side_equal(recvbuf, recvcount, recvtype), handle, form);
+                    side_equal(recvbuf, recvcount, recvtype), comm, form);
 }
 
 int api_neighbor_allgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
-                            struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, MPI_Comm handle,
+                            struct numbers recvcounts, struct numbers displs, MPI_Datatype recvtype, struct comm *comm,
                             const struct form *form)
 {
     return exchange(COLL_NEIGHBOR_ALLGATHER, side_equal(sendbuf, sendcount, sendtype),
-                    side_varying(recvbuf, recvcounts, displs, recvtype), handle, form);
+                    side_varying(recvbuf, recvcounts, displs, recvtype), comm, form);
 }
 
 int api_neighbor_alltoall(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
-                          MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
+                          MPI_Count recvcount, MPI_Datatype recvtype, struct comm *comm, const struct form *form)
 {
     return exchange(COLL_NEIGHBOR_ALLTOALL, side_equal(sendbuf, sendcount, sendtype),
-                    side_equal(recvbuf, recvcount, recvtype), handle, form);
+                    side_equal(recvbuf, recvcount, recvtype), comm, form);
 }
 
 int api_neighbor_alltoallv(const void *sendbuf, struct numbers sendcounts, struct numbers sdispls,
                            MPI_Datatype sendtype, void *recvbuf, struct numbers recvcounts, struct numbers rdispls,
-                           MPI_Datatype recvtype, MPI_Comm handle, const struct form *form)
+                           MPI_Datatype recvtype, struct comm *comm, const struct form *form)
 {
     return exchange(COLL_NEIGHBOR_ALLTOALL, side_varying(sendbuf, sendcounts, sdispls, sendtype),
-                    side_varying(recvbuf, recvcounts, rdispls, recvtype), handle, form);
+                    side_varying(recvbuf, recvcounts, rdispls, recvtype), comm, form);
 }
 
 int api_neighbor_alltoallw(const void *sendbuf, struct numbers sendcounts, const MPI_Aint sdispls[],
                            const MPI_Datatype sendtypes[], void *recvbuf, struct numbers recvcounts,
-                           const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], MPI_Comm handle,
+                           const MPI_Aint rdispls[], const MPI_Datatype recvtypes[], struct comm *comm,
                            const struct form *form)
 {
     const bool wide = sizeof(MPI_Aint) == sizeof(int64_t);
 
     return exchange(COLL_NEIGHBOR_ALLTOALL, side_typed(sendbuf, sendcounts, (struct numbers){sdispls, wide}, sendtypes),
-                    side_typed(recvbuf, recvcounts, (struct numbers){rdispls, wide}, recvtypes), handle, form);
+                    side_typed(recvbuf, recvcounts, (struct numbers){rdispls, wide}, recvtypes), comm, form);
 }

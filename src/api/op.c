@@ -41,7 +41,6 @@ int api_op_create(void (*function)(void), int commute, MPI_Op *handle, bool larg
 {
     if (!function)
         return FAIL(ERR_ARG, "the operator's function is NULL. Pass one.");
-    TRY(arg_pointer(handle, "op"));
 
     struct op *op = NEW(struct op);
 
@@ -58,7 +57,6 @@ int api_op_free(MPI_Op *handle)
 {
     struct op *op;
 
-    TRY(arg_pointer(handle, "op"));
     TRY(arg_op(*handle, &op));
     if (!op->call)
         return FAIL(ERR_OP, "a predefined operator cannot be freed. Free only those from MPI_Op_create.");
@@ -68,24 +66,18 @@ int api_op_free(MPI_Op *handle)
     return OK;
 }
 
-int api_op_commutative(MPI_Op handle, int *commute)
+int api_op_commutative(struct op *op, int *commute)
 {
-    struct op *op;
-
-    TRY(arg_op(handle, &op));
-    TRY(arg_pointer(commute, "commute"));
     *commute = op->commutative;
     return OK;
 }
 
-int api_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype type, MPI_Op handle)
+int api_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype type, struct op *op)
 {
     struct buffer in, inout;
-    struct op *op;
 
     TRY(arg_buffer(inbuf, count, type, &in));
     TRY(arg_buffer(inoutbuf, count, type, &inout));
-    TRY(arg_op(handle, &op));
     TRY(op_check(op, inout.type));
     if (inbuf == inoutbuf && buffer_bytes(inout))
         return FAIL(ERR_BUFFER, "inbuf and inoutbuf are the same. Pass two separate buffers.");

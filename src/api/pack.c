@@ -14,7 +14,6 @@ static int arg_datarep(const char *datarep)
 /* Finds the next `bytes` of a packed buffer and moves the position past them. */
 static int packed_claim(const void *packed, MPI_Count size, MPI_Count *position, int64_t bytes, char **place)
 {
-    TRY(arg_pointer(position, "position"));
     if (size < 0 || *position < 0 || *position > size)
         return FAIL(ERR_ARG, "position %lld is not inside the packed buffer of %lld bytes. Start it at 0.",
                     (long long)*position, (long long)size);
@@ -31,13 +30,12 @@ static int packed_claim(const void *packed, MPI_Count size, MPI_Count *position,
 }
 
 int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype type, void *outbuf, MPI_Count outsize,
-             MPI_Count *position, MPI_Comm handle)
+             MPI_Count *position, struct comm *comm)
 {
-    struct comm *comm;
     struct buffer data;
     char *place;
 
-    TRY(arg_comm(handle, &comm));
+    (void)comm;
     TRY(arg_buffer(inbuf, incount, type, &data));
     TRY(packed_claim(outbuf, outsize, position, buffer_bytes(data), &place));
     local_work_begin(data);
@@ -47,13 +45,12 @@ int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype type, void *outb
 }
 
 int api_unpack(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount,
-               MPI_Datatype type, MPI_Comm handle)
+               MPI_Datatype type, struct comm *comm)
 {
-    struct comm *comm;
     struct buffer data;
     char *place;
 
-    TRY(arg_comm(handle, &comm));
+    (void)comm;
     TRY(arg_buffer(outbuf, outcount, type, &data));
     TRY(packed_claim(inbuf, insize, position, buffer_bytes(data), &place));
     local_work_begin(data);
@@ -92,27 +89,21 @@ int api_unpack_external(const char *datarep, const void *inbuf, MPI_Count insize
     return OK;
 }
 
-static int packed_size(MPI_Count count, MPI_Datatype handle, bool external, MPI_Count *size)
+static int packed_size(MPI_Count count, const struct datatype *type, bool external, MPI_Count *size)
 {
-    struct datatype *type;
-
     TRY(arg_count(count));
-    TRY(arg_datatype(handle, &type));
-    TRY(arg_pointer(size, "size"));
     if (__builtin_mul_overflow(count, external ? type->external_size : type->size, size))
         *size = MPI_UNDEFINED;
     return OK;
 }
 
-int api_pack_size(MPI_Count incount, MPI_Datatype type, MPI_Comm handle, MPI_Count *size)
+int api_pack_size(MPI_Count incount, struct datatype *type, struct comm *comm, MPI_Count *size)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
+    (void)comm;
     return packed_size(incount, type, false, size);
 }
 
-int api_pack_external_size(const char *datarep, MPI_Count incount, MPI_Datatype type, MPI_Count *size)
+int api_pack_external_size(const char *datarep, MPI_Count incount, struct datatype *type, MPI_Count *size)
 {
     TRY(arg_datarep(datarep));
     return packed_size(incount, type, true, size);

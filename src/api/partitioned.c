@@ -5,15 +5,13 @@
 #include "p2p/progress/wait.h"
 
 static int make(bool sending, const void *buf, int partitions, MPI_Count count, MPI_Datatype type, int peer, int tag,
-                MPI_Comm handle, MPI_Info info, MPI_Request *request)
+                struct comm *comm, MPI_Info info, MPI_Request *request)
 {
-    struct comm *comm;
     struct info *hints;
     struct buffer data;
     struct request *made;
     MPI_Count total;
 
-    TRY(arg_comm(handle, &comm));
     if (partitions < 1)
         return FAIL(ERR_ARG, "there are %d partitions. Pass 1 or more.", partitions);
     TRY(arg_count(count));
@@ -27,20 +25,19 @@ static int make(bool sending, const void *buf, int partitions, MPI_Count count, 
         return arg_explain_rank(comm, sending ? "destination" : "source", peer), ERR_RANK;
     TRY(arg_tag(tag));
     TRY(arg_info(info, &hints));
-    TRY(arg_pointer(request, "request"));
     TRY(partitioned_new(&comm->team, sending, data, partitions, peer == MPI_PROC_NULL ? NOBODY : peer, tag, &made));
     *request = request_handle(made);
     return OK;
 }
 
 int api_psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                   MPI_Comm comm, MPI_Info info, MPI_Request *request)
+                   struct comm *comm, MPI_Info info, MPI_Request *request)
 {
     return make(true, buf, partitions, count, type, dest, tag, comm, info, request);
 }
 
-int api_precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-                   MPI_Info info, MPI_Request *request)
+int api_precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype type, int source, int tag,
+                   struct comm *comm, MPI_Info info, MPI_Request *request)
 {
     return make(false, buf, partitions, count, type, source, tag, comm, info, request);
 }
@@ -82,24 +79,18 @@ static int ready_list(struct request *send, int length, const int partitions[])
     return OK;
 }
 
-int api_pready_range(int low, int high, MPI_Request handle)
+int api_pready_range(int low, int high, struct request *send)
 {
-    struct request *send;
-
-    TRY(arg_request(handle, &send));
     return request_blame(send, ready_range(send, low, high));
 }
 
-int api_pready(int partition, MPI_Request handle)
+int api_pready(int partition, struct request *send)
 {
-    return api_pready_range(partition, partition, handle);
+    return api_pready_range(partition, partition, send);
 }
 
-int api_pready_list(int length, const int partitions[], MPI_Request handle)
+int api_pready_list(int length, const int partitions[], struct request *send)
 {
-    struct request *send;
-
-    TRY(arg_request(handle, &send));
     return request_blame(send, ready_list(send, length, partitions));
 }
 
@@ -107,7 +98,6 @@ int api_parrived(MPI_Request handle, int partition, int *flag)
 {
     struct request *receive;
 
-    TRY(arg_pointer(flag, "flag"));
     *flag = true;
     if (handle == MPI_REQUEST_NULL)
         return OK;

@@ -16,7 +16,6 @@ int api_irecv(void *buf, MPI_Count count, MPI_Datatype type, int source, int tag
     struct receiving receive;
 
     TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(receiving_begin(&receive));
     return OK;
 }
@@ -27,7 +26,6 @@ int api_recv_init(void *buf, MPI_Count count, MPI_Datatype type, int source, int
     struct receiving receive;
 
     TRY(arg_receiving(buf, count, type, source, tag, comm, &receive));
-    TRY(arg_pointer(request, "request"));
 
     struct team *team = &receive.comm->team;
 
@@ -94,20 +92,16 @@ int api_probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
 
 int api_iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
 {
-    TRY(arg_pointer(flag, "flag"));
     return probe(source, tag, comm, flag, NULL, status);
 }
 
 int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
 {
-    TRY(arg_pointer(message, "message"));
     return probe(source, tag, comm, NULL, message, status);
 }
 
 int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
 {
-    TRY(arg_pointer(flag, "flag"));
-    TRY(arg_pointer(message, "message"));
     *message = MPI_MESSAGE_NULL;
     return probe(source, tag, comm, flag, message, status);
 }
@@ -115,8 +109,6 @@ int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *mess
 static int receive_matched(void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *handle, struct request **request)
 {
     struct buffer data;
-
-    TRY(arg_pointer(handle, "message"));
 
     struct message *message = table_find(&matched, abi_message_id(*handle));
 
@@ -154,7 +146,6 @@ int api_imrecv(void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *messa
 {
     struct request *receive;
 
-    TRY(arg_pointer(request, "request"));
     TRY(receive_matched(buf, count, type, message, &receive));
     *request = request_handle(receive);
     return OK;

@@ -42,7 +42,6 @@ int api_start(MPI_Request *handle)
 {
     struct request *request;
 
-    TRY(arg_pointer(handle, "request"));
     TRY(arg_request(*handle, &request));
     if (!request->persistent)
         return refuse(request, "the request is not persistent. Make it with an _init call.");
@@ -72,7 +71,6 @@ int api_cancel(MPI_Request *handle)
 {
     struct request *request;
 
-    TRY(arg_pointer(handle, "request"));
     TRY(arg_request(*handle, &request));
     if (request->kind == &generalized_kind)
         return generalized_cancel(request);
@@ -93,7 +91,6 @@ int api_request_free(MPI_Request *handle)
 {
     struct request *request;
 
-    TRY(arg_pointer(handle, "request"));
     TRY(arg_request(*handle, &request));
     if (request->finished)
         return refuse(request, "the request was freed already. Free each request once.");
@@ -106,15 +103,9 @@ int api_request_free(MPI_Request *handle)
     return OK;
 }
 
-static int arg_status(const MPI_Status *status)
-{
-    return abi_status_ignored(status) ? FAIL(ERR_ARG, "the status is NULL or MPI_STATUS_IGNORE. Pass a real one.") : OK;
-}
-
 int api_test_cancelled(const MPI_Status *status, int *flag)
 {
     TRY(arg_status(status));
-    TRY(arg_pointer(flag, "flag"));
     *flag = abi_status_cancelled(status);
     return OK;
 }
@@ -126,47 +117,44 @@ int api_status_set_cancelled(MPI_Status *status, int flag)
     return OK;
 }
 
-static int field_get(const MPI_Status *status, size_t offset, int *value)
-{
-    TRY(arg_status(status));
-    TRY(arg_pointer(value, "for the result"));
-    memcpy(value, (const char *)status + offset, sizeof *value);
-    return OK;
-}
-
-static int field_set(MPI_Status *status, size_t offset, int value)
-{
-    TRY(arg_status(status));
-    memcpy((char *)status + offset, &value, sizeof value);
-    return OK;
-}
-
 int api_status_get_source(const MPI_Status *status, int *source)
 {
-    return field_get(status, offsetof(MPI_Status, MPI_SOURCE), source);
+    TRY(arg_status(status));
+    *source = status->MPI_SOURCE;
+    return OK;
 }
 
 int api_status_get_tag(const MPI_Status *status, int *tag)
 {
-    return field_get(status, offsetof(MPI_Status, MPI_TAG), tag);
+    TRY(arg_status(status));
+    *tag = status->MPI_TAG;
+    return OK;
 }
 
 int api_status_get_error(const MPI_Status *status, int *error)
 {
-    return field_get(status, offsetof(MPI_Status, MPI_ERROR), error);
+    TRY(arg_status(status));
+    *error = status->MPI_ERROR;
+    return OK;
 }
 
 int api_status_set_source(MPI_Status *status, int source)
 {
-    return field_set(status, offsetof(MPI_Status, MPI_SOURCE), source);
+    TRY(arg_status(status));
+    status->MPI_SOURCE = source;
+    return OK;
 }
 
 int api_status_set_tag(MPI_Status *status, int tag)
 {
-    return field_set(status, offsetof(MPI_Status, MPI_TAG), tag);
+    TRY(arg_status(status));
+    status->MPI_TAG = tag;
+    return OK;
 }
 
 int api_status_set_error(MPI_Status *status, int error)
 {
-    return field_set(status, offsetof(MPI_Status, MPI_ERROR), error);
+    TRY(arg_status(status));
+    status->MPI_ERROR = error;
+    return OK;
 }

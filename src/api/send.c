@@ -31,7 +31,6 @@ INLINE int send_nonblocking(const void *buf, MPI_Count count, MPI_Datatype type,
     struct sending send;
 
     TRY(arg_sending(buf, count, type, dest, tag, comm, &send));
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(sending_begin(&send, mode, FLUSH_BURST));
     return OK;
 }
@@ -42,7 +41,6 @@ static int send_persistent(const void *buf, MPI_Count count, MPI_Datatype type, 
     struct sending send;
 
     TRY(arg_sending(buf, count, type, dest, tag, comm, &send));
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(send.to_nobody ? request_for_nobody(&send.comm->team, true)
                                              : request_persist(send_new(&send.comm->team, send.to, send.data, mode)));
     return OK;

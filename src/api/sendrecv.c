@@ -82,7 +82,6 @@ int api_isendrecv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtyp
 
     TRY(arg_sending(sendbuf, sendcount, sendtype, dest, sendtag, comm, &send));
     TRY(arg_receiving(recvbuf, recvcount, recvtype, source, recvtag, comm, &receive));
-    TRY(arg_pointer(request, "request"));
     *request = request_handle(exchange_begin(&send, &receive, NULL));
     return OK;
 }
@@ -122,7 +121,6 @@ int api_isendrecv_replace(void *buf, MPI_Count count, MPI_Datatype type, int des
 {
     struct request *whole;
 
-    TRY(arg_pointer(request, "request"));
     TRY(replacement_begin(buf, count, type, dest, sendtag, source, recvtag, comm, &whole));
     *request = request_handle(whole);
     return OK;

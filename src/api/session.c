@@ -28,10 +28,12 @@ struct session *session_of(const struct comm *comm)
     return comm->local->session ? table_find(&session_table, comm->local->session - 1) : NULL;
 }
 
-int session_blame(const struct session *session, int error)
+void session_blame(MPI_Session handle, int error)
 {
-    errhandler_blame(session->errhandler, CULPRIT(session, abi_session_handle(session->object.id)), error);
-    return error;
+    const struct session *session = arg_object(&session_table, abi_session_id(handle));
+
+    if (session)
+        errhandler_blame(session->errhandler, CULPRIT(session, handle), error);
 }
 
 static int thread_level_asked(MPI_Info handle, int *level)
@@ -88,7 +90,6 @@ int api_session_finalize(MPI_Session *handle)
 {
     struct session *session;
 
-    TRY(arg_pointer(handle, "session"));
     TRY(arg_session(*handle, &session));
     buffered_detach(&session->send_buffer);
     session_await(session, request_is_buffered);
@@ -101,47 +102,25 @@ int api_session_finalize(MPI_Session *handle)
     return OK;
 }
 
-static struct info *info_give(MPI_Info *handle)
+int api_session_get_info(struct session *session, MPI_Info *info_used)
 {
-    struct info *info = info_copy(NULL);
-
-    info->object.handles = 1;
-    *handle = abi_info_handle(info->object.id);
-    return info;
-}
-
-int api_session_get_info(MPI_Session handle, MPI_Info *info_used)
-{
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    TRY(session_blame(session, arg_pointer(info_used, "info_used")));
-
-    struct info *info = info_give(info_used);
+    struct info *info = info_give(NULL, info_used);
 
     info_set(info, "thread_level", thread_level_name(session->thread_level));
     info_set(info, "mpi_memory_alloc_kinds", MEMORY_KINDS);
     return OK;
 }
 
-int api_session_get_num_psets(MPI_Session handle, MPI_Info info, int *count)
+int api_session_get_num_psets(struct session *session, struct info *hints, int *count)
 {
-    struct session *session;
-    struct info *hints;
-
-    TRY(arg_session(handle, &session));
-    TRY(session_blame(session, arg_info(info, &hints)));
-    TRY(session_blame(session, arg_pointer(count, "npset_names")));
+    (void)session, (void)hints;
     *count = PSETS;
     return OK;
 }
 
-static int pset_name_give(MPI_Info info, int n, int *length, char *name)
+int api_session_get_nth_pset(struct session *session, struct info *hints, int n, int *length, char *name)
 {
-    struct info *hints;
-
-    TRY(arg_info(info, &hints));
-    TRY(arg_pointer(length, "pset_len"));
+    (void)session, (void)hints;
     if (n < 0 || n >= PSETS)
         return FAIL(ERR_ARG, "there is no process set %d. Pass a number from 0 to %d.", n, PSETS - 1);
     if (*length < 0)
@@ -151,14 +130,6 @@ static int pset_name_give(MPI_Info info, int n, int *length, char *name)
         api_copy_text(name, (size_t)*length, pset_names[n]);
     *length = (int)strlen(pset_names[n]) + 1;
     return OK;
-}
-
-int api_session_get_nth_pset(MPI_Session handle, MPI_Info info, int n, int *length, char *name)
-{
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    return session_blame(session, pset_name_give(info, n, length, name));
 }
 
 int arg_pset(const char *name, const struct rank_map **members)
@@ -172,27 +143,22 @@ int arg_pset(const char *name, const struct rank_map **members)
     return FAIL(ERR_ARG, "there is no process set \"%s\". Name mpi://WORLD or mpi://SELF.", name);
 }
 
-int api_session_get_pset_info(MPI_Session handle, const char *name, MPI_Info *info)
+int api_session_get_pset_info(struct session *session, const char *name, MPI_Info *info)
 {
     const struct rank_map *members;
-    struct session *session;
 
-    TRY(arg_session(handle, &session));
-    TRY(session_blame(session, arg_pset(name, &members)));
-    TRY(session_blame(session, arg_pointer(info, "info")));
-    info_set_number(info_give(info), "mpi_size", members->size);
+    (void)session;
+    TRY(arg_pset(name, &members));
+    info_set_number(info_give(NULL, info), "mpi_size", members->size);
     return OK;
 }
 
-int api_group_from_session_pset(MPI_Session handle, const char *name, MPI_Group *newgroup)
+int api_group_from_session_pset(struct session *session, const char *name, MPI_Group *newgroup)
 {
     const struct rank_map *members;
-    struct session *session;
 
-    TRY(arg_session(handle, &session));
-    TRY(session_blame(session, arg_pointer(newgroup, "newgroup")));
     *newgroup = MPI_GROUP_NULL;
-    TRY(session_blame(session, arg_pset(name, &members)));
+    TRY(arg_pset(name, &members));
 
     struct group *group = group_strided(members->size, members->first, 1);
 
@@ -206,20 +172,14 @@ int api_session_create_errhandler(MPI_Session_errhandler_function *function, MPI
     return errhandler_create(HANDLE_SESSION, (void (*)(void))function, errhandler);
 }
 
-int api_session_set_errhandler(MPI_Session handle, MPI_Errhandler errhandler)
+int api_session_set_errhandler(struct session *session, MPI_Errhandler errhandler)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    return session_blame(session, errhandler_set(HANDLE_SESSION, &session->errhandler, errhandler));
+    return errhandler_set(HANDLE_SESSION, &session->errhandler, errhandler);
 }
 
-int api_session_get_errhandler(MPI_Session handle, MPI_Errhandler *errhandler)
+int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandler)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    return session_blame(session, errhandler_get(session->errhandler, errhandler));
+    return errhandler_get(session->errhandler, errhandler);
 }
 
 int api_session_call_errhandler(MPI_Session handle, int errorcode)

@@ -20,8 +20,8 @@ int arg_pset(const char *name, const struct rank_map **members);
 /* The one that the communicator derives from. NULL if that is MPI_Init's world, or has been finalized. */
 struct session *session_of(const struct comm *comm);
 
-/* Passes on a body's result, and has an error raised on the session. */
-int session_blame(const struct session *session, int error);
+/* Has the error raised on that session, if the handle names one. */
+COLD void session_blame(MPI_Session handle, int error);
 
 /* Waits for that kind of request, on the communicators of a session or, for NULL, of the world. */
 void session_await(const struct session *session, bool (*is_awaited)(const struct request *request));

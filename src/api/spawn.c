@@ -1,6 +1,6 @@
 /* Spawning. The root opens a port, has an mpiexec start the programs, and accepts their job there. */
+#include "api/args.h"
 #include "api/dynamic.h"
-#include "api/newcomm.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "boot/children.h"
@@ -188,21 +188,19 @@ static int quotas_share(struct comm *comm, int root, int *count, struct quota **
     return coll_broadcast(&comm->team, root, buffer_of_bytes(*quotas, (size_t)*count * sizeof **quotas));
 }
 
-static int spawn(const struct programs *programs, int root, MPI_Comm handle, MPI_Comm *newcomm, int errcodes[])
+static int spawn(const struct programs *programs, int root, struct comm *comm, struct comm **made, int errcodes[])
 {
-    struct comm *comm, *made = NULL;
     struct quota *quotas = NULL;
     int count = 0, socket = -1, error = OK;
     pid_t child = 0;
 
-    TRY(arg_newcomm(newcomm));
-    TRY(arg_rooted(handle, root, &comm));
+    TRY(arg_rooted(comm, root));
     if (comm->team.rank == root && !(error = arg_programs(programs))) {
         count = programs->count;
         quotas = memory_zeroed((size_t)count, sizeof *quotas);
         error = root_spawn(programs, quotas, &child, &socket);
     }
-    error = port_join(comm, root, error, socket, &made);
+    error = port_join(comm, root, error, socket, made);
     if (error && child)
         child_abandon(child);
     if (error == ERR_PORT || error == ERR_OTHER)
@@ -212,19 +210,18 @@ static int spawn(const struct programs *programs, int root, MPI_Comm handle, MPI
             for (int i = 0; i < quota->asked; i++)
                 *errcodes++ = !error && i < quota->started ? MPI_SUCCESS : MPI_ERR_SPAWN;
     free(quotas);
-    TRY(error);
-    return newcomm_give(made, newcomm);
+    return error;
 }
 
-int api_comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
-                   MPI_Comm *newcomm, int errcodes[])
+int api_comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, struct comm *comm,
+                   struct comm **made, int errcodes[])
 {
-    return spawn(&(struct programs){1, &command, &argv, &maxprocs, &info}, root, comm, newcomm, errcodes);
+    return spawn(&(struct programs){1, &command, &argv, &maxprocs, &info}, root, comm, made, errcodes);
 }
 
 int api_comm_spawn_multiple(int count, char *commands[], char **argvs[], const int maxprocs[], const MPI_Info infos[],
-                            int root, MPI_Comm comm, MPI_Comm *newcomm, int errcodes[])
+                            int root, struct comm *comm, struct comm **made, int errcodes[])
 {
-    return spawn(&(struct programs){count, (const char *const *)commands, argvs, maxprocs, infos}, root, comm, newcomm,
+    return spawn(&(struct programs){count, (const char *const *)commands, argvs, maxprocs, infos}, root, comm, made,
                  errcodes);
 }

@@ -54,9 +54,9 @@ static int window_open(struct window_plan plan, MPI_Info info, MPI_Comm comm, vo
     struct comm *parent;
     struct info *hints;
 
-    TRY(arg_pointer(handle, "win"));
     *handle = MPI_WIN_NULL;
-    TRY(arg_intracomm(comm, &parent));
+    TRY(arg_comm(comm, &parent));
+    TRY(arg_intra(parent));
     TRY(arg_info(info, &hints));
     TRY(arg_size(plan.size));
     if (plan.unit <= 0)
@@ -101,7 +101,6 @@ int api_win_free(MPI_Win *handle)
 {
     struct window *window;
 
-    TRY(arg_pointer(handle, "win"));
     TRY(arg_window(*handle, &window));
     TRY(epoch_check_closed(window));
     TRY(attributes_delete_window(window));
@@ -110,29 +109,24 @@ int api_win_free(MPI_Win *handle)
     return OK;
 }
 
-static int arg_dynamic(MPI_Win handle, struct window **window)
+static int arg_dynamic(const struct window *window)
 {
-    TRY(arg_window(handle, window));
-    if ((*window)->flavor != FLAVOR_DYNAMIC)
+    if (window->flavor != FLAVOR_DYNAMIC)
         return FAIL(ERR_RMA_FLAVOR, "the window is not dynamic. Make it with MPI_Win_create_dynamic.");
     return OK;
 }
 
-int api_win_attach(MPI_Win handle, void *base, MPI_Aint size)
+int api_win_attach(struct window *window, void *base, MPI_Aint size)
 {
-    struct window *window;
-
-    TRY(arg_dynamic(handle, &window));
+    TRY(arg_dynamic(window));
     TRY(arg_memory(base, size));
     region_attach(&window->regions, (uintptr_t)base, (size_t)size);
     return OK;
 }
 
-int api_win_detach(MPI_Win handle, const void *base)
+int api_win_detach(struct window *window, const void *base)
 {
-    struct window *window;
-
-    TRY(arg_dynamic(handle, &window));
+    TRY(arg_dynamic(window));
     if (!region_detach(&window->regions, (uintptr_t)base))
         return FAIL(ERR_RMA_ATTACH, "no memory is attached at %p. Pass a base that MPI_Win_attach was given.", base);
     return OK;
@@ -148,17 +142,14 @@ static const struct peer *first_with_memory(const struct window *window)
 }
 
 /* Memory that cannot be addressed from here has no size and no base. */
-int api_win_shared_query(MPI_Win handle, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr)
+int api_win_shared_query(struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr)
 {
-    struct window *window;
     struct peer *named;
 
-    TRY(arg_peer(handle, rank, &window, &named));
+    TRY(arg_peer(window, rank, &named));
     /* Other ranks' own memory is out of reach, and this rank's must not pass for the lowest rank's. */
     if (!named && window->flavor == FLAVOR_CREATE)
-        TRY(arg_peer(handle, 0, &window, &named));
-    TRY(arg_pointer(size, "size"));
-    TRY(arg_pointer(unit, "disp_unit"));
+        TRY(arg_peer(window, 0, &named));
     TRY(arg_pointer(baseptr, "baseptr"));
 
     const struct peer *peer = named ? named : first_with_memory(window);
@@ -197,21 +188,14 @@ bool window_attribute(struct window *window, int key, void **value)
     }
 }
 
-int api_win_get_group(MPI_Win handle, MPI_Group *group)
+int api_win_get_group(struct window *window, MPI_Group *group)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
-    TRY(arg_pointer(group, "group"));
     *group = group_handle(group_retain(window->comm->local));
     return OK;
 }
 
-int api_win_set_name(MPI_Win handle, const char *name)
+int api_win_set_name(struct window *window, const char *name)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return name_set(&window->comm->name, name);
 }
 
@@ -225,29 +209,15 @@ int api_win_get_name(MPI_Win handle, char *name, int *length)
     return name_get(window->comm->name, name, length);
 }
 
-int api_win_set_info(MPI_Win handle, MPI_Info info)
+int api_win_set_info(struct window *window, struct info *hints)
 {
-    struct window *window;
-    struct info *hints;
-
-    TRY(arg_window(handle, &window));
-    TRY(arg_info(info, &hints));
     window_take_hints(window, hints);
     return OK;
 }
 
-int api_win_get_info(MPI_Win handle, MPI_Info *info_used)
+int api_win_get_info(struct window *window, MPI_Info *info_used)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
-    TRY(arg_pointer(info_used, "info_used"));
-
-    struct info *used = info_copy(window->comm->info);
-
-    info_set(used, "mpi_memory_alloc_kinds", MEMORY_KINDS);
-    used->object.handles = 1;
-    *info_used = abi_info_handle(used->object.id);
+    info_set(info_give(window->comm->info, info_used), "mpi_memory_alloc_kinds", MEMORY_KINDS);
     return OK;
 }
 
@@ -264,19 +234,13 @@ int api_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Errhand
     return errhandler_create(HANDLE_WIN, (void (*)(void))function, errhandler);
 }
 
-int api_win_set_errhandler(MPI_Win handle, MPI_Errhandler errhandler)
+int api_win_set_errhandler(struct window *window, MPI_Errhandler errhandler)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return errhandler_set(HANDLE_WIN, &window->comm->errhandler, errhandler);
 }
 
-int api_win_get_errhandler(MPI_Win handle, MPI_Errhandler *errhandler)
+int api_win_get_errhandler(struct window *window, MPI_Errhandler *errhandler)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
     return errhandler_get(window->comm->errhandler, errhandler);
 }
 

@@ -17,14 +17,13 @@ INLINE int arg_window(MPI_Win handle, struct window **window)
 }
 
 /* MPI_PROC_NULL gives no peer. */
-INLINE int arg_peer(MPI_Win handle, int rank, struct window **window, struct peer **peer)
+INLINE int arg_peer(struct window *window, int rank, struct peer **peer)
 {
     *peer = NULL;
-    TRY(arg_window(handle, window));
-    if (LIKELY((unsigned)rank < (unsigned)(*window)->size))
-        *peer = window_peer(*window, rank);
+    if (LIKELY((unsigned)rank < (unsigned)window->size))
+        *peer = window_peer(window, rank);
     else if (rank != MPI_PROC_NULL)
-        return FAIL(ERR_RANK, "the window has no rank %d. Pass 0 to %d, or MPI_PROC_NULL.", rank, (*window)->size - 1);
+        return FAIL(ERR_RANK, "the window has no rank %d. Pass 0 to %d, or MPI_PROC_NULL.", rank, window->size - 1);
     return OK;
 }
 

@@ -86,7 +86,8 @@ static OUT_OF_LINE int call_begin(const struct call *call, MPI_Request *handle)
     struct access access;
     struct peer *target;
 
-    TRY(arg_peer(call->window, call->rank, &window, &target));
+    TRY(arg_window(call->window, &window));
+    TRY(arg_peer(window, call->rank, &target));
     TRY(arg_access(call, &access));
     TRY(arg_displacement(window, target, access.displacement));
     if (!handle)
@@ -110,7 +111,6 @@ static OUT_OF_LINE int call_begin(const struct call *call, MPI_Request *handle)
 
 static int call_begin_request(const struct call *call, MPI_Request *handle)
 {
-    TRY(arg_pointer(handle, "request"));
     *handle = MPI_REQUEST_NULL;
     return call_begin(call, handle);
 }
@@ -244,14 +244,13 @@ int api_fetch_and_op(const void *address, void *result, MPI_Datatype type, int r
 }
 
 int api_compare_and_swap(const void *address, const void *compare, void *result, MPI_Datatype handle, int rank,
-                         MPI_Aint displacement, MPI_Win window_handle)
+                         MPI_Aint displacement, struct window *window)
 {
-    struct window *window;
     struct datatype *type;
     struct peer *target;
     char operand[2 * sizeof(__int128)];
 
-    TRY(arg_peer(window_handle, rank, &window, &target));
+    TRY(arg_peer(window, rank, &target));
     TRY(arg_predefined(handle, &type));
     type = type->uniform;
 
