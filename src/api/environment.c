@@ -119,17 +119,14 @@ static int settle_with_all(void)
 {
     int unsettled = !engine_settled();
 
-    TRY(coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_ALLREDUCE,
-                                                        .in_place = true,
-                                                        .op = table_find(&op_table, OP_LOR),
-                                                        .recv.data = {&unsettled, 1, datatype_int}}));
+    TRY(coll_allreduce(&comm_world->team, OP_LOR, (struct buffer){&unsettled, 1, datatype_int}));
     if (!unsettled)
         return OK;
     if (lifetime_is_shared())
         session_await(NULL, request_is_abandoned);
     else
         engine_settle();
-    return coll_run(&comm_world->team, &(struct coll_args){.kind = COLL_BARRIER});
+    return coll_barrier(&comm_world->team);
 }
 
 /* Another job takes no part in the settling, so it may not even have begun the send. */

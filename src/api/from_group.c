@@ -36,7 +36,7 @@ static int arg_order(MPI_Group group, MPI_Info info, MPI_Comm *newcomm, struct o
 static int order_fill(const struct order *order, int leader, const struct bridge *bridge, MPI_Comm *newcomm)
 {
     struct comm *members = comm_improvise(order->group, order->group, order->tag, order->errhandler), *made = NULL;
-    int error = coll_run(&members->team, &(struct coll_args){.kind = COLL_BARRIER});
+    int error = coll_barrier(&members->team);
 
     if (!error)
         error = bridge ? comm_join(members, leader, bridge, &made) : comm_dup(members, &made);

@@ -66,16 +66,12 @@ static int level_dividing(struct team *team, bool unguided, enum level *found)
     struct {
         int highest, lowest_negated;
     } colors[LEVELS];
-    struct coll_args args = {.kind = COLL_ALLREDUCE,
-                             .in_place = true,
-                             .op = table_find(&op_table, OP_MAX),
-                             .recv.data = {colors, 2 * (int64_t)LEVELS, datatype_int}};
 
     for (enum level level = 0; level < LEVELS; level++) {
         colors[level].highest = unguided ? level_color(level) : NO_COLOR;
         colors[level].lowest_negated = unguided ? -level_color(level) : -INT_MAX;
     }
-    TRY(coll_run(team, &args));
+    TRY(coll_allreduce(team, OP_MAX, (struct buffer){colors, 2 * (int64_t)LEVELS, datatype_int}));
     *found = 0;
     while (*found < LEVELS && colors[*found].highest <= -colors[*found].lowest_negated)
         ++*found;

@@ -75,6 +75,25 @@ static inline int coll_broadcast(struct team *team, int root, struct buffer data
     return coll_run(team, &(struct coll_args){.kind = COLL_BCAST, .root = root, .recv.data = data});
 }
 
+static inline int coll_barrier(struct team *team)
+{
+    return coll_run(team, &(struct coll_args){.kind = COLL_BARRIER});
+}
+
+/* These two work in place. */
+static inline int coll_allreduce(struct team *team, enum builtin_op op, struct buffer data)
+{
+    struct coll_args args = {COLL_ALLREDUCE, .in_place = true, .op = table_find(&op_table, op), .recv.data = data};
+
+    return coll_run(team, &args);
+}
+
+static inline int coll_allgather(struct team *team, void *all, size_t bytes_each)
+{
+    return coll_run(
+        team, &(struct coll_args){COLL_ALLGATHER, .in_place = true, .recv.data = buffer_of_bytes(all, bytes_each)});
+}
+
 /* Appends the steps that coll_run would keep, which must need no scratch. Those of a neighborhood collective do not. */
 void coll_build_again(struct sched *s, const struct coll_args *args);
 

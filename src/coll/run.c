@@ -184,6 +184,14 @@ int sched_run(struct sched *s)
     return UNLIKELY(run.status.error) ? status_fail(&run.status) : OK;
 }
 
+int sched_run_once(struct sched *s)
+{
+    int error = sched_run(s);
+
+    sched_clear(s);
+    return error;
+}
+
 static void resume(struct run *run, bool may_call_user)
 {
     float_mode own = float_mode_enter(run->mode);

@@ -10,5 +10,8 @@ struct request;
 /* Runs it to the end. It is left as it was, to be run again. */
 int sched_run(struct sched *s);
 
+/* The same, and clears it. */
+int sched_run_once(struct sched *s);
+
 /* Moves the schedule into a new request, which takes the team's next tag. Unless persistent, it starts at once. */
 struct request *sched_request(struct sched *s, bool persistent);

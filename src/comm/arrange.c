@@ -22,11 +22,7 @@ static int pair_exchange(struct team *team, struct buffer out, int to, struct bu
     sched_init(&s, team);
     sched_recv(&s, in, from);
     sched_send(&s, out, to);
-
-    int error = sched_run(&s);
-
-    sched_clear(&s);
-    return error;
+    return sched_run_once(&s);
 }
 
 static struct buffer buffer_of_edges(struct edge *items, int count)
@@ -111,13 +107,6 @@ static int holders_join(struct comm *parent, int size, const int *holders, struc
     return error;
 }
 
-static int all_gather(struct team *team, void *all, size_t bytes_each)
-{
-    struct coll_args args = {.kind = COLL_ALLGATHER, .in_place = true, .recv.data = buffer_of_bytes(all, bytes_each)};
-
-    return coll_run(team, &args);
-}
-
 static struct site *sites_by_node(struct team *team)
 {
     struct site *sites = memory_zeroed(team->local.size, sizeof *sites);
@@ -134,7 +123,7 @@ static int sites_gather(struct team *team, int vertices, struct site **sites)
     if (vertices <= 2)
         return OK;
     (*sites)[team->rank].numa = machine_place().numa;
-    return all_gather(team, *sites, sizeof **sites);
+    return coll_allgather(team, *sites, sizeof **sites);
 }
 
 int grid_map(struct team *team, const struct grid *grid)
@@ -221,19 +210,15 @@ static int team_wishes(struct survey *survey, const struct clusters *clusters, s
 
     wishes[self->team->rank] = wish_choose(border);
     free(border.items);
-    return error ? error : all_gather(self->team, wishes, sizeof *wishes);
+    return error ? error : coll_allgather(self->team, wishes, sizeof *wishes);
 }
 
 static int team_cut(struct survey *survey, const int *domains, int64_t *weight)
 {
     struct team_survey *self = CONTAINER_OF(survey, struct team_survey, survey);
-    struct coll_args args = {.kind = COLL_ALLREDUCE,
-                             .in_place = true,
-                             .op = table_find(&op_table, OP_SUM),
-                             .recv.data = {weight, 1, datatype_int64}};
 
     *weight = edges_cut(self->own, domains);
-    return coll_run(self->team, &args);
+    return coll_allreduce(self->team, OP_SUM, (struct buffer){weight, 1, datatype_int64});
 }
 
 /* Finds the holders, and hands each vertex's edges to its holder. */

@@ -24,14 +24,6 @@ struct proposal {
     int64_t high; /* for a merge */
 };
 
-static int sched_run_once(struct sched *s)
-{
-    int error = sched_run(s);
-
-    sched_clear(s);
-    return error;
-}
-
 /* After these steps every rank has rank 0's proposal, and the other side's in place of its copy if there is one. */
 static void proposals_build(struct sched *s, struct proposal proposals[SIDES])
 {

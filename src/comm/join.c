@@ -160,7 +160,7 @@ static int jobs_meet(const struct meeting *meeting)
     TRY(error);
     if (processes_known() > process_table.count)
         processes_add(processes_known() - process_table.count);
-    TRY(coll_run(meeting->team, &(struct coll_args){.kind = COLL_BARRIER}));
+    TRY(coll_barrier(meeting->team));
     if (meeting->bridge)
         error = bridge_swap(meeting->bridge, BYTES_OF(ready), BYTES_OF(other_ready));
     return leader_report(meeting, error, BYTES_OF(ready));
@@ -185,7 +185,7 @@ static int jobs_tie(struct comm *comm)
     for (const struct foreign_job *other = foreign_jobs; other < foreign_jobs + foreign_job_count; other++)
         if (comm_has_job(comm, other))
             transport_resume(other->first, other->first + other->size);
-    return coll_run(&comm->team, &(struct coll_args){.kind = COLL_BARRIER});
+    return coll_barrier(&comm->team);
 }
 
 int comm_join(struct comm *parent, int leader, const struct bridge *bridge, struct comm **result)
@@ -245,7 +245,7 @@ int comm_disconnect(struct comm *comm)
     /* Each request holds a reference, so mostly there is no need to look through them. */
     for (uint32_t id = 0; id < request_table.size && comm->team.object.references > 1; id++)
         WAIT_UNTIL(!request_is_pending(request_table.items[id], &comm->team));
-    TRY(coll_run(&comm->team, &(struct coll_args){.kind = COLL_BARRIER}));
+    TRY(coll_barrier(&comm->team));
     comm_leave_jobs(comm);
     comm_free(comm);
     return OK;

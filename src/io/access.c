@@ -95,8 +95,7 @@ void access_talk(struct access *access, struct sched *s, access_stage *then)
 {
     access->next = then;
     if (!access->request) {
-        sched_run(s);
-        sched_clear(s);
+        sched_run_once(s);
         return;
     }
     access->talking = true;

@@ -42,10 +42,7 @@ int file_agree(struct file *file, int error, int64_t same)
     if (error)
         snprintf(fault.text, sizeof fault.text, "%s", error_explanation());
     WAIT_UNTIL(!file->accesses);
-    coll_run(team, &(struct coll_args){.kind = COLL_ALLREDUCE,
-                                       .in_place = true,
-                                       .op = table_find(&op_table, OP_MAX),
-                                       .recv.data = {&all, 3, datatype_int64}});
+    coll_allreduce(team, OP_MAX, (struct buffer){&all, 3, datatype_int64});
     if (all.culprit >= 0) {
         coll_broadcast(team, (int)all.culprit, BYTES_OF(fault));
         if (all.culprit == team->rank)

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "coll/coll.h"
 #include "rma/lock.h"
 #include "rma/origin.h"
 #include "rma/server.h"
@@ -83,7 +84,7 @@ int epoch_fence(struct window *window, bool last)
     TRY(exposure_check_closed(window));
     origin_flush_all(window);
     fence_full();
-    TRY(window_barrier(window));
+    TRY(coll_barrier(&window->comm->team));
     access_set(window, last ? ACCESS_NONE : ACCESS_FENCE);
     return window_fault(window);
 }

@@ -35,10 +35,7 @@ static int agree(struct team *team, int error)
 {
     int worst = error;
 
-    TRY(coll_run(team, &(struct coll_args){.kind = COLL_ALLREDUCE,
-                                           .in_place = true,
-                                           .op = table_find(&op_table, OP_MAX),
-                                           .recv.data = {&worst, 1, datatype_int}}));
+    TRY(coll_allreduce(team, OP_MAX, (struct buffer){&worst, 1, datatype_int}));
     if (error || !worst)
         return error;
     return FAIL(worst, "another rank could not get its part of the window. Ask for less memory, and check ulimit -n.");
@@ -139,9 +136,7 @@ static int floor_share(const struct window *window, struct team *node, bool want
 
     if (!error && first)
         error = handover_listen(*end, takers, floor->shares[0].socket_name);
-    TRY(coll_run(node, &(struct coll_args){.kind = COLL_ALLGATHER,
-                                           .in_place = true,
-                                           .recv.data = buffer_of_bytes(floor->shares, sizeof *floor->shares)}));
+    TRY(coll_allgather(node, floor->shares, sizeof *floor->shares));
     if (!error)
         error = floor_lay_out(window, floor);
     if (!error)

@@ -82,19 +82,14 @@ int window_create(struct comm *parent, const struct window_plan *plan, struct wi
     return OK;
 }
 
-int window_barrier(struct window *window)
-{
-    return coll_run(&window->comm->team, &(struct coll_args){.kind = COLL_BARRIER});
-}
-
 int window_free(struct window *window)
 {
     origin_await_all(window);
-    TRY(window_barrier(window));
+    TRY(coll_barrier(&window->comm->team));
     /* The last unlock that was served may have sent word to a neighbour, whose server must still be there. */
     WAIT_UNTIL(!window->serving);
     if (window->flavor == FLAVOR_ALLOCATE || window->flavor == FLAVOR_SHARED)
-        TRY(window_barrier(window));
+        TRY(coll_barrier(&window->comm->team));
     server_close(window);
     comm_leave_jobs(window->comm);
     table_remove(&window_table, window->object.id);

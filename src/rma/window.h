@@ -156,8 +156,6 @@ static inline struct peer *window_peer(struct window *window, int rank)
     return LIKELY(window->peers[rank]) ? window->peers[rank] : peer_new(window, rank);
 }
 
-int window_barrier(struct window *window);
-
 /* For calls that have no need to wait: a program may repeat them until another rank has done something. */
 INLINE void window_test_at_times(struct window *window)
 {

@@ -7,6 +7,7 @@
  * So a rank holds the edges of one node, and talks only to that node and to the ends of its own messages. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "coll/neighbor/neighbor.h"
@@ -35,9 +36,8 @@ struct planning {
 /* The other ranks could not finish without this one, so a failure is not returned. */
 static void exchange_run(struct sched *s)
 {
-    if (sched_run(s))
+    if (sched_run_once(s))
         error_fatal("planning a neighborhood collective failed: %s", error_explanation());
-    sched_clear(s);
 }
 
 static void reduce_everywhere(struct team *team, void *values, size_t bytes, enum builtin_op op)
@@ -51,21 +51,15 @@ static void reduce_everywhere(struct team *team, void *values, size_t bytes, enu
     exchange_run(&s);
 }
 
-static uint64_t hash_mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 29;
-}
-
 /* Over all ranks these add up to zero, in their low bits, if both ends list each edge alike. */
 static int64_t edges_checksum(const struct edge *edges, int count)
 {
     uint64_t sum = 0;
 
     for (const struct edge *edge = edges; edge < edges + count; edge++) {
-        uint64_t hash = hash_mix(1, (uint64_t)edge->source << 32 | (uint64_t)edge->destination);
+        uint64_t hash = hash_add(1, (uint64_t)edge->source << 32 | (uint64_t)edge->destination);
 
-        hash = hash_mix(hash_mix(hash, (uint64_t)edge->sequence), (uint64_t)edge->bytes);
+        hash = hash_add(hash_add(hash, (uint64_t)edge->sequence), (uint64_t)edge->bytes);
         sum += edge->incoming ? -hash : hash;
     }
     return (int64_t)(sum % (UINT64_C(1) << CHECKSUM_BITS));
