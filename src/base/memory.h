@@ -12,4 +12,13 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, 
 __attribute__((returns_nonnull)) void *memory_copy(const void *from, size_t bytes);
 __attribute__((returns_nonnull)) char *memory_string(const char *text);
 
+/* Makes room for one more item in an array of `count` that only this call has sized. It doubles at powers of two. */
+static inline void *memory_grow(void *array, size_t count, size_t size)
+{
+    enum { LEAST = 8 };
+
+    return !count || (count >= LEAST && !(count & (count - 1))) ? memory_resize(array, count ? 2 * count : LEAST, size)
+                                                                : array;
+}
+
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))

@@ -25,6 +25,21 @@ char *text_format(const char *format, ...)
     return text;
 }
 
+char *file_line(const char *folder, const char *name, const char *key, char line[FILE_LINE_LIMIT])
+{
+    char *path = text_format("%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    bool found = false;
+
+    while (file && !found && fgets(line, FILE_LINE_LIMIT, file))
+        found = text_begins_with(line, key);
+    if (file)
+        fclose(file);
+    free(path);
+    line[found ? strcspn(line, "\n") : 0] = '\0';
+    return found ? line + strlen(key) : line;
+}
+
 void text_append(struct text *text, const void *bytes, size_t length)
 {
     if (!text->bytes || text->length + length >= text->capacity) {

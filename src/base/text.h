@@ -15,6 +15,11 @@ static inline bool text_begins_with(const char *text, const char *start)
     return !strncmp(text, start, strlen(start));
 }
 
+/* For the kernel's small files: the rest of the first line of FOLDER/NAME that begins with `key`, without its newline.
+ * It is empty if there is no such file or line. */
+enum { FILE_LINE_LIMIT = 256 };
+char *file_line(const char *folder, const char *name, const char *key, char line[FILE_LINE_LIMIT]);
+
 /* Bytes that grow at the back and are taken from the front. */
 struct text {
     char *bytes; /* followed by a terminator, once anything has been appended */

@@ -13,21 +13,7 @@ enum { KIB = 1024 };
 /* The number after `key`, on the first line that begins with that. 0 if there is none, as where it says "max". */
 static int64_t number_after(const char *folder, const char *name, const char *key)
 {
-    char line[2 * PATH_MAX];
-    int64_t number = 0;
-
-    snprintf(line, sizeof line, "%s/%s", folder, name);
-
-    FILE *file = fopen(line, "re");
-
-    while (file && fgets(line, sizeof line, file))
-        if (text_begins_with(line, key)) {
-            number = strtoll(line + strlen(key), NULL, 10);
-            break;
-        }
-    if (file)
-        fclose(file);
-    return number;
+    return strtoll(file_line(folder, name, key, (char[FILE_LINE_LIMIT]){0}), NULL, 10);
 }
 
 static int64_t room_below(int64_t limit, int64_t used)

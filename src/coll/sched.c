@@ -115,9 +115,7 @@ void sched_recv_across(struct sched *s, struct buffer data, int remote_peer)
 
 uint32_t sched_slot(struct sched *s)
 {
-    /* The array doubles whenever its length is a power of two. */
-    if (!(s->slot_count & (s->slot_count - 1)))
-        s->slots = memory_resize(s->slots, 2 * s->slot_count, sizeof *s->slots);
+    s->slots = memory_grow(s->slots, s->slot_count, sizeof *s->slots);
     return s->slots[s->slot_count++] = slot_open();
 }
 

@@ -9,7 +9,7 @@ enum { FEW_PARTS = 8 };
 
 struct sequence {
     struct piece *pieces;
-    int64_t count, capacity;
+    int64_t count;
 };
 
 void piece_release(struct piece piece)
@@ -33,10 +33,7 @@ static void sequence_push(struct sequence *sequence, struct piece piece)
         last->bytes += piece.bytes;
         return;
     }
-    if (sequence->count == sequence->capacity) {
-        sequence->capacity = 2 * sequence->capacity + FEW_PARTS;
-        sequence->pieces = memory_resize(sequence->pieces, sequence->capacity, sizeof piece);
-    }
+    sequence->pieces = memory_grow(sequence->pieces, sequence->count, sizeof piece);
     sequence->pieces[sequence->count++] = piece;
 }
 

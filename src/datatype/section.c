@@ -8,15 +8,12 @@
 
 struct pieces {
     struct piece *list;
-    int64_t count, capacity;
+    int64_t count;
 };
 
 static void pieces_add(struct pieces *pieces, struct piece piece)
 {
-    if (pieces->count == pieces->capacity) {
-        pieces->capacity = 2 * pieces->capacity + 4;
-        pieces->list = memory_resize(pieces->list, pieces->capacity, sizeof piece);
-    }
+    pieces->list = memory_grow(pieces->list, pieces->count, sizeof piece);
     pieces->list[pieces->count++] = piece;
 }
 

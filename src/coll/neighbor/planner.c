@@ -204,7 +204,7 @@ enum { ORDER_LONG = 0, ORDER_DISTANCE = 1, ORDER_RECEIVING = 32, ORDER_PHASE = 3
 
 struct draft {
     const struct site *site;
-    int rank, capacity;
+    int rank;
     struct plan plan;
 };
 
@@ -215,10 +215,7 @@ static void hop_add(struct draft *draft, const struct edge *edge, enum phase pha
 
     if ((receiving ? to : from) != draft->rank || from == to)
         return;
-    if (plan->hop_count == draft->capacity) {
-        draft->capacity = 2 * draft->capacity + 32;
-        plan->hops = memory_resize(plan->hops, (size_t)draft->capacity, sizeof *plan->hops);
-    }
+    plan->hops = memory_grow(plan->hops, (size_t)plan->hop_count, sizeof *plan->hops);
 
     uint64_t distance = (uint64_t)(to > from ? to - from : to - from + draft->site->size);
     uint64_t order = (uint64_t)phase << ORDER_PHASE | (receiving ? UINT64_C(1) << ORDER_RECEIVING : 0) |
