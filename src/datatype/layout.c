@@ -166,3 +166,43 @@ struct piece piece_join(const struct piece *pieces, int64_t count)
     free(sequence.pieces);
     return folded;
 }
+
+static int64_t layout_walk(const struct layout *layout, int64_t origin, int64_t position, int64_t bytes,
+                           strip_taker *take, void *list)
+{
+    int64_t done = 0;
+
+    for (int64_t index = layout_find(layout, position); done < bytes; index++) {
+        int64_t skip = position + done - layout->starts[index];
+        int64_t length = MIN(bytes - done, layout->starts[index + 1] - layout->starts[index] - skip);
+        int64_t taken = layout->pieces
+                            ? piece_walk(&layout->pieces[index], origin, skip, length, take, list)
+                            : length * take(list, (struct strip){origin + layout->offsets[index] + skip, 1, 0, length});
+
+        done += taken;
+        if (taken < length)
+            break;
+    }
+    return done;
+}
+
+/* It enters by a division in a piece and a binary search in a list, so its time follows the strips and not their place.
+ */
+int64_t piece_walk(const struct piece *piece, int64_t origin, int64_t position, int64_t bytes, strip_taker *take,
+                   void *list)
+{
+    int64_t each = piece->bytes, done = 0;
+
+    for (int64_t length = 0, taken = 0; done < bytes && taken >= length; done += taken) {
+        int64_t skip = (position + done) % each,
+                start = origin + piece->offset + (position + done) / each * piece->stride;
+
+        length = MIN(bytes - done, each - skip);
+
+        int64_t count = length == each ? (bytes - done) / each : 1;
+
+        taken = piece->inner ? layout_walk(piece->inner, start, skip, length, take, list)
+                             : count * length * take(list, (struct strip){start + skip, count, piece->stride, length});
+    }
+    return done;
+}

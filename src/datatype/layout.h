@@ -57,6 +57,19 @@ static inline int64_t layout_find(const struct layout *layout, size_t offset)
     return low;
 }
 
+/* Evenly spaced runs of bytes. */
+struct strip {
+    int64_t offset;
+    int64_t count, stride;
+    int64_t bytes; /* in each run */
+};
+
+/* Tells `take` where `bytes` from `position` in the packed form lie, for copies of the piece that start at `origin`.
+ * It stops at a strip that `take` refuses, and returns the bytes that were taken. */
+typedef bool strip_taker(void *list, struct strip strip);
+int64_t piece_walk(const struct piece *piece, int64_t origin, int64_t position, int64_t bytes, strip_taker *take,
+                   void *list);
+
 void piece_release(struct piece piece);
 
 /* One part of a copy of the piece, relative to that copy. */

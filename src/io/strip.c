@@ -1,18 +1,17 @@
-/* Listing enters a layout as packing does, by a division in a piece and a binary search in a list, so its time follows
- * the strips that it gives and not their place. */
 #include "io/strip.h"
 
 #include "base/memory.h"
 
-static void strips_add(struct strips *strips, struct strip strip)
+static bool strips_add(void *list, struct strip strip)
 {
+    struct strips *strips = list;
     struct strip *last = strips->count ? &strips->items[strips->count - 1] : NULL;
 
     if (strip.count == 1 || strip.stride == strip.bytes)
         strip = (struct strip){strip.offset, 1, 0, strip.count * strip.bytes};
     if (last && last->count == 1 && strip.count == 1 && strip_end(last) == strip.offset) {
         last->bytes += strip.bytes;
-        return;
+        return true;
     }
     if (strips->count == strips->capacity) {
         strips->capacity = 2 * strips->capacity + 8;
@@ -20,42 +19,7 @@ static void strips_add(struct strips *strips, struct strip strip)
     }
     strips->items[strips->count++] = strip;
     strips->runs += strip.count;
-}
-
-static void list_piece(struct strips *strips, const struct piece *piece, int64_t origin, int64_t position,
-                       int64_t bytes);
-
-static void list_layout(struct strips *strips, const struct layout *layout, int64_t origin, int64_t position,
-                        int64_t bytes)
-{
-    for (int64_t index = layout_find(layout, position), end = position + bytes; position < end; index++) {
-        int64_t skip = position - layout->starts[index], taken = MIN(end, layout->starts[index + 1]) - position;
-
-        if (layout->pieces)
-            list_piece(strips, &layout->pieces[index], origin, skip, taken);
-        else
-            strips_add(strips, (struct strip){origin + layout->offsets[index] + skip, 1, 0, taken});
-        position += taken;
-    }
-}
-
-static void list_piece(struct strips *strips, const struct piece *piece, int64_t origin, int64_t position,
-                       int64_t bytes)
-{
-    for (int64_t end = position + bytes, taken; position < end; position += taken) {
-        int64_t start = origin + piece->offset + position / piece->bytes * piece->stride;
-        int64_t skip = position % piece->bytes;
-
-        taken = MIN(end - position, piece->bytes - skip);
-        if (piece->inner) {
-            list_layout(strips, piece->inner, start, skip, taken);
-        } else {
-            int64_t count = skip ? 1 : MAX((end - position) / piece->bytes, 1);
-
-            strips_add(strips, (struct strip){start + skip, count, piece->stride, taken});
-            taken *= count;
-        }
-    }
+    return true;
 }
 
 void strips_list(struct strips *strips, const struct datatype *type, int64_t origin, int64_t position, int64_t bytes)
@@ -64,7 +28,7 @@ void strips_list(struct strips *strips, const struct datatype *type, int64_t ori
     if (type->contiguous && bytes)
         strips_add(strips, (struct strip){origin + type->true_lb + position, 1, 0, bytes});
     else
-        list_piece(strips, &type->array, origin, position, bytes);
+        piece_walk(&type->array, origin, position, bytes, strips_add, strips);
 }
 
 int64_t strips_locate(const struct datatype *type, int64_t position)

@@ -6,12 +6,6 @@
 
 enum direction { READING, WRITING };
 
-struct strip {
-    int64_t offset;
-    int64_t count, stride;
-    int64_t bytes; /* in each run */
-};
-
 /* All zeros is an empty list. Its owner frees `items`. */
 struct strips {
     struct strip *items;
