@@ -148,6 +148,9 @@ class Entry:
         for each in sorted(self.parameters, key=lambda each: each.object != NEW_COMM):
             if each.object == NEW_COMM:
                 yield f"arg_newcomm({each.name})"
+            elif each.object and each.stars:
+                yield f'arg_pointer({each.name}, "{each.name}")'
+                yield f"{LOOKUPS[each.object]}(*{each.name}, &{each.name}_object)"
             elif each.object:
                 yield f"{LOOKUPS[each.object]}({each.name}, &{each.name}_object)"
             elif each.is_result and "unchecked" not in self.marks:
@@ -177,6 +180,8 @@ class Entry:
         for each in self.parameters:
             if each.object == NEW_COMM:
                 yield from ["if (!failure)", f"    newcomm_give({each.name}_object, {each.name});"]
+            elif each.object and each.stars and self.name.endswith(("_free", "_finalize", "_disconnect")):
+                yield from ["if (!failure)", f"    *{each.name} = {each.classic.upper()}_NULL;"]
         if session := self.session():
             yield from ["if (UNLIKELY(failure))", f"    session_blame({session}, failure);"]
         if file := self.file():

@@ -12,8 +12,6 @@
 #include "boot/boot.h"
 #include "p2p/protocol/matcher.h"
 
-#include <limits.h>
-
 /* A key's number is its id plus this, which puts it above the predefined keys of one ABI and below the other's. */
 enum { KEYVAL_FIRST = 1 << 16 };
 

@@ -8,8 +8,6 @@
 #include "comm/join.h"
 #include "comm/topology.h"
 
-#include <string.h>
-
 int api_comm_rank(struct comm *comm, int *rank)
 {
     *rank = comm->team.rank;
@@ -188,11 +186,8 @@ int api_intercomm_merge(struct comm *comm, int high, struct comm **made)
     return comm_merge(comm, high != 0, made);
 }
 
-static int comm_end(MPI_Comm *handle, bool disconnects)
+static int comm_end(struct comm *comm, bool disconnects)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(*handle, &comm));
     if (comm == comm_world || comm == comm_self)
         return FAIL(ERR_COMM, "%s is predefined. Free only communicators that the program made.", comm_label(comm));
     TRY(attributes_delete_comm(comm));
@@ -201,16 +196,15 @@ static int comm_end(MPI_Comm *handle, bool disconnects)
         TRY(comm_disconnect(comm));
     else
         comm_free(comm);
-    *handle = MPI_COMM_NULL;
     return OK;
 }
 
-int api_comm_free(MPI_Comm *handle)
+int api_comm_free(struct comm *comm)
 {
-    return comm_end(handle, false);
+    return comm_end(comm, false);
 }
 
-int api_comm_disconnect(MPI_Comm *handle)
+int api_comm_disconnect(struct comm *comm)
 {
-    return comm_end(handle, true);
+    return comm_end(comm, true);
 }

@@ -4,11 +4,8 @@
 #include "api/attribute.h"
 #include "api/name.h"
 
-int api_type_commit(MPI_Datatype *handle)
+int api_type_commit(struct datatype *type)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(*handle, &type));
     type->committed = true;
     return OK;
 }
@@ -24,16 +21,11 @@ int type_handle_free(struct datatype *type)
     return OK;
 }
 
-int api_type_free(MPI_Datatype *handle)
+int api_type_free(struct datatype *type)
 {
-    struct datatype *type;
-
-    TRY(arg_datatype(*handle, &type));
     if (type->predefined)
         return FAIL(ERR_TYPE, "a predefined datatype cannot be freed. Free only those that constructors derive.");
-    TRY(type_handle_free(type));
-    *handle = MPI_DATATYPE_NULL;
-    return OK;
+    return type_handle_free(type);
 }
 
 int api_type_set_name(struct datatype *type, const char *name)

@@ -132,15 +132,11 @@ int api_group_range_excl(struct group *group, int n, int ranges[][3], MPI_Group 
 }
 
 /* MPI_GROUP_EMPTY may be freed, since a caller cannot know that a constructor will not return it. */
-int api_group_free(MPI_Group *handle)
+int api_group_free(struct group *group)
 {
-    struct group *group;
-
-    TRY(arg_group(*handle, &group));
     if (group->object.id != GROUP_EMPTY) {
         group->object.handles--;
         group_release(group);
     }
-    *handle = MPI_GROUP_NULL;
     return OK;
 }

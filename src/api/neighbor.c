@@ -6,7 +6,6 @@
 #include "comm/topology.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 INLINE int arg_neighborhood(const struct comm *comm, struct neighborhood *around)
 {

@@ -53,16 +53,12 @@ int api_op_create(void (*function)(void), int commute, MPI_Op *handle, bool larg
     return OK;
 }
 
-int api_op_free(MPI_Op *handle)
+int api_op_free(struct op *op)
 {
-    struct op *op;
-
-    TRY(arg_op(*handle, &op));
     if (!op->call)
         return FAIL(ERR_OP, "a predefined operator cannot be freed. Free only those from MPI_Op_create.");
     op->object.handles--;
     op_release(op);
-    *handle = MPI_OP_NULL;
     return OK;
 }
 

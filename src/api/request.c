@@ -67,11 +67,8 @@ int api_startall(int count, MPI_Request handles[])
     return OK;
 }
 
-int api_cancel(MPI_Request *handle)
+int api_cancel(struct request *request)
 {
-    struct request *request;
-
-    TRY(arg_request(*handle, &request));
     if (request->kind == &generalized_kind)
         return generalized_cancel(request);
     if (request->kind->collective)

@@ -1,6 +1,5 @@
 #include "api/section.h"
 
-#include "api/datatype.h"
 #include "api/entry.h"
 #include "api/request.h"
 #include "base/memory.h"

@@ -86,18 +86,14 @@ void session_await(const struct session *session, bool (*is_awaited)(const struc
     }
 }
 
-int api_session_finalize(MPI_Session *handle)
+int api_session_finalize(struct session *session)
 {
-    struct session *session;
-
-    TRY(arg_session(*handle, &session));
     buffered_detach(&session->send_buffer);
     session_await(session, request_is_buffered);
     session_await(session, request_is_abandoned);
     table_remove(&session_table, session->object.id);
     errhandler_release(session->errhandler);
     free(session);
-    *handle = MPI_SESSION_NULL;
     lifetime_close();
     return OK;
 }

@@ -97,16 +97,11 @@ int api_win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *handle)
     return window_open((struct window_plan){FLAVOR_DYNAMIC, .unit = 1}, info, comm, NULL, handle);
 }
 
-int api_win_free(MPI_Win *handle)
+int api_win_free(struct window *window)
 {
-    struct window *window;
-
-    TRY(arg_window(*handle, &window));
     TRY(epoch_check_closed(window));
     TRY(attributes_delete_window(window));
-    TRY(window_free(window));
-    *handle = MPI_WIN_NULL;
-    return OK;
+    return window_free(window);
 }
 
 static int arg_dynamic(const struct window *window)

@@ -6,7 +6,6 @@
 #include "boot/cgroup.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Version 2 has "QUOTA PERIOD" in one file. A quota that is missing, or "max", reads as 0. */

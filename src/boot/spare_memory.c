@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "boot/cgroup.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>

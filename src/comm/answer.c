@@ -19,7 +19,6 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 

@@ -1,7 +1,6 @@
 /* A communicator's life on one process. How processes make one together is in create.c. */
 #include "comm/comm.h"
 
-#include "base/error.h"
 #include "base/info.h"
 #include "base/memory.h"
 #include "boot/boot.h"

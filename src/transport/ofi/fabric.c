@@ -2,7 +2,6 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "base/thread.h"
