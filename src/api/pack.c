@@ -39,7 +39,7 @@ int api_pack(const void *inbuf, MPI_Count incount, MPI_Datatype type, void *outb
     TRY(arg_buffer(inbuf, incount, type, &data));
     TRY(packed_claim(outbuf, outsize, position, buffer_bytes(data), &place));
     local_work_begin(data);
-    buffer_pack(data, 0, place, buffer_bytes(data));
+    buffer_copy(buffer_of_bytes(place, buffer_bytes(data)), data, buffer_bytes(data));
     local_work_end(data);
     return OK;
 }
@@ -54,7 +54,7 @@ int api_unpack(const void *inbuf, MPI_Count insize, MPI_Count *position, void *o
     TRY(arg_buffer(outbuf, outcount, type, &data));
     TRY(packed_claim(inbuf, insize, position, buffer_bytes(data), &place));
     local_work_begin(data);
-    buffer_unpack(data, 0, place, buffer_bytes(data));
+    buffer_copy(data, buffer_of_bytes(place, buffer_bytes(data)), buffer_bytes(data));
     local_work_end(data);
     return OK;
 }

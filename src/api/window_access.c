@@ -149,7 +149,8 @@ INLINE bool call_update_atomically(const struct call *call, struct named local)
         return false;
 
     struct update update = {(int)op, spot.type, call->origin.address, (void *)call->result.address};
-    bool given = update.operand && update.operand != MPI_IN_PLACE;
+    bool given = update.operand && update.operand != MPI_IN_PLACE &&
+                 buffer_is_on_host((struct buffer){(void *)update.operand, 1, spot.type});
     bool defined =
         op == OP_NO_OP ? call->kind == AM_FETCH : given && (op == OP_REPLACE || spot.type->operators >> op & 1);
 
@@ -266,10 +267,11 @@ int api_compare_and_swap(const void *address, const void *compare, void *result,
 
     /* No such type is wider, but the compiler cannot tell. */
     size_t size = MIN((size_t)type->size, sizeof operand / 2);
-    char *place = access_place(window, rank, displacement, size);
+    char *place =
+        buffer_is_direct((struct buffer){result, 1, type}) ? access_place(window, rank, displacement, size) : NULL;
 
-    copy_short(operand, address, size);
-    copy_short(operand + size, compare, size);
+    buffer_read(buffer_of_bytes(address, size), 0, operand, size);
+    buffer_read(buffer_of_bytes(compare, size), 0, operand + size, size);
     if (LIKELY(place && update_atomically(target, place, (struct update){OP_SWAP, type, operand, result})))
         return OK;
     TRY(arg_displacement(window, target, displacement));

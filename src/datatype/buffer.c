@@ -235,9 +235,9 @@ static OUT_OF_LINE void copy_through_bounce(struct buffer to, struct buffer from
 
 void buffer_copy(struct buffer to, struct buffer from, size_t bytes)
 {
-    if (to.type->contiguous)
+    if (buffer_is_direct(to))
         buffer_pack(from, 0, buffer_start(to), bytes);
-    else if (from.type->contiguous)
+    else if (buffer_is_direct(from))
         buffer_unpack(to, 0, buffer_start(from), bytes);
     else
         copy_through_bounce(to, from, bytes);

@@ -33,11 +33,18 @@ static inline bool buffer_is_contiguous(struct buffer data)
     return data.type->contiguous;
 }
 
-/* It is contiguous, and the CPU, the kernel and a network may read and write it from buffer_start. Outside this folder,
- * any other buffer is touched only through the calls below. */
+/* The CPU, the kernel and a network may read and write its data in place. All memory that Godwit supports allows that,
+ * and this is the one place that says so. Outside this folder, any other buffer is touched only by the calls below. */
+static inline bool buffer_is_on_host(struct buffer data)
+{
+    (void)data;
+    return true;
+}
+
+/* It may be copied by memcpy, from buffer_start. */
 static inline bool buffer_is_direct(struct buffer data)
 {
-    return buffer_is_contiguous(data);
+    return buffer_is_contiguous(data) && buffer_is_on_host(data);
 }
 
 /* Where the bytes of a contiguous buffer begin. */

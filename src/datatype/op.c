@@ -78,7 +78,7 @@ void op_apply(struct op *op, const void *in, struct buffer inout)
         return;
     if (op->call)
         op->call(op, in, inout);
-    else if (type->contiguous)
+    else if (buffer_is_direct(inout) && buffer_is_direct((struct buffer){(void *)in, inout.count, inout.type}))
         kernel_of(op, type)(address_add(in, type->true_lb), buffer_start(inout), buffer_start(inout),
                             buffer_bytes(inout) / type->uniform->size);
     else

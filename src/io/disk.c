@@ -209,7 +209,8 @@ struct outcome disk_move(const struct disk *disk, const struct stretch *stretch)
     bool may_sieve = stretch->way == READING && !stretch->view->tile->contiguous &&
                      view_rises(stretch->view, stretch->position, stretch->bytes);
 
-    mover.long_in_memory = !type->contiguous && type->size / strips_survey(&type->shape).runs >= LONG_RUN;
+    mover.long_in_memory = !type->contiguous && buffer_is_on_host(stretch->data) &&
+                           type->size / strips_survey(&type->shape).runs >= LONG_RUN;
     while (mover.done.bytes < stretch->bytes && move_batch(&mover, may_sieve))
         ;
     free(mover.in_file.items);
