@@ -106,7 +106,7 @@ int api_win_flush_local_all(struct window *window)
     return epoch_flush_all(window, true);
 }
 
-/* Programs call it between looks at their own memory, so it serves the orders that would change that. */
+/* Programs call it while they poll their own window, so it serves the active messages that would change the window. */
 int api_win_sync(struct window *window)
 {
     (void)window;

@@ -325,7 +325,7 @@ int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT])
     if (rank < job.size)
         return launcher->get(rank, key, value);
     /* It begins with the kind of network. */
-    snprintf(value, BOOT_VALUE_LIMIT, "%s", strchr(foreigner_of(rank)->card, ',') + 1);
+    snprintf(value, BOOT_VALUE_LIMIT, "%s", strchr(foreigner_of(rank)->business_card, ',') + 1);
     return OK;
 }
 

@@ -49,7 +49,7 @@ int process_named(struct process_name name)
         return name.rank >= 0 && name.rank < job.size ? name.rank : -1;
 
     const struct foreign_job *other = job_named(name.job);
-    bool known = other && name.rank >= 0 && name.rank < other->size && other->ranks[name.rank].card;
+    bool known = other && name.rank >= 0 && name.rank < other->size && other->ranks[name.rank].business_card;
 
     return known ? other->first + name.rank : -1;
 }
@@ -78,7 +78,8 @@ int process_introduce(const struct acquaintance *acquaintance)
         other = &foreign_jobs[foreign_job_count++];
         *other = (struct foreign_job){name.job, first, size, memory_zeroed((size_t)size, sizeof *other->ranks)};
     }
-    other->ranks[name.rank] = (struct foreigner){other->first + acquaintance->node, memory_string(acquaintance->card)};
+    other->ranks[name.rank] =
+        (struct foreigner){other->first + acquaintance->node, memory_string(acquaintance->business_card)};
     return other->first + name.rank;
 }
 

@@ -1,5 +1,5 @@
 /* Other jobs. Within one process every other is a number: this job's ranks come first, and each job that it hears of
- * gets the next block of numbers. Between jobs a process goes by its name. Nothing is ever forgotten. */
+ * gets the next block of numbers. Between jobs a process goes by its name. No entry is ever removed. */
 #pragma once
 
 #include "boot/boot.h"
@@ -13,7 +13,7 @@ struct process_name {
 struct acquaintance {
     struct process_name name;
     int job_size, node;
-    char card[BOOT_VALUE_LIMIT]; /* how the network reaches it */
+    char business_card[BOOT_VALUE_LIMIT]; /* how the network reaches it */
 };
 
 struct foreign_job {
@@ -21,7 +21,7 @@ struct foreign_job {
     int first, size; /* its block of numbers */
     struct foreigner {
         int node;
-        char *card; /* NULL until the process has been introduced */
+        char *business_card; /* NULL until the process has been introduced */
     } * ranks;
 };
 

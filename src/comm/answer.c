@@ -1,4 +1,4 @@
-/* Only a thread that is held up in MPI answers, from the slow part of its wait, so no call leaves word of itself on the
+/* Only a thread that is held up in MPI answers, from the slow part of its wait, so calls record nothing on the
  * way in. Its name is read off the stack, and its operations off the table of requests. When several threads wait,
  * each adds its own facts, and the last sends them all. */
 #include "comm/answer.h"

@@ -249,7 +249,7 @@ static uint64_t group_hash(const struct group *group, uint64_t hash)
     return hash;
 }
 
-struct comm *comm_improvise(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler)
+struct comm *comm_temporary(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler)
 {
     uint64_t seed = hash_text(tag), hash = group_hash(local, seed);
 

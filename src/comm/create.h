@@ -24,6 +24,6 @@ int comm_create_group(struct comm *parent, struct group *group, int tag, struct 
 /* Makes an intracommunicator of both groups of `parent`. */
 int comm_merge(struct comm *parent, bool high, struct comm **result);
 
-/* A communicator that is made without a word, for processes that share none yet. Its context is a hash of the tag and
- * the members, so it serves only to make a real one, in blocking calls. */
-struct comm *comm_improvise(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler);
+/* A communicator that is made without any message, for processes that share none yet. Its context is a hash of the tag
+ * and the members, so it serves only to make a real one, in blocking calls. */
+struct comm *comm_temporary(struct group *local, struct group *remote, const char *tag, struct errhandler *errhandler);

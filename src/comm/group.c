@@ -94,21 +94,21 @@ int group_rank(struct group *group, int process)
     return found ? found->rank : NO_RANK;
 }
 
-/* All of `head`, then those of `source` that are inside `sieve`, or outside it. */
-static struct group *group_sift(struct group *head, struct group *source, struct group *sieve, bool inside)
+/* All of `first`, then those of `source` that are inside `sieve`, or outside it. */
+static struct group *group_sift(struct group *first, struct group *source, struct group *sieve, bool inside)
 {
-    int *processes = memory_resize(NULL, (size_t)head->map.size + source->map.size, sizeof *processes);
+    int *processes = memory_resize(NULL, (size_t)first->map.size + source->map.size, sizeof *processes);
     int size = 0;
 
-    for (; size < head->map.size; size++)
-        processes[size] = rank_map_process(&head->map, size);
+    for (; size < first->map.size; size++)
+        processes[size] = rank_map_process(&first->map, size);
     for (int rank = 0; rank < source->map.size; rank++) {
         int process = rank_map_process(&source->map, rank);
 
         if ((group_rank(sieve, process) != NO_RANK) == inside)
             processes[size++] = process;
     }
-    return group_derived(group_listed(size, processes), head == &empty ? source : head);
+    return group_derived(group_listed(size, processes), first == &empty ? source : first);
 }
 
 struct group *group_union(struct group *a, struct group *b)

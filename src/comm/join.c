@@ -1,6 +1,6 @@
 /* The leaders tell each other of their groups, and each then tells its own group of the other. Within one job that is
- * a list of ranks. Where jobs meet, every member opens the network, and gives its leader an acquaintance to pass on;
- * and since a process admits only those that it knows, none goes on until all have been introduced. */
+ * a list of ranks. Where jobs meet, every member opens the network, and gives its leader its business card to pass on.
+ * A process accepts connections only from those whose cards it has, so none goes on until all have them. */
 #include "comm/join.h"
 
 #include "base/hash.h"
@@ -102,17 +102,17 @@ static int ranks_exchange(const struct meeting *meeting)
     return leader_report(meeting, error, other);
 }
 
-/* One that cannot open the network has no job, and says why in place of its business card. */
+/* A process that cannot open the network leaves job_size at 0, and puts the reason in place of its business card. */
 static void acquaintance_fill(struct acquaintance *own)
 {
     memset(own, 0, sizeof *own);
     own->name.job = job.id;
     own->name.rank = job.rank;
     own->node = boot_node(job.rank);
-    if (engine_reach_out(own->card) == OK)
+    if (engine_reach_out(own->business_card) == OK)
         own->job_size = job.size;
     else
-        snprintf(own->card, sizeof own->card, "%s", error_explanation());
+        snprintf(own->business_card, sizeof own->business_card, "%s", error_explanation());
 }
 
 static int acquaintances_check(const struct acquaintance *all, int count)
@@ -120,9 +120,9 @@ static int acquaintances_check(const struct acquaintance *all, int count)
     for (const struct acquaintance *each = all; each < all + count; each++)
         if (!each->job_size)
             return FAIL(ERR_OTHER, "rank %d of %s job cannot open the network: %s", each->name.rank,
-                        each->name.job == job.id ? "this" : "another", each->card);
+                        each->name.job == job.id ? "this" : "another", each->business_card);
     for (const struct acquaintance *each = all; each < all + count; each++)
-        TRY(transport_check_business_card(each->card));
+        TRY(transport_check_business_card(each->business_card));
     return OK;
 }
 
@@ -179,7 +179,7 @@ static bool comm_has_job(const struct comm *comm, const struct foreign_job *othe
     return map_has_job(&comm->team.local, other) || map_has_job(&comm->team.remote, other);
 }
 
-/* Jobs end together because a connection between them breaks, so there must be one, on which no leave stands. */
+/* Jobs end together because a connection between them breaks, so there must be one that neither side has closed. */
 static int jobs_tie(struct comm *comm)
 {
     for (const struct foreign_job *other = foreign_jobs; other < foreign_jobs + foreign_job_count; other++)

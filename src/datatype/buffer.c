@@ -32,7 +32,7 @@ enum {
     }
 /* clang-format on */
 
-/* One move of `unit` bytes covers the head of the run, and another, which may overlap it, the tail. */
+/* One move of `unit` bytes covers the start of the run, and another, which may overlap it, the tail. */
 INLINE void copy_run(char *to, const char *from, size_t bytes, size_t unit)
 {
     memcpy(to, from, unit ? unit : bytes);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "p2p/p2p.h"
 
-/* The file's communicator makes no others, so this channel is free. Its messages wake a progress thread. */
+/* No communicator is ever made from a file's own, so this channel is unused. Its messages wake a progress thread. */
 #define CHANNEL CHANNEL_CREATION
 
 struct keeper *keeper_new(struct team *team, int64_t value, void (*answer)(struct task *))

@@ -1,5 +1,6 @@
-/* What the ranks of a file share, its last rank keeps in memory, so no job leaves a lock file. That rank answers the
- * others from a standing receive, on whichever thread turns its engine. */
+/* A keeper is a small server on a file's last rank, for a number that all ranks share: the shared pointer, or the token
+ * of atomic mode. The number is in memory, so no job leaves a lock file. The keeper answers from a standing receive, on
+ * whichever thread makes progress. */
 #pragma once
 
 #include "io/file.h"
@@ -16,7 +17,7 @@ struct keeper {
     struct task answer;
 };
 
-/* It is the last because a scan gives that one the total. */
+/* It is the last rank because a scan gives that rank the total. */
 static inline int keeper_rank(const struct team *team)
 {
     return team->local.size - 1;
@@ -26,7 +27,7 @@ static inline int keeper_rank(const struct team *team)
 struct keeper *keeper_new(struct team *team, int64_t value, void (*answer)(struct task *));
 void keeper_listen(struct keeper *keeper, int source, enum keeper_tag tag);
 
-/* No question is left to come. */
+/* Call it only when no rank will ask again. */
 void keeper_free(struct keeper *keeper);
 
 void number_send(struct team *team, int64_t number, int rank, enum keeper_tag tag);

@@ -24,9 +24,9 @@ enum am_kind {
     AM_GET,
     AM_ACCUMULATE,
     AM_FETCH,
-    /* These two stand for window_lock_press and its result. They are never parked, and have no reply. */
-    AM_PRESS,
-    AM_PRESS_LATER, /* to the origin, with the nanoseconds in `bytes` */
+    /* These two stand for window_lock_try_bypass and its result. They are never parked, and have no reply. */
+    AM_TRY_BYPASS,
+    AM_TRY_BYPASS_LATER, /* to the origin, with the nanoseconds in `bytes` */
 };
 
 /* These ride on AM_NOTHING, and wait until all the origin's earlier active messages are complete. */
@@ -51,7 +51,7 @@ struct active_message {
 enum { AM_LIMIT = UPDATE_LIMIT };
 
 _Static_assert(OP_SWAP < 1 << 5 && BUILTIN_TYPE_END <= 1 << 8 && AM_LIMIT / sizeof(struct stride) < 1 << 11,
-               "an order's fields are wide enough");
+               "an active message's fields are wide enough");
 
 static inline char *am_data(const struct active_message *am)
 {

@@ -53,7 +53,7 @@ INLINE int window_fault(struct window *window)
     return UNLIKELY(window->fault) ? origin_take_fault(window) : OK;
 }
 
-static void lock_order(struct peer *target, enum lock_kind kind)
+static void lock_request_lazily(struct peer *target, enum lock_kind kind)
 {
     target->lock = kind;
     target->lock_unsent = target->lock_unconfirmed = true;
@@ -73,7 +73,7 @@ int epoch_enter(struct peer *target)
                     target->rank);
     window->accessed = true;
     if (window->access == ACCESS_LOCK_ALL && !window->unchecked && !target->lock)
-        lock_order(target, LOCK_SHARED);
+        lock_request_lazily(target, LOCK_SHARED);
     return OK;
 }
 
@@ -173,17 +173,17 @@ static OUT_OF_LINE void lock_await(struct peer *neighbor)
     struct window *window = neighbor->window;
 
     if (neighbor->lock == LOCK_SHARED)
-        server_press_later(neighbor, window_lock_press(neighbor));
+        server_try_bypass_later(neighbor, window_lock_try_bypass(neighbor));
     WAIT_UNTIL(window_lock_granted(neighbor, window->self->rank, &neighbor->held),
                .probed = WINDOW_RANK(window, neighbor->rank));
-    list_detach(&neighbor->press.node);
+    list_detach(&neighbor->bypass_retry.node);
 }
 
 static void lock_take(struct peer *neighbor, enum lock_kind kind)
 {
     neighbor->lock = kind;
     neighbor->held = window_lock_claim(neighbor, neighbor->window->self->rank, kind);
-    if (UNLIKELY(!neighbor->held.pass))
+    if (UNLIKELY(!neighbor->held.grant))
         lock_await(neighbor);
 }
 
@@ -238,7 +238,7 @@ int epoch_lock(struct peer *target, enum lock_kind kind, bool unchecked)
         lock_take(target, kind);
         return OK;
     }
-    lock_order(target, kind);
+    lock_request_lazily(target, kind);
     if (kind == LOCK_EXCLUSIVE)
         origin_flush(target);
     return OK;

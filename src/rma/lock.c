@@ -1,41 +1,44 @@
-/* While nobody waits, a claim or a release is one compare-and-swap. Otherwise claims stand in a line, under a latch,
- * and are granted in order: the last holder to leave hands the lock to the first writer, or to all readers before it.
+/* A fair reader-writer lock. While nobody waits, a claim or a release is one compare-and-swap. Otherwise claims join a
+ * queue, which a spin lock (the latch) guards, and are granted in order: the last holder to leave hands the lock to the
+ * first writer, or to all readers before that writer.
  *
- * Strict order would deadlock programs that are correct, since a reader may hold the lock until another reader has had
- * it too, while a writer stands between them. Nothing shows what a holder waits for, so time decides. When shared
- * holders outlast the line's patience, a door opens: readers pass as guests, who cost the writer nothing for as long as
- * those holders stay. Then it shuts, the guests are the holders, and the next round begins.
+ * Strict order would deadlock correct programs: a reader may hold the lock until a second reader has had it too, while
+ * a writer is queued between them. Nothing shows what a holder waits for, so a timeout decides. When readers hold the
+ * lock for longer than that, the bypass opens, and later readers may overtake the writer. That does not delay the
+ * writer while the first holders remain. When those have left, the bypass closes and the next round begins, with the
+ * overtakers as its holders.
  *
- *     holders  |------------------------------|
- *     door     |  shut: patience  |   open    |  shut ...
- *     guests                      |--|  |-----------|
- *     writer      waits                             |-----|
+ *     holders     |------------------------------|
+ *     bypass      | closed: timeout  |   open    | closed ...
+ *     overtakers                     |--|  |-----------|
+ *     writer         waits                             |-----|
  *
- * Patience is long at first, and short soon after a door has opened, so a program that needs the door loses little
- * time. Every second round it is longer by twice the time for which the door last stood open, so readers that are
- * merely slow cannot starve the writer. */
+ * The timeout is long at first, and short soon after a bypass has opened, so a program that needs the bypass loses
+ * little time. In every second round it is longer by twice the time for which the bypass was last open, so readers
+ * that are merely slow cannot starve the writer. */
 #include "rma/lock.h"
 
 #include "base/clock.h"
 #include "rma/latch.h"
 #include "rma/server.h"
 
-enum { LEAST_PATIENCE = MILLISECOND, MOST_PATIENCE = SECOND, CALM_TO_PATIENCE = 8 };
+/* Between its bounds, the timeout is the time since a bypass last opened, divided by CALM_TO_TIMEOUT. */
+enum { LEAST_TIMEOUT = MILLISECOND, MOST_TIMEOUT = SECOND, CALM_TO_TIMEOUT = 8 };
 
-/* The lock's word counts the readers that hold it. While it is LINED, it changes only under the latch. */
+/* The lock's word counts the readers that hold it. While it is QUEUED, it changes only under the latch. */
 #define WRITING ((uint64_t)1 << 32)
-#define LINED ((uint64_t)1 << 33)
+#define QUEUED ((uint64_t)1 << 33)
 
-/* Places are linked by 1 + their rank, so that 0 is none. */
-static struct place *place_of(const struct peer *target, int link)
+/* Waiters are linked by 1 + their rank, so that 0 is none. */
+static struct waiter *waiter_of(const struct peer *target, int link)
 {
-    return &target->places[link - 1];
+    return &target->waiters[link - 1];
 }
 
 static void chain_append(const struct peer *target, struct chain *chain, int link)
 {
-    place_of(target, link)->next = 0;
-    *(chain->first ? &place_of(target, chain->last)->next : &chain->first) = link;
+    waiter_of(target, link)->next = 0;
+    *(chain->first ? &waiter_of(target, chain->last)->next : &chain->first) = link;
     chain->last = link;
 }
 
@@ -43,47 +46,48 @@ static int chain_take(const struct peer *target, struct chain *chain)
 {
     int link = chain->first;
 
-    chain->first = place_of(target, link)->next;
+    chain->first = waiter_of(target, link)->next;
     return link;
 }
 
-/* A change to the line, from taking its latch to telling those who were admitted. */
-struct visit {
+/* One change to the queue: it takes the latch, edits the queue, and then wakes the ranks that got the lock. */
+struct queue_edit {
     struct peer *target;
-    struct line *line;
+    struct lock_queue *queue;
     uint64_t word;
     int64_t now;
     struct chain admitted;
 };
 
-static struct visit visit_begin(struct peer *target)
+static struct queue_edit edit_begin(struct peer *target)
 {
     struct lock_block *lock_block = target->lock_block;
 
-    latch_take(&lock_block->line.latch);
-    return (struct visit){target, &lock_block->line, atomic_fetch_or(&lock_block->lock, LINED) & ~LINED,
-                          .now = clock_now()};
+    latch_take(&lock_block->queue.latch);
+    return (struct queue_edit){target, &lock_block->queue, atomic_fetch_or(&lock_block->lock, QUEUED) & ~QUEUED,
+                               .now = clock_now()};
 }
 
-/* Guests of one round are the holders of the next, and have all left before the one after that. */
-static enum pass pass_now(const struct line *line)
+/* The overtakers of one round are the holders of the next, and have all left before the one after that. So the
+ * parity of the round tells the two apart. */
+static enum grant grant_now(const struct lock_queue *queue)
 {
-    return !line->is_open ? PASS_IN_ORDER : line->round % 2 ? PASS_ODD_GUEST : PASS_EVEN_GUEST;
+    return !queue->is_open ? GRANT_IN_ORDER : queue->round % 2 ? GRANT_ODD_BYPASS : GRANT_EVEN_BYPASS;
 }
 
-static void visit_end(struct visit *visit)
+static void edit_end(struct queue_edit *edit)
 {
-    struct peer *target = visit->target;
-    enum pass pass = pass_now(visit->line);
+    struct peer *target = edit->target;
+    enum grant grant = grant_now(edit->queue);
     bool for_server = false;
 
-    RELEASE(target->lock_block->lock, visit->word | (visit->line->waiting.first ? LINED : 0));
-    RELEASE(visit->line->latch, false);
-    while (visit->admitted.first) {
-        int link = chain_take(target, &visit->admitted);
+    RELEASE(target->lock_block->lock, edit->word | (edit->queue->waiting.first ? QUEUED : 0));
+    RELEASE(edit->queue->latch, false);
+    while (edit->admitted.first) {
+        int link = chain_take(target, &edit->admitted);
         const struct peer *claimant = target->window->peers[link - 1];
 
-        RELEASE(place_of(target, link)->pass, pass);
+        RELEASE(waiter_of(target, link)->grant, grant);
         if (claimant && claimant->lock_block)
             server_wake(target->window, claimant->rank);
         else
@@ -93,35 +97,35 @@ static void visit_end(struct visit *visit)
         server_wake(target->window, target->rank);
 }
 
-static void holder_add(struct visit *visit, enum lock_kind kind)
+static void holder_add(struct queue_edit *edit, enum lock_kind kind)
 {
-    visit->word += kind == LOCK_SHARED ? 1 : WRITING;
-    visit->line->guests += visit->line->is_open;
+    edit->word += kind == LOCK_SHARED ? 1 : WRITING;
+    edit->queue->overtakers += edit->queue->is_open;
 }
 
-static void admit(struct visit *visit, int link)
+static void admit(struct queue_edit *edit, int link)
 {
-    enum lock_kind kind = place_of(visit->target, link)->kind;
+    enum lock_kind kind = waiter_of(edit->target, link)->kind;
 
-    holder_add(visit, kind);
-    visit->line->writers -= kind == LOCK_EXCLUSIVE;
-    chain_append(visit->target, &visit->admitted, link);
+    holder_add(edit, kind);
+    edit->queue->writers -= kind == LOCK_EXCLUSIVE;
+    chain_append(edit->target, &edit->admitted, link);
 }
 
-static void rounds_restart(struct visit *visit)
+static void rounds_restart(struct queue_edit *edit)
 {
-    visit->line->round = 0;
-    visit->line->round_began = visit->now;
+    edit->queue->round = 0;
+    edit->queue->round_began = edit->now;
 }
 
-static void hand_over(struct visit *visit)
+static void hand_over(struct queue_edit *edit)
 {
-    struct chain *waiting = &visit->line->waiting;
+    struct chain *waiting = &edit->queue->waiting;
 
     while (waiting->first &&
-           (!visit->word || (visit->word != WRITING && place_of(visit->target, waiting->first)->kind == LOCK_SHARED)))
-        admit(visit, chain_take(visit->target, waiting));
-    rounds_restart(visit);
+           (!edit->word || (edit->word != WRITING && waiter_of(edit->target, waiting->first)->kind == LOCK_SHARED)))
+        admit(edit, chain_take(edit->target, waiting));
+    rounds_restart(edit);
 }
 
 static bool is_free_for(uint64_t word, enum lock_kind kind)
@@ -129,118 +133,118 @@ static bool is_free_for(uint64_t word, enum lock_kind kind)
     return kind == LOCK_SHARED ? word < WRITING : !word;
 }
 
-static OUT_OF_LINE enum pass claim_in_line(struct peer *target, int rank, enum lock_kind kind)
+static OUT_OF_LINE enum grant claim_in_queue(struct peer *target, int rank, enum lock_kind kind)
 {
-    struct visit visit = visit_begin(target);
-    struct line *line = visit.line;
-    enum pass pass = PASS_NONE;
+    struct queue_edit edit = edit_begin(target);
+    struct lock_queue *queue = edit.queue;
+    enum grant grant = GRANT_NONE;
 
-    if (line->waiting.first ? line->is_open && kind == LOCK_SHARED : is_free_for(visit.word, kind)) {
-        holder_add(&visit, kind);
-        pass = pass_now(line);
+    if (queue->waiting.first ? queue->is_open && kind == LOCK_SHARED : is_free_for(edit.word, kind)) {
+        holder_add(&edit, kind);
+        grant = grant_now(queue);
     } else {
-        if (!line->waiting.first)
-            rounds_restart(&visit);
-        target->places[rank].kind = kind;
-        STORE(target->places[rank].pass, PASS_NONE);
-        chain_append(target, &line->waiting, rank + 1);
-        line->writers += kind == LOCK_EXCLUSIVE;
+        if (!queue->waiting.first)
+            rounds_restart(&edit);
+        target->waiters[rank].kind = kind;
+        STORE(target->waiters[rank].grant, GRANT_NONE);
+        chain_append(target, &queue->waiting, rank + 1);
+        queue->writers += kind == LOCK_EXCLUSIVE;
     }
-    visit_end(&visit);
-    return pass;
+    edit_end(&edit);
+    return grant;
 }
 
 struct claim window_lock_claim(struct peer *target, int rank, enum lock_kind kind)
 {
     for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(is_free_for(word, kind));)
         if (atomic_compare_exchange_weak(&target->lock_block->lock, &word, word + (kind == LOCK_SHARED ? 1 : WRITING)))
-            return (struct claim){kind, PASS_IN_ORDER};
-    return (struct claim){kind, claim_in_line(target, rank, kind)};
+            return (struct claim){kind, GRANT_IN_ORDER};
+    return (struct claim){kind, claim_in_queue(target, rank, kind)};
 }
 
 bool window_lock_granted(const struct peer *target, int rank, struct claim *claim)
 {
-    claim->pass = ACQUIRE(target->places[rank].pass);
-    return claim->pass != PASS_NONE;
+    claim->grant = ACQUIRE(target->waiters[rank].grant);
+    return claim->grant != GRANT_NONE;
 }
 
-static OUT_OF_LINE void release_to_line(struct peer *target, struct claim claim)
+static OUT_OF_LINE void release_to_queue(struct peer *target, struct claim claim)
 {
-    struct visit visit = visit_begin(target);
-    struct line *line = visit.line;
+    struct queue_edit edit = edit_begin(target);
+    struct lock_queue *queue = edit.queue;
 
-    visit.word -= claim.kind == LOCK_SHARED ? 1 : WRITING;
-    line->guests -= line->is_open && claim.pass == pass_now(line);
-    if (line->is_open && visit.word == line->guests) {
-        line->is_open = false;
-        line->guests = 0;
-        line->round++;
-        line->stood_open = visit.now - line->opened;
-        line->round_began = visit.now;
+    edit.word -= claim.kind == LOCK_SHARED ? 1 : WRITING;
+    queue->overtakers -= queue->is_open && claim.grant == grant_now(queue);
+    if (queue->is_open && edit.word == queue->overtakers) {
+        queue->is_open = false;
+        queue->overtakers = 0;
+        queue->round++;
+        queue->stood_open = edit.now - queue->opened;
+        queue->round_began = edit.now;
     }
-    if (!visit.word)
-        hand_over(&visit);
-    visit_end(&visit);
+    if (!edit.word)
+        hand_over(&edit);
+    edit_end(&edit);
 }
 
 void window_lock_release(struct peer *target, struct claim claim)
 {
-    for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(!(word & LINED));)
+    for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(!(word & QUEUED));)
         if (atomic_compare_exchange_weak(&target->lock_block->lock, &word,
                                          word - (claim.kind == LOCK_SHARED ? 1 : WRITING)))
             return;
-    release_to_line(target, claim);
+    release_to_queue(target, claim);
 }
 
-/* When this process last opened any door. A program that has needed one will need others. */
+/* When this process last opened any bypass. A program that has needed one is likely to need more. */
 static int64_t opened_here;
 
-static int64_t patience_from(const struct line *line, int64_t time)
+static int64_t timeout_from(const struct lock_queue *queue, int64_t time)
 {
-    int64_t opened = MAX(line->opened, opened_here);
+    int64_t opened = MAX(queue->opened, opened_here);
 
-    return opened ? MAX(MIN((time - opened) / CALM_TO_PATIENCE, MOST_PATIENCE), LEAST_PATIENCE) : MOST_PATIENCE;
+    return opened ? MAX(MIN((time - opened) / CALM_TO_TIMEOUT, MOST_TIMEOUT), LEAST_TIMEOUT) : MOST_TIMEOUT;
 }
 
-/* The long rounds grow only slowly, since the door may have stood open for a long computation that needed it. */
-static int64_t round_patience(const struct line *line)
+/* The long rounds grow only slowly, since the bypass may have been open for a long computation that needed it. */
+static int64_t round_timeout(const struct lock_queue *queue)
 {
-    int64_t extra = line->round % 2 ? MIN(2 * line->stood_open, (int64_t)line->round * MOST_PATIENCE) : 0;
+    int64_t extra = queue->round % 2 ? MIN(2 * queue->stood_open, (int64_t)queue->round * MOST_TIMEOUT) : 0;
 
-    return patience_from(line, line->round_began) + extra;
+    return timeout_from(queue, queue->round_began) + extra;
 }
 
-static void door_open(struct visit *visit)
+static void bypass_open(struct queue_edit *edit)
 {
-    struct line *line = visit->line;
-    struct chain all = line->waiting;
+    struct lock_queue *queue = edit->queue;
+    struct chain all = queue->waiting;
 
-    line->is_open = true;
-    line->opened = opened_here = visit->now;
-    line->waiting.first = 0;
+    queue->is_open = true;
+    queue->opened = opened_here = edit->now;
+    queue->waiting.first = 0;
     while (all.first) {
-        int link = chain_take(visit->target, &all);
+        int link = chain_take(edit->target, &all);
 
-        if (place_of(visit->target, link)->kind == LOCK_SHARED)
-            admit(visit, link);
+        if (waiter_of(edit->target, link)->kind == LOCK_SHARED)
+            admit(edit, link);
         else
-            chain_append(visit->target, &line->waiting, link);
+            chain_append(edit->target, &queue->waiting, link);
     }
 }
 
-int64_t window_lock_press(struct peer *target)
+int64_t window_lock_try_bypass(struct peer *target)
 {
-    struct visit visit = visit_begin(target);
-    const struct line *line = visit.line;
+    struct queue_edit edit = edit_begin(target);
+    const struct lock_queue *queue = edit.queue;
     int64_t delay = 0;
 
-    if (line->writers && visit.word == WRITING) {
-        delay = patience_from(line, visit.now);
-    } else if (line->writers && !line->is_open) {
-        delay = MAX(line->round_began + round_patience(line) - visit.now, 0);
+    if (queue->writers && edit.word == WRITING) {
+        delay = timeout_from(queue, edit.now);
+    } else if (queue->writers && !queue->is_open) {
+        delay = MAX(queue->round_began + round_timeout(queue) - edit.now, 0);
         if (!delay)
-            door_open(&visit);
+            bypass_open(&edit);
     }
-    visit_end(&visit);
+    edit_end(&edit);
     return delay;
 }

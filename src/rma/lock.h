@@ -14,4 +14,4 @@ void window_lock_release(struct peer *target, struct claim claim);
 
 /* Whoever waits for a shared claim must call this, and again after the nanoseconds that it returns, unless they are 0.
  * It lets readers pass a writer when the holders seem to wait for them. */
-int64_t window_lock_press(struct peer *target);
+int64_t window_lock_try_bypass(struct peer *target);

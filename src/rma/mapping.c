@@ -41,10 +41,10 @@ static int agree(struct team *team, int error)
     return FAIL(worst, "another rank could not get its part of the window. Ask for less memory, and check ulimit -n.");
 }
 
-/* The places in their lines follow them. */
+/* The entries of their queues follow them. */
 static size_t lock_blocks_bytes(const struct window *window, int count)
 {
-    return count * (sizeof(struct lock_block) + window->size * sizeof(struct place));
+    return count * (sizeof(struct lock_block) + window->size * sizeof(struct waiter));
 }
 
 /* The kernel would grant a memfd of any size, and end the process when it is used. */
@@ -85,7 +85,7 @@ static void neighbor_enter(struct window *window, int index, const struct share 
     peer->size = share->size;
     peer->unit = share->unit;
     peer->lock_block = &window->lock_blocks[index];
-    peer->places = (struct place *)(window->lock_blocks + window->lock_block_count) + (size_t)index * window->size;
+    peer->waiters = (struct waiter *)(window->lock_blocks + window->lock_block_count) + (size_t)index * window->size;
     if (peer == window->self)
         peer->lock_block->rank = peer->rank;
 }

@@ -68,21 +68,21 @@ void server_wake(struct window *window, int rank)
     window->busy = true;
 }
 
-/* A target that is away keeps no time, so the origin does, while it waits. */
-static void press(struct reminder *reminder)
+/* A target that is outside MPI runs no timers, so the waiting origin runs this one. */
+static void bypass_retry(struct reminder *reminder)
 {
-    struct peer *target = CONTAINER_OF(reminder, struct peer, press);
+    struct peer *target = CONTAINER_OF(reminder, struct peer, bypass_retry);
 
     if (target->lock_block)
-        server_press_later(target, window_lock_press(target));
+        server_try_bypass_later(target, window_lock_try_bypass(target));
     else if (target->lock || !list_empty(&target->pending_ops))
-        send_copy(target, TAG_AM, &(struct active_message){.kind = AM_PRESS}, sizeof(struct active_message));
+        send_copy(target, TAG_AM, &(struct active_message){.kind = AM_TRY_BYPASS}, sizeof(struct active_message));
 }
 
-void server_press_later(struct peer *target, int64_t delay)
+void server_try_bypass_later(struct peer *target, int64_t delay)
 {
     if (delay)
-        reminder_set(&target->press, press, clock_now() + delay);
+        reminder_set(&target->bypass_retry, bypass_retry, clock_now() + delay);
 }
 
 static void reply_in_place(struct peer *origin, struct buffer data)
@@ -158,9 +158,9 @@ static void am_perform(struct peer *origin, const struct active_message *am)
     }
 }
 
-static void claim_press(struct peer *origin)
+static void claim_try_bypass(struct peer *origin)
 {
-    origin->pressing = true;
+    origin->wants_bypass = true;
     origin_mark_resumable(origin);
 }
 
@@ -174,7 +174,7 @@ static void claim_await(struct peer *origin)
      * ring this one. A collective has the same need, and keeps the progress thread looking. */
     progress_note_collective();
     if (reads)
-        claim_press(origin);
+        claim_try_bypass(origin);
 }
 
 /* Claims of one kind are granted in order. */
@@ -197,7 +197,7 @@ static bool am_admit(struct peer *origin, struct active_message *am)
     if (am->lock) {
         origin->claim = window_lock_claim(origin->window->self, origin->rank, am->lock);
         am->lock = LOCK_NONE;
-        if (!origin->claim.pass)
+        if (!origin->claim.grant)
             claim_await(origin);
     }
     return list_empty(&origin->claiming) && !(am->endings && origin->moving);
@@ -205,12 +205,12 @@ static bool am_admit(struct peer *origin, struct active_message *am)
 
 static void am_take(struct peer *origin, struct active_message *am, size_t bytes)
 {
-    if (UNLIKELY(am->kind == AM_PRESS)) {
-        claim_press(origin);
+    if (UNLIKELY(am->kind == AM_TRY_BYPASS)) {
+        claim_try_bypass(origin);
         return;
     }
-    if (UNLIKELY(am->kind == AM_PRESS_LATER)) {
-        server_press_later(origin, (int64_t)am->bytes);
+    if (UNLIKELY(am->kind == AM_TRY_BYPASS_LATER)) {
+        server_try_bypass_later(origin, (int64_t)am->bytes);
         return;
     }
     if (list_empty(&origin->parked) && am_admit(origin, am)) {
@@ -226,11 +226,12 @@ static void am_take(struct peer *origin, struct active_message *am, size_t bytes
 
 static void parked_resume(struct peer *origin)
 {
-    int64_t delay = origin->pressing && !list_empty(&origin->claiming) ? window_lock_press(origin->window->self) : 0;
+    int64_t delay =
+        origin->wants_bypass && !list_empty(&origin->claiming) ? window_lock_try_bypass(origin->window->self) : 0;
 
-    origin->pressing = false;
+    origin->wants_bypass = false;
     if (delay)
-        send_copy(origin, TAG_AM, &(struct active_message){AM_PRESS_LATER, .bytes = delay},
+        send_copy(origin, TAG_AM, &(struct active_message){AM_TRY_BYPASS_LATER, .bytes = delay},
                   sizeof(struct active_message));
     LIST_EACH (node, &origin->parked) {
         struct parked *parked = CONTAINER_OF(node, struct parked, node);

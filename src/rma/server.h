@@ -11,5 +11,5 @@ void server_close(struct window *window);
 /* Has that rank's server look again at what waits for a lock. */
 void server_wake(struct window *window, int rank);
 
-/* Presses for this rank's shared claim on the target after that many nanoseconds, unless they are 0. */
-void server_press_later(struct peer *target, int64_t delay);
+/* Asks again whether this rank's shared claim may overtake a writer, after that many nanoseconds, unless they are 0. */
+void server_try_bypass_later(struct peer *target, int64_t delay);

@@ -27,7 +27,7 @@ struct peer *peer_new(struct window *window, int rank)
     list_init(&peer->parked);
     list_init(&peer->resumable);
     list_init(&peer->claiming);
-    list_init(&peer->press.node);
+    list_init(&peer->bypass_retry.node);
     return peer;
 }
 
@@ -36,7 +36,7 @@ static void window_destroy(struct window *window)
     mapping_close(window);
     for (int rank = 0; rank < window->size; rank++) {
         if (window->peers[rank])
-            list_remove(&window->peers[rank]->press.node);
+            list_remove(&window->peers[rank]->bypass_retry.node);
         free(window->peers[rank]);
     }
     comm_free(window->comm);

@@ -14,18 +14,19 @@ enum lock_kind { LOCK_NONE, LOCK_SHARED, LOCK_EXCLUSIVE };
 enum access_epoch { ACCESS_NONE, ACCESS_FENCE, ACCESS_START, ACCESS_LOCKS, ACCESS_LOCK_ALL };
 
 /* How a lock was granted. */
-enum pass { PASS_NONE, PASS_IN_ORDER, PASS_EVEN_GUEST, PASS_ODD_GUEST };
+enum grant { GRANT_NONE, GRANT_IN_ORDER, GRANT_EVEN_BYPASS, GRANT_ODD_BYPASS };
 
 struct claim {
     enum lock_kind kind;
-    enum pass pass;
+    enum grant grant;
 };
 
-/* Each lock has one for each rank of the window. Only those of ranks that have had to wait are ever touched. */
-struct place {
+/* An entry of a lock's queue. Each lock has one for each rank of the window. Only those of ranks that have had to wait
+ * are ever touched. */
+struct waiter {
     int next;
     uint8_t kind;
-    _Atomic uint8_t pass;
+    _Atomic uint8_t grant;
 };
 
 struct chain {
@@ -33,20 +34,20 @@ struct chain {
 };
 
 /* Those who wait for a lock; see lock.c. */
-struct line {
+struct lock_queue {
     atomic_uint latch;
     struct chain waiting;
     unsigned writers; /* that wait */
-    unsigned guests, round;
-    bool is_open;
+    unsigned overtakers, round;
+    bool is_open;                /* the bypass */
     int64_t round_began, opened; /* times */
-    int64_t stood_open;          /* the last time, in nanoseconds */
+    int64_t stood_open;          /* how long the bypass last did, in nanoseconds */
 };
 
 /* One for each rank that shares the window's mapping, at its start. All zeros at first. */
 struct lock_block {
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t lock;
-    struct line line;
+    struct lock_queue queue;
     _Alignas(SHARING_DISTANCE) atomic_uint gate;
 
     /* About the rank as an origin. */
@@ -62,25 +63,25 @@ struct peer {
     char *base; /* this and the next four are set for a neighbour only */
     int64_t size, unit;
     struct lock_block *lock_block;
-    struct place *places;
+    struct waiter *waiters;
     struct window *window;
 
     /* As a target. */
-    enum lock_kind lock;     /* that this rank holds, or has asked for */
-    bool lock_unsent;        /* the claim will ride on the next operation */
-    bool lock_unconfirmed;   /* the target may be keeping the operations until it can grant the lock */
-    size_t unconfirmed_load; /* how much those are */
-    struct list pending_ops; /* oldest first */
-    struct list unflushed;   /* on the window's list of those with active messages that no answer will cover */
-    struct list locked;      /* on the window's list */
-    void *locker;            /* the thread that asked for the lock */
-    struct claim held;       /* on a neighbour's lock */
-    struct reminder press;   /* for a shared claim that waits behind a writer */
+    enum lock_kind lock;          /* that this rank holds, or has asked for */
+    bool lock_unsent;             /* the claim will ride on the next operation */
+    bool lock_unconfirmed;        /* the target may be keeping the operations until it can grant the lock */
+    size_t unconfirmed_load;      /* how much those are */
+    struct list pending_ops;      /* oldest first */
+    struct list unflushed;        /* on the window's list of those with active messages that no answer will cover */
+    struct list locked;           /* on the window's list */
+    void *locker;                 /* the thread that asked for the lock */
+    struct claim held;            /* on a neighbour's lock */
+    struct reminder bypass_retry; /* for a shared claim that waits behind a writer */
 
     /* As an origin. */
     struct claim claim;
     struct list claiming;  /* on the window's list, while that claim waits */
-    bool pressing;         /* for it */
+    bool wants_bypass;     /* it has asked to overtake a writer */
     int moving;            /* its puts and gets whose data is on its way into or out of the window */
     int fault;             /* for its next answer */
     struct list parked;    /* its active messages that must wait, oldest first */

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-static const char offer_key[] = "rdma", verdict_key[] = "network", none[] = "none";
+static const char provider_key[] = "rdma", verdict_key[] = "network", none[] = "none";
 
 static bool undecided, has_fabric;
 static char why_not[512];
@@ -43,12 +43,12 @@ int network_propose(void)
 
 int network_offer(void)
 {
-    return undecided && !job.local_rank ? boot_put(offer_key, has_fabric ? fabric.label : none) : OK;
+    return undecided && !job.local_rank ? boot_put(provider_key, has_fabric ? fabric.label : none) : OK;
 }
 
 static int give_verdict(const char *own)
 {
-    char offer[BOOT_VALUE_LIMIT];
+    char provider[BOOT_VALUE_LIMIT];
     bool heard[job.node_count];
 
     memset(heard, 0, sizeof heard);
@@ -56,11 +56,11 @@ static int give_verdict(const char *own)
         if (boot_node(rank) == NODE_ABSENT || heard[boot_node(rank)])
             continue;
         heard[boot_node(rank)] = true;
-        TRY(boot_get(rank, offer_key, offer));
-        if (strcmp(offer, own) != 0) {
+        TRY(boot_get(rank, provider_key, provider));
+        if (strcmp(provider, own) != 0) {
             error_report("the job uses TCP, since the RDMA provider is %s here and %s on the node of rank %d. Run "
                          "godwit-info there to see why, or set GODWIT_TRANSPORT=shm,tcp.",
-                         own, offer, rank);
+                         own, provider, rank);
             return boot_put(verdict_key, none);
         }
     }
@@ -74,7 +74,7 @@ int network_decide(void)
 
     if (!undecided)
         return OK;
-    TRY(boot_get(first, offer_key, choice));
+    TRY(boot_get(first, provider_key, choice));
     if (strcmp(choice, none) != 0) {
         if (job.rank == first)
             TRY(give_verdict(choice));

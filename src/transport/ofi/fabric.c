@@ -121,7 +121,7 @@ static void choose(struct provider_wish *wish, int ranks)
     strcpy(fabric.reason, "the device has a provider of its own");
     for (size_t at = 0; at < COUNT_OF(reliable_by_themselves); at++) {
         wish->name = reliable_by_themselves[at];
-        if (fabric.provider->offers(wish))
+        if (fabric.provider->exists(wish))
             return;
     }
     wish->name = ranks <= settings.rc_limit ? connected : datagram;
@@ -186,7 +186,7 @@ static int open_chosen(const struct devices *devices, int ranks)
     if (devices->routable_gid >= 0)
         set_default("FI_VERBS_GID_IDX", devices->routable_gid);
     choose(&wish, ranks);
-    if (!fabric.provider->offers(&wish))
+    if (!fabric.provider->exists(&wish))
         return FAIL(ERR_OTHER,
                     "libfabric has no provider \"%s\" for reliable tagged messages%s on this host. Choose from those "
                     "that godwit-info lists; FI_PROVIDER and GODWIT_INTERFACES can hide some.",

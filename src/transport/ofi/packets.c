@@ -14,7 +14,7 @@ enum {
     WINDOW = 256,
     CREDIT = WINDOW / 4,
     IN_FLIGHT_LIMIT = 8,
-    /* How long a process that is leaving repeats its last words to one that may have gone. */
+    /* How long a process that is leaving repeats its last packets to a peer that may have exited. */
     LINGER = 200 * MILLISECOND,
 };
 

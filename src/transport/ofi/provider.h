@@ -65,7 +65,7 @@ struct provider {
 
     /* Lists the providers that would serve, each with a domain. */
     void (*list)(FILE *out);
-    bool (*offers)(const struct provider_wish *wish);
+    bool (*exists)(const struct provider_wish *wish);
 
     const char *(*open)(const struct provider_wish *wish, struct provider_facts *facts);
     void (*close)(void);

@@ -13,7 +13,7 @@
 _Static_assert(2 * sizeof(struct credentials) + sizeof "tcp,,65535," + HOST_NAME_MAX +
                        (size_t)ADDRESS_LIMIT * INET6_ADDRSTRLEN <=
                    BOOT_VALUE_LIMIT,
-               "a card fits a value");
+               "a business card fits a value");
 
 static const char key[] = TCP_CARD_KEY;
 

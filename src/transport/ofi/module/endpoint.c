@@ -1,5 +1,5 @@
 /* The endpoint: opening it, posting to it and polling it. This module holds every call of libfabric. */
-#include "transport/ofi/module/offers.h"
+#include "transport/ofi/module/providers.h"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
@@ -72,7 +72,7 @@ static const char *open_queue(int *descriptor)
     struct fi_cq_attr attributes = {
         .format = FI_CQ_FORMAT_TAGGED, .size = info->tx_attr->size + info->rx_attr->size, .wait_obj = FI_WAIT_FD};
 
-    if (offer_has_layer(info, "ofi_rxd")) {
+    if (provider_has_layer(info, "ofi_rxd")) {
         CHECK(fi_wait_open, fabric, &(struct fi_wait_attr){.wait_obj = FI_WAIT_FD}, &wait_set);
         attributes.wait_obj = FI_WAIT_SET;
         attributes.wait_set = wait_set;
@@ -87,14 +87,14 @@ static const char *open_queue(int *descriptor)
 
 static const char *open_endpoint(const struct provider_wish *wish, struct provider_facts *facts)
 {
-    if (!(info = offer_choose(wish)))
+    if (!(info = provider_choose(wish)))
         return "it offers no reliable tagged endpoint here";
     *facts = (struct provider_facts){
         .tag_bits = info->ep_attr->mem_tag_format ? 64 - __builtin_clzll(info->ep_attr->mem_tag_format) : 64,
         .data_bits = 8 * (int)info->domain_attr->cq_data_size,
         .inject_limit = info->tx_attr->inject_size,
         /* rxd puts the rest of a longer message in the wrong place, if an unexpected one is received meanwhile. */
-        .message_limit = offer_has_layer(info, "ofi_rxd") ? info->tx_attr->inject_size : info->ep_attr->max_msg_size,
+        .message_limit = provider_has_layer(info, "ofi_rxd") ? info->tx_attr->inject_size : info->ep_attr->max_msg_size,
         .send_limit = info->tx_attr->size,
         .receive_limit = info->rx_attr->size,
         .address_bytes = sizeof facts->address,
@@ -114,13 +114,13 @@ static const char *open_endpoint(const struct provider_wish *wish, struct provid
     CHECK(fi_ep_bind, endpoint, &completions->fid, FI_TRANSMIT | FI_RECV);
     CHECK(fi_enable, endpoint);
     CHECK(fi_getname, &endpoint->fid, facts->address, &facts->address_bytes);
-    if (offer_has_layer(info, "ofi_rxd")) {
+    if (provider_has_layer(info, "ofi_rxd")) {
         copies = calloc(facts->send_limit, sizeof *copies);
         copied_bytes = calloc(facts->send_limit, facts->inject_limit);
         if (!copies || !copied_bytes)
             return failure("calloc", -FI_ENOMEM);
     }
-    if (!wish->matching || !(offer_has_layer(info, "ofi_rxm") || offer_has_layer(info, "ofi_rxd")))
+    if (!wish->matching || !(provider_has_layer(info, "ofi_rxm") || provider_has_layer(info, "ofi_rxd")))
         return NULL;
     spill = mmap(NULL, SPILL_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return spill == MAP_FAILED ? failure("mmap", -errno) : NULL;
@@ -347,8 +347,8 @@ __attribute__((visibility("default"))) const struct provider godwit_ofi = {
     .built_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
     .least_version = API_VERSION,
     .found_version = fi_version,
-    .list = offers_list,
-    .offers = offer_exists,
+    .list = providers_list,
+    .exists = provider_exists,
     .open = open_endpoint,
     .close = close_endpoint,
     .insert = insert,

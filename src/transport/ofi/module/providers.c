@@ -1,4 +1,4 @@
-#include "transport/ofi/module/offers.h"
+#include "transport/ofi/module/providers.h"
 
 static struct fi_info *find_all(const struct provider_wish *wish)
 {
@@ -44,7 +44,7 @@ static struct fi_info *find_best(const struct provider_wish *wish)
     return best;
 }
 
-bool offer_exists(const struct provider_wish *wish)
+bool provider_exists(const struct provider_wish *wish)
 {
     struct fi_info *best = find_best(wish);
 
@@ -52,20 +52,20 @@ bool offer_exists(const struct provider_wish *wish)
     return best;
 }
 
-static bool is_same_offer(const struct fi_info *a, const struct fi_info *b)
+static bool is_same_provider(const struct fi_info *a, const struct fi_info *b)
 {
     return !strcmp(a->fabric_attr->prov_name, b->fabric_attr->prov_name) &&
            !strcmp(a->domain_attr->name, b->domain_attr->name);
 }
 
-void offers_list(FILE *out)
+void providers_list(FILE *out)
 {
     struct fi_info *all = find_all(&(struct provider_wish){0});
 
     for (struct fi_info *each = all; each; each = each->next) {
         struct fi_info *first = all;
 
-        while (!is_same_offer(first, each))
+        while (!is_same_provider(first, each))
             first = first->next;
         if (first == each)
             fprintf(out, "    %s on %s\n", each->fabric_attr->prov_name, each->domain_attr->name);
@@ -97,17 +97,17 @@ static void fit_udp_completions(struct fi_info *info, bool matching)
 {
     enum { COMPLETIONS = 2048, MANY_RECEIVES = 992, FEW_RECEIVES = 512 };
 
-    if (!offer_has_layer(info, "udp;") || fi_version() >= FI_VERSION(2, 4))
+    if (!provider_has_layer(info, "udp;") || fi_version() >= FI_VERSION(2, 4))
         return;
     info->rx_attr->size = MIN(info->rx_attr->size, matching ? MANY_RECEIVES : FEW_RECEIVES);
     info->tx_attr->size = MIN(info->tx_attr->size, COMPLETIONS - 2 * info->rx_attr->size);
 }
 
-struct fi_info *offer_choose(const struct provider_wish *wish)
+struct fi_info *provider_choose(const struct provider_wish *wish)
 {
     struct fi_info *best = find_best(wish);
 
-    if (best && offer_has_layer(best, "ofi_rxd")) {
+    if (best && provider_has_layer(best, "ofi_rxd")) {
         take_lower_queue_lengths(best);
         fit_udp_completions(best, wish->matching);
     }
