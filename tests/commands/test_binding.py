@@ -126,7 +126,8 @@ def placed(machine: str, words: str, folder: Path | None = None) -> str:
         ("-n 3 -bind-to core:6", "0-5 6-11 0-1,12-15"),
         ("-n 3 -bind-to socket:1", "0-7 8-15 0-7"),
         ("-n 4 -bind-to core:2 -map-by socket", "0-1 8-9 2-3 10-11"),
-        ("-n 5 -bind-to user:0+2,4-5x2,9", "0,2 4-5 4-5 9 0,2"),
+        ("-n 5 -bind-to user:0+2,4-5x2,9", "0,2 4-5 4-5 9 -"),
+        ("-n 3 --cpu-bind list:0,2:9", "0,2 9 0,2"),
         ("-n 2 --cpu-bind verbose,list:0,3:8-9", "0,3 8-9"),
         ("-n 2 --cpu-bind depth -d 4", "0-3 4-7"),
         ("OMPI_MCA_rmaps_base_mapping_policy=numa -n 2", "0-3 4-7"),
@@ -193,7 +194,7 @@ def test_logical_and_system_numbers() -> None:
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="one CPU leaves no choice")
-@pytest.mark.parametrize("words", ["-bind-to user:{}", "-genv I_MPI_PIN_PROCESSOR_LIST {}", "--cpu-bind list:{}"])
+@pytest.mark.parametrize("words", ["-bind-to user:{}x2", "-genv I_MPI_PIN_PROCESSOR_LIST {}", "--cpu-bind list:{}"])
 def test_a_list_binds_real_ranks(words: str) -> None:
     assert affinities(MPIEXEC, "-n", 2, *words.format(max(CPUS)).split()) == [{max(CPUS)}] * 2
 

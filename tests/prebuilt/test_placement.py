@@ -21,7 +21,7 @@ FILES = {
     "order": "b\na\nb\nc\n",
     "ranks": "rank 0=a slot=0:0-2\nrank 2=a slot=5,7\nrank 1=c slot=9\nrank 3=b slot=0:*\n",
     "relative": "rank 0=+n1 slot=4-5\nrank 1=+n0 slot=1\n",
-    "programs": "-n 2 true\n# more\n-n 3 true\n",
+    "programs": "-n 2 true\n-n 3 true\n",
 }
 OPEN_MPI_LINES = """
 -n 5 --bind-to core
@@ -180,4 +180,4 @@ def test_hydra(line: str, machine: str) -> None:
     result = run(*ALONE, CACHE / "mpich/bin/mpiexec", *words, env={"HWLOC_SYNTHETIC": machine, "HYDRA_TOPO_DEBUG": "1"})
     found = re.findall(r"process (\d+) binding: ([01]+)", result.output)
     theirs = {int(rank): {cpu for cpu, bit in enumerate(mask) if bit == "1"} for rank, mask in found}
-    assert {rank: cpus for rank, (_, cpus) in godwit_places(machine, words).items()} == theirs
+    assert {rank: cpus for rank, (_, cpus) in godwit_places(machine, words).items() if cpus} == theirs

@@ -65,6 +65,8 @@ int pinning_bind(int position, hwloc_cpuset_t set)
 {
     hwloc_const_cpuset_t all = hwloc_topology_get_topology_cpuset(topology);
 
+    if (policy.bind_list && policy.bind_list_ranks && position >= policy.bind_list_ranks)
+        return OK;
     if (policy.bind_list)
         return pinning_pick(policy.bind_list, position, set)
                    ? OK

@@ -155,6 +155,7 @@ int policy_rank_by(const char *text)
 static int bind_list_take(const char *list, const char *text)
 {
     policy.bind_list = list;
+    policy.bind_list_ranks = 0;
     for (char *rest = value_copy(list); rest;)
         if (!ranges_are_good(strsep(&rest, ":")))
             return FAIL(ERR_ARG,
@@ -168,6 +169,7 @@ static int user_list_take(char *rest, const char *text)
 {
     enum { LENGTH_LIMIT = 1 << 20 };
     static struct text list;
+    int ranks = 0;
 
     list.length = 0;
     while (rest) {
@@ -178,10 +180,12 @@ static int user_list_take(char *rest, const char *text)
             TRY(count_parse(times, "ranks", "-bind-to user:", &count));
         for (char *plus; (plus = strchr(entry, '+'));)
             *plus = ',';
-        while (count-- && list.length < LENGTH_LIMIT)
+        for (; count-- && list.length < LENGTH_LIMIT; ranks++)
             text_print(&list, ":%s", entry);
     }
-    return bind_list_take(list.bytes + 1, text);
+    TRY(bind_list_take(list.bytes + 1, text));
+    policy.bind_list_ranks = ranks;
+    return OK;
 }
 
 int policy_bind_to(const char *text)

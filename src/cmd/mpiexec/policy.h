@@ -43,6 +43,7 @@ extern struct policy {
     /* Hydra's ways. */
     int map_count, bind_count; /* objects that go together; 0 if not given */
     const char *bind_list;     /* for each local rank, ranges of the system's CPUs; ':' separates them */
+    int bind_list_ranks;       /* local ranks past these stay unbound; 0 if the list starts over for them */
     bool binds_in_system_order;
 } policy;
 
