@@ -199,7 +199,16 @@ static int mpiexec_put(const char *key, const char *value)
 
 bool boot_await_turn_to_fail(int blamed)
 {
-    return !is_mpiexec || request("turn", "cmd=failing blames=%d", blamed) || !pmi_number(reply, "grace", 0);
+    if (is_mpiexec)
+        return request("turn", "cmd=failing blames=%d", blamed) || !pmi_number(reply, "grace", 0);
+
+    /* Other launchers give no turns, and take the status of the first failure that they hear of. So the blamed rank, or
+     * else rank 0, gets a head start. */
+    struct timespec until = clock_span(clock_now() + (blamed >= 0 || job.rank ? SECOND : 0));
+
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL))
+        continue;
+    return true;
 }
 
 bool pmi_hand_over(int socket)
