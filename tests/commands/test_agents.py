@@ -40,6 +40,14 @@ def launcher(folder: Path, text: str) -> Path:
     return folder / "launcher"
 
 
+def test_an_agent_outlasts_its_input(tmp_path: Path) -> None:
+    """srun closes its socket when the agent ends. With input unread, that loses the last of the output."""
+    text = '{ cat; sleep 0.2; : >closed; } | { sh -c "$2 $3"; [ -e closed ] || : >early; }'
+    command = (MPIEXEC, "--launcher-exec", launcher(tmp_path, text), "--host", HOSTS[0], "echo", "all")
+    assert run(*command, cwd=tmp_path) == (0, "all\n", "")
+    assert not (tmp_path / "early").exists()
+
+
 def test_arguments_environment_and_folder_arrive_unchanged(tmp_path: Path) -> None:
     words = ["", "a b", "$HOME", "`id`", "*", "'\"\\", "line\nbreak", "--agent", "\udcff", "x" * 100_000]
     env = {f"ODD.{number}": word for number, word in enumerate(words)} | {"LC_ALL": "C.UTF-8"}

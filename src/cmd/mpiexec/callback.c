@@ -208,11 +208,3 @@ int callback_dial(char *ticket, int *socket)
     *socket = own_socket;
     return OK;
 }
-
-void callback_linger(void)
-{
-    struct pollfd watched = {.fd = own_socket, .events = POLLRDHUP};
-
-    if (own_socket >= 0)
-        TEMP_FAILURE_RETRY(poll(&watched, 1, PATIENCE * (SECOND / MILLISECOND)));
-}

@@ -21,6 +21,3 @@ void callback_watch(void);
 
 /* In the agent. The ticket is cut up, and the socket stays open until exit. */
 int callback_dial(char *ticket, int *socket);
-
-/* Waits a while for the parent to hang up first, since closing a socket with unread bytes discards the unsent ones. */
-void callback_linger(void);

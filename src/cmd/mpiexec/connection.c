@@ -2,6 +2,7 @@
  * message is four big-endian words (kind, subject, number, length), its bytes and a zero. */
 #include "cmd/mpiexec/connection.h"
 
+#include "base/clock.h"
 #include "cmd/mpiexec/loop.h"
 
 #include <arpa/inet.h>
@@ -131,4 +132,16 @@ void connection_watch(struct connection *connection)
     loop_watch(connection->in, POLLIN, bytes_read, connection);
     if (connection->may_write && connection->outgoing.length)
         loop_watch(connection->out, POLLOUT, room_found, connection);
+}
+
+void connection_linger(struct connection *connection, int64_t seconds)
+{
+    int64_t deadline = clock_now() + seconds * SECOND;
+    struct pollfd watched = {.fd = connection->in, .events = POLLIN};
+
+    for (int64_t left; connection->in >= 0 && !connection->has_closed && (left = deadline - clock_now()) > 0;) {
+        poll(&watched, 1, (int)(left / MILLISECOND) + 1);
+        connection->taken = connection->incoming.length;
+        bytes_read(connection);
+    }
 }

@@ -74,3 +74,7 @@ bool connection_receive(struct connection *connection, struct message *message);
 
 /* Tells the loop what it waits for. */
 void connection_watch(struct connection *connection);
+
+/* Waits up to that long for the other end to hang up first, and drops what it sends. A socket that is closed with
+ * unread bytes loses the unsent ones, and the launcher may have one on the way, as srun has. */
+void connection_linger(struct connection *connection, int64_t seconds);

@@ -139,7 +139,7 @@ void tree_refuse(int status, const char *reason)
     connection_send(&parent->connection, (struct message){.kind = MESSAGE_DONE});
     fcntl(parent->connection.out, F_SETFL, 0);
     connection_flush(&parent->connection);
-    callback_linger();
+    connection_linger(&parent->connection, PLAN_PATIENCE);
     _exit(0);
 }
 
@@ -476,7 +476,6 @@ bool tree_leave(void)
     }
     if (!has_said_done || parent->connection.outgoing.length)
         return false;
-    if (parent->connection.in >= 0)
-        callback_linger();
+    connection_linger(&parent->connection, settings.link_timeout);
     return true;
 }
