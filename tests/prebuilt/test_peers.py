@@ -147,9 +147,10 @@ def fortran_numbers(include: Path) -> dict[str, int]:
     return {name: int(number) - bool(less) for name, number, less in found}
 
 
-@pytest.mark.parametrize("mpi", [name for name, peer in PEERS.items() if peer.abi != "standard"])
-def test_mpif_h_has_the_same_numbers(mpi: str) -> None:
-    theirs, ours = fortran_numbers(PEERS[mpi].include), fortran_numbers(PEERS[mpi].own.include)
+def test_mpif_h_has_the_same_numbers(peer: Peer) -> None:
+    if peer.abi == "standard":
+        pytest.skip("MPICH has no mpif.h for the standard ABI")
+    theirs, ours = fortran_numbers(peer.include), fortran_numbers(peer.own.include)
     shared = [name for name in theirs.keys() & ours.keys() - VERSIONS if not re.fullmatch(LEFT_OUT, name)]
     assert len(shared) > 230
     differing = [name for name in shared if theirs[name] not in (ours[name], theirs["MPI_DATATYPE_NULL"])]
