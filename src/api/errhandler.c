@@ -207,11 +207,9 @@ int api_errhandler_free(MPI_Errhandler *errhandler)
     return OK;
 }
 
-int api_comm_call_errhandler(MPI_Comm handle, int errorcode)
+int api_comm_call_errhandler(struct comm *comm, int errorcode)
 {
-    struct comm *comm;
-
-    TRY(arg_comm(handle, &comm));
-    errhandler_call(comm->errhandler, CULPRIT(comm, handle), errorcode, comm_label(comm), "MPI_Comm_call_errhandler");
+    errhandler_call(comm->errhandler, CULPRIT(comm, abi_comm_handle(comm->team.object.id)), errorcode, comm_label(comm),
+                    "MPI_Comm_call_errhandler");
     return OK;
 }

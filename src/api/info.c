@@ -3,15 +3,14 @@
 #include "api/environment.h"
 
 /* Here MPI_INFO_NULL is a mistake. */
-static int arg_real_info(MPI_Info handle, struct info **info)
+static int arg_real_info(const struct info *info)
 {
-    TRY(arg_info(handle, info));
-    return ARG_FOUND(*info, ERR_INFO, "info object", handle, MPI_INFO_NULL);
+    return ARG_FOUND(info, ERR_INFO, "info object", MPI_INFO_NULL, MPI_INFO_NULL);
 }
 
-static int arg_keyed(MPI_Info handle, const char *key, struct info **info)
+static int arg_keyed(const struct info *info, const char *key)
 {
-    TRY(arg_real_info(handle, info));
+    TRY(arg_real_info(info));
     if (!key || !*key || strlen(key) > MPI_MAX_INFO_KEY)
         return FAIL(ERR_INFO_KEY, "the key is NULL, empty or too long. Use 1 to %d characters.", MPI_MAX_INFO_KEY);
     return OK;
@@ -23,11 +22,9 @@ static int arg_length(int length, const char *name)
 }
 
 /* Sets the flag, and `value` to NULL unless the key is there. */
-static int look_up(MPI_Info handle, const char *key, int *flag, const char **value)
+static int look_up(struct info *info, const char *key, int *flag, const char **value)
 {
-    struct info *info;
-
-    TRY(arg_keyed(handle, key, &info));
+    TRY(arg_keyed(info, key));
     *value = info_get(info, key);
     *flag = *value != NULL;
     return OK;
@@ -57,33 +54,26 @@ int api_info_create_env(int argc, char *argv[], MPI_Info *info)
     return OK;
 }
 
-int api_info_dup(MPI_Info handle, MPI_Info *newinfo)
+int api_info_dup(struct info *info, MPI_Info *newinfo)
 {
-    struct info *info;
-
-    TRY(arg_real_info(handle, &info));
+    TRY(arg_real_info(info));
     info_give(info, newinfo);
     return OK;
 }
 
-int api_info_free(MPI_Info *handle)
+int api_info_free(struct info *info)
 {
-    struct info *info;
-
-    TRY(arg_real_info(*handle, &info));
+    TRY(arg_real_info(info));
     if (info == &info_environment)
         return FAIL(ERR_INFO, "MPI_INFO_ENV is predefined. Free only info objects that the program made.");
     info->object.handles--;
     info_release(info);
-    *handle = MPI_INFO_NULL;
     return OK;
 }
 
-int api_info_set(MPI_Info handle, const char *key, const char *value)
+int api_info_set(struct info *info, const char *key, const char *value)
 {
-    struct info *info;
-
-    TRY(arg_keyed(handle, key, &info));
+    TRY(arg_keyed(info, key));
     if (!value || strlen(value) > MPI_MAX_INFO_VAL)
         return FAIL(ERR_INFO_VALUE, "the value of \"%s\" is NULL or too long. Use at most %d characters.", key,
                     MPI_MAX_INFO_VAL);
@@ -91,47 +81,45 @@ int api_info_set(MPI_Info handle, const char *key, const char *value)
     return OK;
 }
 
-int api_info_delete(MPI_Info handle, const char *key)
+int api_info_delete(struct info *info, const char *key)
 {
-    struct info *info;
-
-    TRY(arg_keyed(handle, key, &info));
+    TRY(arg_keyed(info, key));
     if (!info_delete(info, key))
         return FAIL(ERR_INFO_NOKEY, "the key \"%s\" is not set. Ask MPI_Info_get_string first.", key);
     return OK;
 }
 
 /* `valuelen` does not count the final zero. */
-int api_info_get(MPI_Info handle, const char *key, int valuelen, char *value, int *flag)
+int api_info_get(struct info *info, const char *key, int valuelen, char *value, int *flag)
 {
     const char *found;
 
     TRY(arg_length(valuelen, "valuelen"));
     TRY(arg_pointer(value, "value"));
-    TRY(look_up(handle, key, flag, &found));
+    TRY(look_up(info, key, flag, &found));
     if (found)
         api_copy_text(value, (size_t)valuelen + 1, found);
     return OK;
 }
 
-int api_info_get_valuelen(MPI_Info handle, const char *key, int *valuelen, int *flag)
+int api_info_get_valuelen(struct info *info, const char *key, int *valuelen, int *flag)
 {
     const char *found;
 
-    TRY(look_up(handle, key, flag, &found));
+    TRY(look_up(info, key, flag, &found));
     if (found)
         *valuelen = (int)strlen(found);
     return OK;
 }
 
 /* `buflen` does count it. */
-int api_info_get_string(MPI_Info handle, const char *key, int *buflen, char *value, int *flag)
+int api_info_get_string(struct info *info, const char *key, int *buflen, char *value, int *flag)
 {
     const char *found;
 
     TRY(arg_length(*buflen, "buflen"));
     TRY(arg_array(value, *buflen, "value"));
-    TRY(look_up(handle, key, flag, &found));
+    TRY(look_up(info, key, flag, &found));
     if (!found)
         return OK;
     if (*buflen)
@@ -140,20 +128,16 @@ int api_info_get_string(MPI_Info handle, const char *key, int *buflen, char *val
     return OK;
 }
 
-int api_info_get_nkeys(MPI_Info handle, int *nkeys)
+int api_info_get_nkeys(struct info *info, int *nkeys)
 {
-    struct info *info;
-
-    TRY(arg_real_info(handle, &info));
+    TRY(arg_real_info(info));
     *nkeys = info->count;
     return OK;
 }
 
-int api_info_get_nthkey(MPI_Info handle, int n, char *key)
+int api_info_get_nthkey(struct info *info, int n, char *key)
 {
-    struct info *info;
-
-    TRY(arg_real_info(handle, &info));
+    TRY(arg_real_info(info));
     TRY(arg_pointer(key, "key"));
     if (n < 0 || n >= info->count)
         return FAIL(ERR_ARG, "there is no key number %d among %d. Count from 0.", n, info->count);

@@ -178,12 +178,9 @@ int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandl
     return errhandler_get(session->errhandler, errhandler);
 }
 
-int api_session_call_errhandler(MPI_Session handle, int errorcode)
+int api_session_call_errhandler(struct session *session, int errorcode)
 {
-    struct session *session;
-
-    TRY(arg_session(handle, &session));
-    errhandler_call(session->errhandler, CULPRIT(session, handle), errorcode, "a session",
-                    "MPI_Session_call_errhandler");
+    errhandler_call(session->errhandler, CULPRIT(session, abi_session_handle(session->object.id)), errorcode,
+                    "a session", "MPI_Session_call_errhandler");
     return OK;
 }

@@ -239,11 +239,9 @@ int api_win_get_errhandler(struct window *window, MPI_Errhandler *errhandler)
     return errhandler_get(window->comm->errhandler, errhandler);
 }
 
-int api_win_call_errhandler(MPI_Win handle, int errorcode)
+int api_win_call_errhandler(struct window *window, int errorcode)
 {
-    struct window *window;
-
-    TRY(arg_window(handle, &window));
-    errhandler_call(window->comm->errhandler, CULPRIT(win, handle), errorcode, "a window", "MPI_Win_call_errhandler");
+    errhandler_call(window->comm->errhandler, CULPRIT(win, abi_win_handle(window->object.id)), errorcode, "a window",
+                    "MPI_Win_call_errhandler");
     return OK;
 }
