@@ -88,6 +88,7 @@ int program_start(const char *path, char **arguments, char **variables, const in
     else if (cause)
         waitpid(child, NULL, 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    *pid = child;
+    if (!cause)
+        *pid = child;
     return cause;
 }
