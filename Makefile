@@ -61,6 +61,19 @@ test-ssh test-slurm test-gridengine test-hydra test-prrte: test-%: deps
 	TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" /usr/bin/python3 -B -m pytest -q \
 	    -p no:cacheprovider tests/cluster/test_cluster.py $(wildcard tests/cluster/test_$**.py)
 
+# AArch64 under qemu-user. ARM=all builds everything and runs every MPI test.
+ARM = quick
+.PHONY: test-arm test-glibc
+test-arm: deps
+	@tools/install-packages gcc-aarch64-linux-gnu gfortran-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	cmake -S . -B "$(BUILD)" --log-level=WARNING $(OPTIONS)
+	+cmake --build "$(BUILD)" --parallel $(JOBS) --target mpiexec
+	+JOBS=$(JOBS) tests/platforms/arm "$(BUILD)" "$(BUILD)-arm" $(ARM) $(TESTS)
+
+# The MPI tests on glibc 2.28, as RHEL 8 has. It needs micromamba.
+test-glibc: deps
+	+JOBS=$(JOBS) tests/platforms/glibc "$(BUILD)-glibc" $(TESTS)
+
 # Runs the tests on a library that notes each function as it is first called, and lists those that none has called.
 coverage:
 	rm -rf "$(BUILD)-coverage/reached"
@@ -110,8 +123,10 @@ deb: deps
 	cd "$(BUILD)-packages/source" && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 
 conda:
+	@tools/install-packages pkg-config libpmix-dev
 	micromamba create -q -y -p "$(abspath $(BUILD))-packages/tools" -c conda-forge rattler-build
-	PACKAGE_VERSION=$(VERSION) "$(BUILD)-packages/tools/bin/rattler-build" build --recipe packaging/conda \
+	PACKAGE_VERSION=$(VERSION) PMIX_HEADERS=$$(pkg-config --variable=includedir pmix) \
+	    "$(BUILD)-packages/tools/bin/rattler-build" build --recipe packaging/conda \
 	    --channel conda-forge --output-dir "$(BUILD)-packages/conda"
 
 # Each installs the last commit in one way, and uses it with the sources gone. test-deb needs root.

@@ -8,9 +8,17 @@ source:
 
 build:
   script:
-    - cmake -B build $CMAKE_ARGS -DBUILD_TESTING=OFF -DGODWIT_PYTHON="/usr/bin/env python3"
-    - cmake --build build --parallel $CPU_COUNT
-    - cmake --install build
+    env:
+      PMIX_HEADERS: ${{ env.get("PMIX_HEADERS") }}
+    content:
+      # conda-forge's libpmix holds no headers. The module uses only the stable part of PMIx's ABI, so the system's serve.
+      - mkdir pmix && cp -rL "$PMIX_HEADERS"/. pmix
+      - |
+        printf '%s\n' "Name: pmix" "Description: PMIx" "Version: 5" "Cflags: -I$PWD/pmix" "Libs: -L$PREFIX/lib -lpmix" >pmix/pmix.pc
+      - export PKG_CONFIG_PATH=$PWD/pmix:$PKG_CONFIG_PATH
+      - cmake -B build $CMAKE_ARGS -DBUILD_TESTING=OFF -DGODWIT_PYTHON="/usr/bin/env python3"
+      - cmake --build build --parallel $CPU_COUNT
+      - cmake --install build
 
 requirements:
   build:
@@ -23,13 +31,18 @@ requirements:
     - pkg-config
     - python >=3.10
   host:
+    # The last release whose package holds its headers. Later ones run what was built against it.
+    - libfabric 1.22.*
     - libhwloc
+    - libpmix 5.*
     # hwloc's pkg-config file names these.
     - libxml2-devel
     - zlib
   ignore_run_exports:
-    from_package: [libxml2-devel, zlib]
+    from_package: [libfabric, libpmix, libxml2-devel, zlib]
   run:
+    - libfabric >=1.22
+    - libpmix >=5
     - matplotlib-base >=3.6
     - python >=3.10
   # These have an mpiexec too.

@@ -2,4 +2,4 @@
 c_compiler_version: ["14"]
 fortran_compiler_version: ["14"]
 c_stdlib: [sysroot]
-c_stdlib_version: ["2.34"]
+c_stdlib_version: ["2.28"]

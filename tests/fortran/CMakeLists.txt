@@ -15,7 +15,8 @@ function(compile_fortran output binding source)
     cmake_parse_arguments(PARSE_ARGV 3 more "" "" "WITH;DEPENDS")
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${output}.modules)
     add_custom_command(OUTPUT ${output} DEPENDS ${source} binding.inc ${more_DEPENDS} mpifort godwit_standard_fortran
-                       COMMAND ${CMAKE_COMMAND} -E env GODWIT_FC=${GODWIT_GFORTRAN} $<TARGET_FILE:mpifort> -O1
+                       COMMAND ${CMAKE_COMMAND} -E env GODWIT_FC=${GODWIT_GFORTRAN} ${CMAKE_CROSSCOMPILING_EMULATOR}
+                               $<TARGET_FILE:mpifort> -O1
                                ${flags_${binding}} -ffree-line-length-none -DBINDING_${binding} -J${output}.modules
                                ${source} ${more_WITH} -o ${output}
                        VERBATIM)

@@ -27,7 +27,7 @@ static void add(const void *operand, int count, MPI_Datatype type, size_t offset
 
 static void test_rounding(int of_origin, int of_target)
 {
-    struct cells *cells = (struct cells *)window.memory, tiny = {1e-30, .huge = DBL_MAX, .wide = 1e-30L};
+    struct cells *cells = (struct cells *)window.memory, tiny = {1e-30, .huge = DBL_MAX, .wide = 1e-40L};
 
     *cells = (struct cells){1, .huge = DBL_MAX, .wide = 1};
     for (int i = 0; i < COUNT_OF(tiny.many); i++) {
