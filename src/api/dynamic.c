@@ -4,6 +4,7 @@
 #include "api/args.h"
 #include "api/lifetime.h"
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -12,7 +13,6 @@
 #include "comm/port.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 _Static_assert(PORT_NAME_LIMIT <= MPI_MAX_PORT_NAME, "a port's name fits the user's buffer");
 
@@ -48,8 +48,7 @@ int api_close_port(const char *name)
 int port_join(struct comm *comm, int root, int error, int socket, struct comm **result)
 {
     error = comm_join(comm, root, &(struct bridge){.error = error, .socket = socket}, result);
-    if (socket >= 0)
-        close(socket);
+    descriptor_close(&socket);
     return error;
 }
 

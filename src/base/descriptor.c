@@ -58,3 +58,13 @@ void stdio_release(void)
     pthread_mutex_unlock(&mutex);
     errno = cause;
 }
+
+void descriptor_close(int *fd)
+{
+    int cause = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = cause;
+}

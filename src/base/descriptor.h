@@ -4,6 +4,9 @@
 
 #include "base/compiler.h"
 
+/* Closes it unless it is -1, and makes it so. It does not change errno. */
+void descriptor_close(int *fd);
+
 /* Fills each closed standard descriptor with one that can be neither read nor written, until the matching release.
  * Any thread may call these, and they nest. Neither changes errno. */
 void stdio_reserve(void);

@@ -134,19 +134,12 @@ static bool parse(const struct setting *setting, const char *text)
     }
 }
 
-static const char *given(const char *name)
-{
-    const char *text = getenv(name);
-
-    return text && *text ? text : NULL;
-}
-
 /* MVAPICH's names, which GODWIT_COALESCE overrides. */
 static int load_coalesce_alias(const char *name)
 {
-    const char *text = given(name);
+    const char *text = variable_text(name);
 
-    if (!text || given("GODWIT_COALESCE") || choice_find("1, 0", text, &settings.coalesce) ||
+    if (!text || variable_text("GODWIT_COALESCE") || choice_find("1, 0", text, &settings.coalesce) ||
         choice_find("on, off", text, &settings.coalesce))
         return OK;
     return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: 1, 0, on, off.", name, text);
@@ -155,7 +148,7 @@ static int load_coalesce_alias(const char *name)
 int settings_load(void)
 {
     for (const struct setting *setting = setting_table; setting->name; setting++) {
-        const char *text = given(setting->name) ? given(setting->name) : setting->initial;
+        const char *text = variable_text(setting->name) ? variable_text(setting->name) : setting->initial;
 
         if (!parse(setting, text))
             return FAIL(ERR_ARG, "%s is \"%s\", which it cannot be. Its values are: %s.", setting->name, text,
@@ -167,7 +160,7 @@ int settings_load(void)
 
 enum initial_errhandler setting_initial_errhandler(void)
 {
-    const char *text = given("GODWIT_INITIAL_ERRHANDLER");
+    const char *text = variable_text("GODWIT_INITIAL_ERRHANDLER");
     int64_t choice;
 
     return text && choice_find(INITIAL_ERRHANDLERS, text, &choice) ? (enum initial_errhandler)choice : INITIAL_FATAL;

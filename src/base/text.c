@@ -25,6 +25,13 @@ char *text_format(const char *format, ...)
     return text;
 }
 
+const char *variable_text(const char *name)
+{
+    const char *text = getenv(name);
+
+    return text && *text ? text : NULL;
+}
+
 char *file_line(const char *folder, const char *name, const char *key, char line[FILE_LINE_LIMIT])
 {
     char *path = text_format("%s/%s", folder, name);

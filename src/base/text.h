@@ -15,6 +15,9 @@ static inline bool text_begins_with(const char *text, const char *start)
     return !strncmp(text, start, strlen(start));
 }
 
+/* NULL if it is unset or empty. */
+const char *variable_text(const char *name);
+
 /* For the kernel's small files: the rest of the first line of FOLDER/NAME that begins with `key`, without its newline.
  * It is empty if there is no such file or line. */
 enum { FILE_LINE_LIMIT = 256 };

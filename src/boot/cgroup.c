@@ -1,17 +1,11 @@
 /* The kernel's list of cgroups names the group, and its list of mounts says where that group's folder is. */
 #include "boot/cgroup.h"
 
+#include "base/settings.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool list_has(char *list, const char *controller)
-{
-    for (const char *item; (item = strsep(&list, ",\n"));)
-        if (!strcmp(item, controller))
-            return true;
-    return false;
-}
 
 /* Lines are "ID:CONTROLLERS:GROUP". Returns the cgroup version that holds the controller, or 0. */
 static int group_find(const char *cgroup_path, const char *controller, char group[PATH_MAX])
@@ -27,7 +21,7 @@ static int group_find(const char *cgroup_path, const char *controller, char grou
 
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
-        if (!rest || (*controllers && !list_has(controllers, controller)))
+        if (!rest || (*controllers && !choice_find(controllers, controller, &(int64_t){0})))
             continue;
         version = strcmp(line, "0") ? 1 : 2;
         snprintf(group, PATH_MAX, "%s", strsep(&rest, "\n"));
@@ -48,9 +42,10 @@ static size_t folder_find(const char *mountinfo_path, const char *controller, in
     if (!file)
         return 0;
     while (!top && getline(&line, &capacity, file) > 0) {
+        *strchrnul(line, '\n') = '\0';
         char *type = strstr(line, version == 1 ? " - cgroup " : " - cgroup2 "), *rest = line;
 
-        if (!type || (version == 1 && !list_has(strrchr(type, ' ') + 1, controller)))
+        if (!type || (version == 1 && !choice_find(strrchr(type, ' ') + 1, controller, &(int64_t){0})))
             continue;
         for (int field = 0; field < 3; field++)
             strsep(&rest, " ");

@@ -67,9 +67,8 @@ void children_await_at_exit(bool awaits)
     if (!awaits || own_lifeline[0] < 0)
         return;
     TEMP_FAILURE_RETRY(send(own_lifeline[0], "", 1, MSG_NOSIGNAL));
-    close(own_lifeline[0]);
-    close(own_lifeline[1]);
-    own_lifeline[0] = own_lifeline[1] = -1;
+    descriptor_close(&own_lifeline[0]);
+    descriptor_close(&own_lifeline[1]);
 }
 
 /* The children end with this job. Where no mpiexec gives its lifeline, they end if this process dies with MPI open. */

@@ -41,10 +41,8 @@ static int lifeline_connect(void)
     if (end >= 0 || !name)
         return end;
     end = AVOIDING_STDIO(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (connect(end, (struct sockaddr *)&address, rejoin_address(name, REJOIN_LIFELINE, &address))) {
-        close(end);
-        end = -1;
-    }
+    if (connect(end, (struct sockaddr *)&address, rejoin_address(name, REJOIN_LIFELINE, &address)))
+        descriptor_close(&end);
     return end;
 }
 

@@ -110,8 +110,7 @@ int name_publish(const char *service, const char *port)
         list_append(&publications, &((struct publication *)memory_copy(&publication, sizeof publication))->node);
         return OK;
     }
-    if (file >= 0)
-        close(file);
+    descriptor_close(&file);
     if (cause == EEXIST)
         return FAIL(ERR_SERVICE, "\"%s\" is already published, perhaps by another job. Choose another name.", service);
     return FAIL(
@@ -129,8 +128,7 @@ int name_look_up(const char *service, char *port, size_t capacity)
     int file = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
     ssize_t length = file < 0 ? -1 : TEMP_FAILURE_RETRY(read(file, port, capacity - 1));
 
-    if (file >= 0)
-        close(file);
+    descriptor_close(&file);
     if (length < 0)
         return FAIL(ERR_NAME,
                     "\"%s\" is not published in %s. Publish it first, and give all hosts one GODWIT_NAME_FOLDER.",

@@ -217,8 +217,7 @@ int port_accept(const char *name, pid_t child, int *socket)
         } else if (socket_swap(*socket, buffer_of_bytes(&welcome, 1), buffer_of_bytes(&answer, 1)) == OK) {
             return OK;
         } else {
-            close(*socket);
-            *socket = -1;
+            descriptor_close(socket);
         }
     }
 }
@@ -288,8 +287,7 @@ int port_connect(const char *name, int64_t patience, int *socket)
             break;
         if (!(cause = welcome_await(&card, deadline, *socket)))
             return OK;
-        close(*socket);
-        *socket = -1;
+        descriptor_close(socket);
     }
     return FAIL(
         ERR_PORT, "cannot connect to port %d of %s: %s. %s", card.port, address_text(card.addresses.list, address),

@@ -205,10 +205,8 @@ void file_release(struct file *file)
 {
     if (--file->object.references)
         return;
-    if (file->disk.descriptor >= 0)
-        close(file->disk.descriptor);
-    if (file->folder >= 0)
-        close(file->folder);
+    descriptor_close(&file->disk.descriptor);
+    descriptor_close(&file->folder);
     table_remove(&file_table, file->object.id);
     view_clear(&file->view);
     errhandler_release(file->errhandler);

@@ -3,6 +3,7 @@
  * no system call then blocks, and a failure anywhere is known everywhere. Ranks that cannot share go on alone. */
 #include "rma/mapping.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
@@ -165,8 +166,7 @@ static int map_together(struct window *window, struct team *node, const struct s
         mapping_close(window);
     else
         floor_enter(window, &floor);
-    if (end >= 0)
-        close(end);
+    descriptor_close(&end);
     shared_memory_close(&memory);
     free(floor.shares);
     return error;

@@ -16,17 +16,10 @@ static struct host_list granted, *being_read;
 static struct allotment *allotments; /* by position */
 static struct store positions;       /* by name; and by short name and a dot, where only one host has that */
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
 static int slurm_read(void)
 {
-    const char *names = variable("SLURM_JOB_NODELIST"), *tasks = variable("SLURM_TASKS_PER_NODE");
-    const char *cpus = variable("SLURM_JOB_CPUS_PER_NODE");
+    const char *names = variable_text("SLURM_JOB_NODELIST"), *tasks = variable_text("SLURM_TASKS_PER_NODE");
+    const char *cpus = variable_text("SLURM_JOB_CPUS_PER_NODE");
 
     if (!names)
         return OK;
@@ -42,7 +35,7 @@ static int slurm_read(void)
 /* The file has a line for each slot. */
 static int node_file_read(const char *name)
 {
-    return hostfile_read(variable(name), &granted)
+    return hostfile_read(variable_text(name), &granted)
                ? FAIL(ERR_ARG, "%s: %s Or name the hosts with --host.", name, error_explanation())
                : OK;
 }
@@ -71,10 +64,10 @@ static int lsf_read(void)
 {
     static struct words words;
 
-    if (!variable("LSB_MCPU_HOSTS"))
+    if (!variable_text("LSB_MCPU_HOSTS"))
         return node_file_read("LSB_DJOB_HOSTFILE");
     being_read = &granted;
-    words_add_each(&words, variable("LSB_MCPU_HOSTS"));
+    words_add_each(&words, variable_text("LSB_MCPU_HOSTS"));
     for (size_t i = 0; i < words.count; i += 2)
         if (pair_take(words.list + i))
             return FAIL(ERR_ARG, "LSB_MCPU_HOSTS: %s", error_explanation());
@@ -145,15 +138,15 @@ static int flux_read(void)
  * started, FLUX_URI leads to the instance around the job. */
 enum launcher_kind allocation_launcher(void)
 {
-    if (variable("SLURM_JOB_ID"))
+    if (variable_text("SLURM_JOB_ID"))
         return LAUNCHER_SLURM;
-    if (variable("FLUX_URI") && !variable("FLUX_JOB_ID"))
+    if (variable_text("FLUX_URI") && !variable_text("FLUX_JOB_ID"))
         return LAUNCHER_FLUX;
-    if (variable("PBS_NODEFILE"))
+    if (variable_text("PBS_NODEFILE"))
         return LAUNCHER_PBS;
-    if (variable("LSB_MCPU_HOSTS") || variable("LSB_DJOB_HOSTFILE"))
+    if (variable_text("LSB_MCPU_HOSTS") || variable_text("LSB_DJOB_HOSTFILE"))
         return LAUNCHER_LSF;
-    return variable("PE_HOSTFILE") ? LAUNCHER_SGE : LAUNCHER_UNSET;
+    return variable_text("PE_HOSTFILE") ? LAUNCHER_SGE : LAUNCHER_UNSET;
 }
 
 static int scheduler_ask(enum launcher_kind kind)
@@ -168,7 +161,7 @@ static int scheduler_ask(enum launcher_kind kind)
     case LAUNCHER_LSF:
         return lsf_read();
     case LAUNCHER_SGE:
-        return grid_engine_read(variable("PE_HOSTFILE"), &granted);
+        return grid_engine_read(variable_text("PE_HOSTFILE"), &granted);
     default:
         return OK;
     }
@@ -249,7 +242,7 @@ int allocation_hosts(struct host_list *list)
 
 int allocation_or_hostfile_read(const char *path, struct host_list *list)
 {
-    bool is_grid_engines = variable("PE_HOSTFILE") && !strcmp(path, variable("PE_HOSTFILE"));
+    bool is_grid_engines = variable_text("PE_HOSTFILE") && !strcmp(path, variable_text("PE_HOSTFILE"));
 
     return is_grid_engines ? grid_engine_read(path, list) : hostfile_read(path, list);
 }

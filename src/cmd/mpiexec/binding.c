@@ -18,7 +18,6 @@
 #include <errno.h>
 #include <hwloc/glibc-sched.h>
 #include <limits.h>
-#include <stdio.h>
 
 static cpu_set_t usable[CPU_LIMIT / CPU_SETSIZE];
 
@@ -38,23 +37,13 @@ static void sharers_list(bool has_all_forks)
         sharers[i] = &placement.places[takes_all ? i : placement.own_ranks[i]];
 }
 
-static bool file_says(const char *path, const char *expected)
-{
-    char text[16] = "";
-    FILE *file = fopen(path, "re");
-
-    if (!file)
-        return false;
-    bool says = fgets(text, sizeof text, file) && !strcmp(text, expected);
-    fclose(file);
-    return says;
-}
-
 /* Every CPU is a whole core, and no CPU is far from another. */
 static bool machine_is_flat(void)
 {
-    return file_says("/sys/devices/system/cpu/smt/active", "0\n") &&
-           file_says("/sys/devices/system/node/online", "0\n");
+    char line[FILE_LINE_LIMIT];
+
+    return !strcmp(file_line("/sys/devices/system/cpu/smt", "active", "", line), "0") &&
+           !strcmp(file_line("/sys/devices/system/node", "online", "", line), "0");
 }
 
 static void place_allocate(struct place *place, int last_cpu)

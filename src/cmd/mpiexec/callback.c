@@ -81,16 +81,6 @@ char *callback_variable(void)
     return text_format(PROOF_VARIABLE "=%s", wanted.proof);
 }
 
-/* It takes the same time wherever they differ. */
-static bool bytes_match(const void *left, const void *right, size_t count)
-{
-    uint8_t differences = 0;
-
-    for (size_t i = 0; i < count; i++)
-        differences |= ((const uint8_t *)left)[i] ^ ((const uint8_t *)right)[i];
-    return !differences;
-}
-
 static bool answer_is_right(const struct answer *answer)
 {
     return bytes_match(answer->secret, wanted.secret, TOKEN_BYTES) &&

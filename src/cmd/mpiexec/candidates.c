@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "boot/store.h"
 #include "cmd/mpiexec/allocation.h"
+#include "transport/stream/address.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <ifaddrs.h>
 #include <netdb.h>
@@ -22,24 +22,16 @@ static struct store candidate_numbers; /* by name, in lower case */
 static bool address_is_own(const struct sockaddr *address)
 {
     static struct ifaddrs *interfaces;
-    const struct sockaddr_in *four = (const void *)address;
-    const struct sockaddr_in6 *six = (const void *)address;
+    struct in6_addr wanted = address_of(address);
 
-    if (address->sa_family == AF_INET && ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
-        return true;
-    if (address->sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&six->sin6_addr))
+    if (IN6_IS_ADDR_LOOPBACK(&wanted) || (address->sa_family == AF_INET && wanted.s6_addr[12] == IN_LOOPBACKNET))
         return true;
     if (!interfaces && getifaddrs(&interfaces))
         return false;
-    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next) {
-        const void *own = interface->ifa_addr;
-
-        if (own && interface->ifa_addr->sa_family == address->sa_family &&
-            (address->sa_family == AF_INET
-                 ? ((const struct sockaddr_in *)own)->sin_addr.s_addr == four->sin_addr.s_addr
-                 : IN6_ARE_ADDR_EQUAL(&((const struct sockaddr_in6 *)own)->sin6_addr, &six->sin6_addr)))
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+        if (interface->ifa_addr && interface->ifa_addr->sa_family == address->sa_family &&
+            !memcmp(address_of(interface->ifa_addr).s6_addr, &wanted, sizeof wanted))
             return true;
-    }
     return false;
 }
 

@@ -11,7 +11,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 /* A longer list would come near the kernel's limit for a variable. */
@@ -53,11 +52,11 @@ static void cpus_inherit(void)
 char **family_inherit(char **arguments)
 {
     static char **longer;
-    const char *port = getenv(FAMILY_PORT), *program = getenv(FAMILY_LAUNCHER_PROGRAM);
+    const char *program = variable_text(FAMILY_LAUNCHER_PROGRAM);
     char *estate = getenv(FAMILY_ESTATE);
     size_t count = 0, added = 0;
 
-    is_spawned = port && *port;
+    is_spawned = variable_text(FAMILY_PORT);
     if (!is_spawned)
         return arguments;
     cpus_inherit();
@@ -80,7 +79,7 @@ char **family_inherit(char **arguments)
         estate += strspn(estate, " ");
         text_append(&hosts, estate, strlen(estate));
     }
-    if (program && *program)
+    if (program)
         longer[added++] = text_format("--launcher-exec=%s", program);
     memcpy(longer + added, arguments, count * sizeof *arguments);
     return longer;

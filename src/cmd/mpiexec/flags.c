@@ -11,13 +11,14 @@
 #include <stdio.h>
 
 struct flag {
-    const char *names;   /* with blanks between them; NULL for a heading */
-    const char *value;   /* its name in the help, or NULL if the flag takes none */
-    const char *help;    /* in Markdown */
-    taker *take;         /* NULL if there is nothing to do */
-    void *field;         /* for the taker */
-    const char *form;    /* what the taker gets in place of the value, which "%" stands for */
-    const char *aliases; /* variables, in capitals, and MCA parameters */
+    const char *names;               /* with blanks between them; NULL for a heading */
+    const char *value;               /* its name in the help, or NULL if the flag takes none */
+    const char *help;                /* in Markdown */
+    taker *take;                     /* NULL if there is nothing to do */
+    void *field;                     /* for the taker */
+    const char *form;                /* what the taker gets in place of the value, which "%" stands for */
+    const char *aliases;             /* variables, in capitals, and MCA parameters */
+    int (*parse)(const char *value); /* in place of `take`, if only the value matters */
 };
 
 static taker help_take;
@@ -97,19 +98,19 @@ static const struct flag flags[] = {
      .take = per_host_take, .aliases = "I_MPI_PERHOST"},
     {"--map-by", "HOW",
      "`slot`, `node`, `seq`, an object, `ppr:N:OBJECT`, `rankfile` or `PE-LIST=CPUS`, with qualifiers.",
-     .take = map_take, .aliases = "HYDRA_MAPPING rmaps_default_mapping_policy rmaps_base_mapping_policy"},
+     .parse = policy_map_by, .aliases = "HYDRA_MAPPING rmaps_default_mapping_policy rmaps_base_mapping_policy"},
     {"-N -npernode", "N", "`--map-by ppr:N:node`, which another `--map-by` may refine.", .take = per_node_take},
     {"-pernode", NULL, "`-N 1`", .take = per_node_take, .form = "1"},
-    {"-npersocket", "N", "`--map-by ppr:N:package`", .take = map_take, .form = "ppr:%:package"},
-    {"--ppr", "N:OBJECT", "`--map-by ppr:N:OBJECT`", .take = map_take, .form = "ppr:%"},
-    {"-bynode -rr", NULL, "`--map-by node`", .take = map_take, .form = "node"},
-    {"-byslot", NULL, "`--map-by slot`", .take = map_take, .form = "slot"},
-    {"-bycore", NULL, "`--map-by core`", .take = map_take, .form = "core"},
-    {"-bysocket", NULL, "`--map-by package`", .take = map_take, .form = "package"},
+    {"-npersocket", "N", "`--map-by ppr:N:package`", .parse = policy_map_by, .form = "ppr:%:package"},
+    {"--ppr", "N:OBJECT", "`--map-by ppr:N:OBJECT`", .parse = policy_map_by, .form = "ppr:%"},
+    {"-bynode -rr", NULL, "`--map-by node`", .parse = policy_map_by, .form = "node"},
+    {"-byslot", NULL, "`--map-by slot`", .parse = policy_map_by, .form = "slot"},
+    {"-bycore", NULL, "`--map-by core`", .parse = policy_map_by, .form = "core"},
+    {"-bysocket", NULL, "`--map-by package`", .parse = policy_map_by, .form = "package"},
     {"--rankfile -rf", "FILE", "`--map-by rankfile:FILE=FILE`", .take = text_take, &policy.rankfile,
      .aliases = "rmaps_rank_file_path orte_rankfile"},
     {"--cpus-per-proc --cpus-per-rank", "N", "`--map-by :PE=N`", .take = count_take, &policy.cpus_each},
-    {"--cpu-set --cpu-list", "CPUS", "`--map-by PE-LIST=CPUS`", .take = cpu_list_take,
+    {"--cpu-set --cpu-list", "CPUS", "`--map-by PE-LIST=CPUS`", .parse = policy_cpu_list,
      .aliases = "hwloc_default_cpu_list hwloc_base_cpu_list hwloc_base_cpu_set"},
     {"--use-hwthread-cpus", NULL, "`--map-by :HWTCPUS`, with a slot for each hardware thread.", .take = truth_take,
      &policy.uses_threads, .aliases = "hwloc_base_use_hwthreads_as_cpus"},
@@ -118,7 +119,7 @@ static const struct flag flags[] = {
     {"--oversubscribe", NULL, "`--map-by :OVERSUBSCRIBE`", .take = oversubscribe_take,
      .aliases = "rmaps_base_oversubscribe"},
     {"--nooversubscribe", NULL, "`--map-by :NOOVERSUBSCRIBE`", .take = oversubscribe_take, .form = "0"},
-    {"--rank-by", "HOW", "`slot`, `node`, `fill`, `span` or an object.", .take = rank_take,
+    {"--rank-by", "HOW", "`slot`, `node`, `fill`, `span` or an object.", .parse = policy_rank_by,
      .aliases = "rmaps_default_ranking_policy rmaps_base_ranking_policy"},
     {"--bind-to", "WHAT", "`share`, `none`, an object, `OBJECT:N`, `rr` or `user:CPUS`, with qualifiers.",
      .take = bind_take, .aliases = "HYDRA_BINDING hwloc_default_binding_policy hwloc_base_binding_policy"},
@@ -147,9 +148,10 @@ static const struct flag flags[] = {
     {"--tag-output -l -prepend-rank", NULL, "Begins each line with `[RANK] `.", .take = label_take, .form = "[%r] ",
      .aliases = "orte_tag_output"},
     {"-prepend-pattern", "PATTERN", "Begins each line with PATTERN.", .take = label_take},
-    {"--timestamp-output", NULL, "Begins each line with the time, as Open MPI writes it.", .take = stamp_take,
-     .form = "[%c]", .aliases = "orte_timestamp_output"},
-    {"-prepend-timestamp", NULL, "The same, as Intel MPI writes it.", .take = stamp_take, .form = "%T : "},
+    {"--timestamp-output", NULL, "Begins each line with the time, as Open MPI writes it.", .take = text_take,
+     &options.stamp, .form = "[%c]", .aliases = "orte_timestamp_output"},
+    {"-prepend-timestamp", NULL, "The same, as Intel MPI writes it.", .take = text_take, &options.stamp,
+     .form = "%T : "},
     {"-outfile-pattern -outfile", "PATTERN", "Sends standard output to that file.", .take = file_take,
      &options.files[0]},
     {"-errfile-pattern -errfile", "PATTERN", "Sends standard error to that file.", .take = file_take,
@@ -285,7 +287,7 @@ static int flag_apply(const struct flag *flag, struct use use)
     }
     use.field = flag->field;
     is_given[flag - flags] = true;
-    return flag->take ? flag->take(&use) : OK;
+    return flag->take ? flag->take(&use) : flag->parse ? flag->parse(use.value) : OK;
 }
 
 /* A job has one placement, though Cray's launcher and PRRTE 4 let each program have its own. */
@@ -330,7 +332,8 @@ int flag_take(char ***cursor, struct program *program)
 static bool flag_is_settled(const struct flag *flag)
 {
     for (const struct flag *other = flags; other < flags_end; other++)
-        if (is_given[other - flags] && other->take == flag->take && other->field == flag->field)
+        if (is_given[other - flags] && other->take == flag->take && other->parse == flag->parse &&
+            other->field == flag->field)
             return true;
     return false;
 }

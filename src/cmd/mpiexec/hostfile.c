@@ -60,8 +60,7 @@ static int host_add(struct host_list *list, const char *user, const char *name, 
         return FAIL(ERR_ARG, "slots is more than max_slots. Lower it.");
     if (list->count == HOST_LIST_LIMIT)
         return FAIL(ERR_ARG, "a list has at most %d hosts.", HOST_LIST_LIMIT);
-    if (!(list->count & (list->count - 1)))
-        list->hosts = memory_resize(list->hosts, 2 * (size_t)list->count + 1, sizeof host);
+    list->hosts = memory_grow(list->hosts, (size_t)list->count, sizeof host);
     host.name = memory_string(whole);
     list->hosts[list->count++] = host;
     return OK;

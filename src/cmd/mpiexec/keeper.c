@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "boot/lifeline.h"
 #include "cmd/mpiexec/descendants.h"
-#include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/placement.h"
 #include "cmd/mpiexec/rejoining.h"
 

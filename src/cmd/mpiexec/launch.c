@@ -6,7 +6,6 @@
 #include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/callback.h"
 #include "cmd/mpiexec/environment.h"
-#include "cmd/mpiexec/loop.h"
 #include "cmd/mpiexec/srun.h"
 #include "cmd/prefix.h"
 

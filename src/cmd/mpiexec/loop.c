@@ -48,13 +48,6 @@ void loop_wait(void)
     wake_time = NEVER;
 }
 
-void descriptor_close(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
 void input_close(void)
 {
     close(STDIN_FILENO);

@@ -1,7 +1,7 @@
 /* mpiexec's one place to wait. Before each wait, every part says afresh what it is waiting for. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/descriptor.h"
 
 #include <poll.h>
 
@@ -15,9 +15,6 @@ bool loop_due(int64_t time);
 
 /* Sleeps until something is ready or due, and runs the callbacks in the order in which they were given. */
 void loop_wait(void);
-
-/* Closes it unless it is -1, and makes it so. */
-void descriptor_close(int *fd);
 
 /* Lets go of standard input, and keeps its number taken. */
 void input_close(void);

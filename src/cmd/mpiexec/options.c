@@ -80,8 +80,7 @@ int options_resolve_folders(void)
 
 static void program_add(char **first, size_t count)
 {
-    if (!(options.program_count & (options.program_count - 1)))
-        options.programs = memory_resize(options.programs, 2 * (size_t)options.program_count + 1, sizeof pending);
+    options.programs = memory_grow(options.programs, (size_t)options.program_count, sizeof pending);
     pending.arguments = memory_copy(first, (count + 1) * sizeof *first);
     pending.arguments[count] = NULL;
     options.programs[options.program_count++] = pending;

@@ -1,6 +1,7 @@
 #include "cmd/mpiexec/takers.h"
 
 #include "base/error.h"
+#include "base/settings.h"
 #include "cmd/mpiexec/environment.h"
 #include "cmd/mpiexec/mca.h"
 #include "cmd/mpiexec/pattern.h"
@@ -126,13 +127,13 @@ int prefix_take(const struct use *use)
 
 int errhandler_take(const struct use *use)
 {
-    static const char *const names[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
+    char name[CHOICE_LIMIT];
+    int64_t choice;
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!strcasecmp(use->value, names[i]))
-            return variable_add(&use->program->variables, "GODWIT_INITIAL_ERRHANDLER", names[i]);
-    return FAIL(ERR_ARG, "there is no error handler \"%s\". Give %s one of: %s, %s, %s.", use->value, use->name,
-                names[0], names[1], names[2]);
+    if (choice_find(INITIAL_ERRHANDLERS, use->value, &choice) && choice_name(INITIAL_ERRHANDLERS, choice, name))
+        return variable_add(&use->program->variables, "GODWIT_INITIAL_ERRHANDLER", name);
+    return FAIL(ERR_ARG, "there is no error handler \"%s\". Give %s one of: " INITIAL_ERRHANDLERS ".", use->value,
+                use->name);
 }
 
 int interface_take(const struct use *use)
@@ -280,16 +281,6 @@ int per_node_take(const struct use *use)
     return count_parse(use->value, "ranks", use->name, &policy.per_host);
 }
 
-int map_take(const struct use *use)
-{
-    return policy_map_by(use->value);
-}
-
-int rank_take(const struct use *use)
-{
-    return policy_rank_by(use->value);
-}
-
 int bind_take(const struct use *use)
 {
     return use->is_default && (policy.bind_level || policy.bind_list) ? OK : policy_bind_to(use->value);
@@ -330,11 +321,6 @@ int cpu_bind_take(const struct use *use)
             return OK;
     }
     return policy_cpu_bind(value);
-}
-
-int cpu_list_take(const struct use *use)
-{
-    return policy_cpu_list(use->value);
 }
 
 int oversubscribe_take(const struct use *use)
@@ -386,12 +372,6 @@ int readers_take(const struct use *use)
 int label_take(const struct use *use)
 {
     return pattern_check(options.label = use->value, use->name);
-}
-
-int stamp_take(const struct use *use)
-{
-    options.stamp = use->value;
-    return OK;
 }
 
 int file_take(const struct use *use)

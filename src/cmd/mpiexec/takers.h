@@ -22,7 +22,7 @@ taker ranks_take, words_take, folder_take, host_take, host_group_take, hostfile_
 taker env_take, genv_take, export_take, passed_take, path_take, prefix_take, errhandler_take, interface_take;
 taker universe_take, timeout_take, runtime_take, parameter_take, tune_take, launcher_take, scheduler_take,
     launcher_exec_take, fan_out_take;
-taker per_host_take, per_node_take, map_take, rank_take, bind_take, binding_take, cpu_bind_take, cpu_list_take;
+taker per_host_take, per_node_take, bind_take, binding_take, cpu_bind_take;
 taker oversubscribe_take, gpus_take, display_take;
-taker readers_take, label_take, stamp_take, output_folder_take, output_take;
+taker readers_take, label_take, output_folder_take, output_take;
 taker ignored_take, version_take;

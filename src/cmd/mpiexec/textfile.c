@@ -121,8 +121,7 @@ int textfile_split(const char *path, const char *kind, int (*take)(char **words)
     struct lines lines = {text, text + strlen(text), 0};
     for (size_t length; lines_next(&lines, &line, &length);) {
         if (!kept_count || (!continues && kept[kept_count - 1].count)) {
-            if (!(kept_count & (kept_count - 1)))
-                kept = memory_resize(kept, 2 * kept_count + 1, sizeof *kept);
+            kept = memory_grow(kept, kept_count, sizeof *kept);
             kept[kept_count++] = (struct words){0};
         }
 

@@ -122,14 +122,9 @@ int socket_dial(const struct in6_addr *address, int port)
     int end = AVOIDING_STDIO(socket(target.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 
     /* An interrupted call goes on connecting, too. */
-    if (end < 0 || connect(end, &target.any, sizeof target) == 0 || errno == EINPROGRESS || errno == EINTR)
-        return end;
-
-    int cause = errno;
-
-    close(end);
-    errno = cause;
-    return -1;
+    if (end >= 0 && connect(end, &target.any, sizeof target) && errno != EINPROGRESS && errno != EINTR)
+        descriptor_close(&end);
+    return end;
 }
 
 static bool attempt_begin(struct dial *dial, const struct in6_addr *address)

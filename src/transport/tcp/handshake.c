@@ -23,14 +23,20 @@ struct hello hello_make(const uint8_t token[TOKEN_BYTES], int process, uint64_t 
     return hello;
 }
 
+bool bytes_match(const void *left, const void *right, size_t count)
+{
+    volatile uint8_t differences = 0;
+
+    for (size_t i = 0; i < count; i++)
+        differences |= ((const uint8_t *)left)[i] ^ ((const uint8_t *)right)[i];
+    return !differences;
+}
+
 bool hello_bears(const struct hello *hello, const uint8_t token[TOKEN_BYTES])
 {
     struct hello expected = hello_make(token, 0, 0);
-    volatile uint8_t difference = 0;
 
-    for (size_t at = 0; at < GREETING_BYTES; at++)
-        difference |= ((const uint8_t *)hello)[at] ^ ((const uint8_t *)&expected)[at];
-    return !difference;
+    return bytes_match(hello, &expected, GREETING_BYTES);
 }
 
 int hello_caller(const struct hello *hello, const struct credentials *own, int own_process, int process_count)

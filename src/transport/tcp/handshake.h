@@ -37,5 +37,8 @@ struct hello hello_make(const uint8_t token[TOKEN_BYTES], int process, uint64_t 
 /* Also serves for a greeting. The time that it takes does not depend on the token. */
 bool hello_bears(const struct hello *hello, const uint8_t token[TOKEN_BYTES]);
 
+/* It takes the same time wherever they differ. */
+bool bytes_match(const void *left, const void *right, size_t count);
+
 /* The calling process, or -1 for a stranger. `process_count` is the size of the listener's job. */
 int hello_caller(const struct hello *hello, const struct credentials *own, int own_process, int process_count);

@@ -115,16 +115,11 @@ static int listen_on(const struct in6_addr *address, int port, struct business_c
     if (own.any.sa_family == AF_INET6)
         setsockopt(end, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     if (bind(end, &own.any, sizeof own) == 0 && listen(end, SOMAXCONN) == 0 &&
-        getsockname(end, &own.any, &(socklen_t){sizeof own}) == 0) {
+        getsockname(end, &own.any, &(socklen_t){sizeof own}) == 0)
         card->port = ntohs(own.any.sa_family == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
-        return end;
-    }
-
-    int cause = errno;
-
-    close(end);
-    errno = cause;
-    return -1;
+    else
+        descriptor_close(&end);
+    return end;
 }
 
 static struct in6_addr address_to_listen_on(const struct addresses *own)
@@ -210,10 +205,8 @@ static int card_for_other_jobs(char *text, size_t capacity)
 
 static void close_all(void)
 {
-    if (local_listener.descriptor >= 0)
-        close(local_listener.descriptor);
-    if (open_listener.descriptor >= 0)
-        close(open_listener.descriptor);
+    descriptor_close(&local_listener.descriptor);
+    descriptor_close(&open_listener.descriptor);
     watches_close();
 }
 

@@ -64,8 +64,7 @@ void splice_forget(int socket)
 {
     if (!piped || piped_for != socket)
         return;
-    close(ends[0]);
-    close(ends[1]);
-    ends[0] = ends[1] = -1;
+    descriptor_close(&ends[0]);
+    descriptor_close(&ends[1]);
     piped = 0;
 }
