@@ -8,7 +8,7 @@ enum { THIS_MACHINE = 0 };
 extern struct candidate {
     char *name;
     int node;           /* NO_NODE until it has a rank */
-    int seat;           /* the last that it got, in any deal */
+    int target;         /* its position in the last deal that had it */
     struct shape shape; /* zero until a mapping needs it */
 } * candidates;
 

@@ -20,36 +20,37 @@
 #include <strings.h>
 
 struct deal {
-    struct seat {
+    /* A host that ranks are dealt to. Under --map-by seq, each line that names it is one. */
+    struct target {
         int candidate;
         bool is_bare;               /* it is named once, and without a count */
         int64_t slots, room, taken; /* `room` is what max_slots still allows, and `taken` counts within a round */
-    } * seats;
-    int count, turn, streak; /* how many ranks the seat whose turn it is has had in a row */
+    } * targets;
+    int count, turn, streak; /* how many ranks the target whose turn it is has had in a row */
     int64_t slots;
 };
 
-static struct seat *seat_find(const struct deal *deal, int candidate)
+static struct target *target_find(const struct deal *deal, int candidate)
 {
-    int seat = candidates[candidate].seat;
+    int target = candidates[candidate].target;
 
-    return seat < deal->count && deal->seats[seat].candidate == candidate ? &deal->seats[seat] : NULL;
+    return target < deal->count && deal->targets[target].candidate == candidate ? &deal->targets[target] : NULL;
 }
 
-static int seats_make(const struct host_list *list, struct deal *deal)
+static int targets_make(const struct host_list *list, struct deal *deal)
 {
-    deal->seats = memory_zeroed((size_t)list->count, sizeof *deal->seats);
+    deal->targets = memory_zeroed((size_t)list->count, sizeof *deal->targets);
     for (const struct host *host = list->hosts; host < list->hosts + list->count; host++) {
         int candidate;
 
         TRY(candidate_find(host->name, &candidate));
-        struct seat *seat = policy.map_by == MAP_BY_LINE ? NULL : seat_find(deal, candidate);
-        if (!seat)
-            seat = &deal->seats[candidates[candidate].seat = deal->count++];
-        seat->is_bare = !seat->slots && !host->slots && !host->max_slots;
-        seat->candidate = candidate;
-        seat->slots += host->slots ? host->slots : MAX(host->max_slots, 1);
-        seat->room += host->max_slots ? host->max_slots : RANK_LIMIT;
+        struct target *target = policy.map_by == MAP_BY_LINE ? NULL : target_find(deal, candidate);
+        if (!target)
+            target = &deal->targets[candidates[candidate].target = deal->count++];
+        target->is_bare = !target->slots && !host->slots && !host->max_slots;
+        target->candidate = candidate;
+        target->slots += host->slots ? host->slots : MAX(host->max_slots, 1);
+        target->room += host->max_slots ? host->max_slots : RANK_LIMIT;
     }
     return OK;
 }
@@ -57,20 +58,20 @@ static int seats_make(const struct host_list *list, struct deal *deal)
 /* Beside a hostfile, --host picks some of its hosts, with the file's slots unless it gives its own. */
 static int slots_borrow(struct host_list *picked, const struct host_list *file)
 {
-    struct deal offer = {0};
-    int failure = seats_make(file, &offer), candidate;
+    struct deal listed = {0};
+    int failure = targets_make(file, &listed), candidate;
 
     for (struct host *host = picked->hosts; !failure && host < picked->hosts + picked->count; host++) {
         if ((failure = candidate_find(host->name, &candidate)))
             break;
-        const struct seat *seat = seat_find(&offer, candidate);
-        if (!seat)
+        const struct target *target = target_find(&listed, candidate);
+        if (!target)
             failure = FAIL(ERR_ARG, "--host names %s, which is not in the hostfile. Add it, or drop one of the two.",
                            host->name);
         else if (!host->slots)
-            *host = (struct host){host->name, (int)MIN(seat->slots, RANK_LIMIT), (int)MIN(seat->room, RANK_LIMIT)};
+            *host = (struct host){host->name, (int)MIN(target->slots, RANK_LIMIT), (int)MIN(target->room, RANK_LIMIT)};
     }
-    free(offer.seats);
+    free(listed.targets);
     return failure;
 }
 
@@ -80,7 +81,7 @@ static bool names_hosts(const struct program *program)
 }
 
 /* With no host named, this machine is the only one, and its slots are left at 0. */
-static int seats_find(struct program *program, struct deal *deal)
+static int targets_find(struct program *program, struct deal *deal)
 {
     const struct program *filer = program->hostfile ? program : &options.common;
     struct host_list *list =
@@ -103,37 +104,37 @@ static int seats_find(struct program *program, struct deal *deal)
     if (!list->count && !file->count && !options.ignores_allocation)
         TRY(allocation_hosts(list));
     if (list->count || file->count)
-        TRY(seats_make(list->count ? list : file, deal));
+        TRY(targets_make(list->count ? list : file, deal));
     else
-        *deal = (struct deal){memory_copy(&(struct seat){.room = RANK_LIMIT}, sizeof(struct seat)), .count = 1};
+        *deal = (struct deal){memory_copy(&(struct target){.room = RANK_LIMIT}, sizeof(struct target)), .count = 1};
 
     /* Open MPI gives a hostfile's bare name a slot for each core. Hydra gives it one, and so does Godwit unless the
      * mapping is Open MPI's and the number matters. */
     bool counts_bare = policy.follows_open_mpi && !list->count && !filer->has_hydra_hostfile && !policy.map_count &&
                        !policy.bind_count && policy.map_by != MAP_BY_LINE &&
                        (policy.map_by != MAP_BY_NODE || !program->ranks || policy.keeps_to_slots || policy.cpus_each);
-    for (struct seat *seat = deal->seats; seat < deal->seats + deal->count; seat++) {
+    for (struct target *target = deal->targets; target < deal->targets + deal->count; target++) {
         const struct allotment *allotment =
-            options.ignores_allocation ? NULL : allocation_find(candidates[seat->candidate].name);
+            options.ignores_allocation ? NULL : allocation_find(candidates[target->candidate].name);
 
         /* In an allocation it gives what the scheduler did. */
-        if (seat->is_bare && counts_bare && allotment)
-            seat->slots = MAX(allotment->slots, 1);
-        seat->is_bare &= counts_bare && !allotment;
+        if (target->is_bare && counts_bare && allotment)
+            target->slots = MAX(allotment->slots, 1);
+        target->is_bare &= counts_bare && !allotment;
     }
     return OK;
 }
 
-static int local_seats_drop(struct deal *deal)
+static int local_targets_drop(struct deal *deal)
 {
     int kept = 0;
 
     for (int i = 0; i < deal->count; i++) {
-        const char *name = candidates[deal->seats[i].candidate].name;
+        const char *name = candidates[deal->targets[i].candidate].name;
 
         /* Under the fork launcher, each name is a candidate of its own. */
         if (strcasecmp(name, candidates[THIS_MACHINE].name) != 0 && strcasecmp(name, "localhost") != 0)
-            deal->seats[kept++] = deal->seats[i];
+            deal->targets[kept++] = deal->targets[i];
     }
     deal->count = kept;
     return kept ? OK : FAIL(ERR_ARG, "NOLOCAL leaves no host to run on. Name others with --host.");
@@ -146,16 +147,16 @@ static int shapes_learn(const struct deal *deal)
     struct shape *shapes = memory_zeroed((size_t)deal->count, sizeof *shapes);
 
     for (int i = 0; i < deal->count && !failure; i++) {
-        struct candidate *candidate = &candidates[deal->seats[i].candidate];
+        struct candidate *candidate = &candidates[deal->targets[i].candidate];
 
         if (candidate->shape.objects)
             continue;
-        if (deal->seats[i].candidate == THIS_MACHINE || options.launcher == LAUNCHER_FORK) {
+        if (deal->targets[i].candidate == THIS_MACHINE || options.launcher == LAUNCHER_FORK) {
             failure = mapping_measure(&candidate->shape);
         } else {
             candidate->shape.objects = 1;
             names[count] = candidate->name;
-            asked[count++] = deal->seats[i].candidate;
+            asked[count++] = deal->targets[i].candidate;
         }
     }
     if (count && !failure)
@@ -175,11 +176,11 @@ static bool slots_follow_cpus(const struct program *program, const struct deal *
            policy.map_by != MAP_BY_LINE;
 }
 
-static int64_t seat_per_objects(const struct seat *seat, bool keeps_to_count)
+static int64_t target_per_objects(const struct target *target, bool keeps_to_count)
 {
-    int64_t ranks = (int64_t)policy.per_object * candidates[seat->candidate].shape.objects;
+    int64_t ranks = (int64_t)policy.per_object * candidates[target->candidate].shape.objects;
 
-    return keeps_to_count && seat->slots && !seat->is_bare ? MIN(ranks, seat->slots) : ranks;
+    return keeps_to_count && target->slots && !target->is_bare ? MIN(ranks, target->slots) : ranks;
 }
 
 /* Under ppr:N:OBJECT, the hosts' own counts hold as long as they leave room for all ranks. */
@@ -188,51 +189,51 @@ static bool counts_suffice(const struct program *program, const struct deal *dea
     int64_t slots = 0;
 
     for (int i = 0; i < deal->count; i++)
-        slots += seat_per_objects(&deal->seats[i], true);
+        slots += target_per_objects(&deal->targets[i], true);
     return program->ranks && program->ranks <= slots && options.program_count == 1;
 }
 
-static void seat_size(struct seat *seat, bool follows_cpus, bool keeps_to_count)
+static void target_size(struct target *target, bool follows_cpus, bool keeps_to_count)
 {
-    const struct shape *shape = &candidates[seat->candidate].shape;
+    const struct shape *shape = &candidates[target->candidate].shape;
 
     if (policy.per_host || policy.per_object) {
-        seat->slots = policy.per_host ? policy.per_host : seat_per_objects(seat, keeps_to_count);
+        target->slots = policy.per_host ? policy.per_host : target_per_objects(target, keeps_to_count);
     } else {
-        if (seat->is_bare || policy.counts_slots)
-            seat->slots = shape->slots;
+        if (target->is_bare || policy.counts_slots)
+            target->slots = shape->slots;
         if (follows_cpus)
-            seat->slots = MIN(seat->slots, shape->fits);
+            target->slots = MIN(target->slots, shape->fits);
         if (policy.cpu_list)
-            seat->slots = MIN(seat->slots, ranges_count(policy.cpu_list));
+            target->slots = MIN(target->slots, ranges_count(policy.cpu_list));
     }
-    if (policy.keeps_to_slots && seat->slots)
-        seat->room = MIN(seat->room, seat->slots);
+    if (policy.keeps_to_slots && target->slots)
+        target->room = MIN(target->room, target->slots);
 }
 
 static int deal_open(struct program *program, struct deal *deal)
 {
-    TRY(seats_find(program, deal));
+    TRY(targets_find(program, deal));
     if (policy.avoids_local)
-        TRY(local_seats_drop(deal));
+        TRY(local_targets_drop(deal));
 
     bool follows_cpus = slots_follow_cpus(program, deal),
          counts = follows_cpus || policy.counts_slots || policy.per_object;
     for (int i = 0; i < deal->count; i++)
-        counts |= deal->seats[i].is_bare;
+        counts |= deal->targets[i].is_bare;
     if (!policy.rankfile && ((counts && !policy.per_host) || policy.map_by == MAP_BY_SPAN ||
                              (policy.rank_by == RANK_BY_SPAN && deal->count > 1)))
         TRY(shapes_learn(deal));
 
     bool keeps_to_counts = counts_suffice(program, deal);
-    for (struct seat *seat = deal->seats; seat < deal->seats + deal->count; seat++) {
+    for (struct target *target = deal->targets; target < deal->targets + deal->count; target++) {
         if (!policy.rankfile)
-            seat_size(seat, follows_cpus, keeps_to_counts);
-        deal->slots += seat->slots;
-        family_add_host(candidates[seat->candidate].name, seat->slots);
+            target_size(target, follows_cpus, keeps_to_counts);
+        deal->slots += target->slots;
+        family_add_host(candidates[target->candidate].name, target->slots);
         if (options.shows_slots)
-            error_report("%s has %lld slots.", candidates[seat->candidate].name,
-                         (long long)(seat->slots ? seat->slots : binding_cpu_count()));
+            error_report("%s has %lld slots.", candidates[target->candidate].name,
+                         (long long)(target->slots ? target->slots : binding_cpu_count()));
     }
     return OK;
 }
@@ -243,13 +244,14 @@ static void deal_oversubscribe(struct deal *deal, int ranks)
     int64_t extra = ranks - deal->slots;
 
     for (int i = 0; extra > 0 && i < deal->count; i++)
-        deal->seats[i].slots += policy.map_by == MAP_BY_NODE ? ranks : extra / deal->count + (i < extra % deal->count);
+        deal->targets[i].slots +=
+            policy.map_by == MAP_BY_NODE ? ranks : extra / deal->count + (i < extra % deal->count);
 }
 
 /* How many ranks in a row a host gets, if they go round the hosts or round all their objects. */
-static int seat_streak(const struct seat *seat, bool by_node, bool by_object)
+static int target_streak(const struct target *target, bool by_node, bool by_object)
 {
-    return by_node ? 1 : by_object ? MAX(candidates[seat->candidate].shape.objects, 1) : RANK_LIMIT + 1;
+    return by_node ? 1 : by_object ? MAX(candidates[target->candidate].shape.objects, 1) : RANK_LIMIT + 1;
 }
 
 static int deal_next(struct deal *deal, int *chosen)
@@ -258,15 +260,15 @@ static int deal_next(struct deal *deal, int *chosen)
          tried++, deal->turn = (deal->turn + 1) % deal->count, deal->streak = 0) {
         if (tried == deal->count)
             for (int i = deal->turn = 0; i < deal->count; i++)
-                deal->seats[i].taken = 0;
+                deal->targets[i].taken = 0;
 
-        struct seat *seat = &deal->seats[deal->turn];
-        if (!seat->room || seat->taken == MAX(seat->slots, 1))
+        struct target *target = &deal->targets[deal->turn];
+        if (!target->room || target->taken == MAX(target->slots, 1))
             continue;
-        seat->room--;
-        seat->taken++;
+        target->room--;
+        target->taken++;
         *chosen = deal->turn;
-        if (++deal->streak == seat_streak(seat, policy.map_by == MAP_BY_NODE, policy.map_by == MAP_BY_SPAN)) {
+        if (++deal->streak == target_streak(target, policy.map_by == MAP_BY_NODE, policy.map_by == MAP_BY_SPAN)) {
             deal->turn = (deal->turn + 1) % deal->count;
             deal->streak = 0;
         }
@@ -283,21 +285,21 @@ static int key_compare(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* Sorts the ranks' seats by the round in which the ranking reaches them, and then by seat. */
-static void seats_rank(const struct deal *deal, int seats[], int count)
+/* Sorts the ranks' targets by the round in which the ranking reaches them, and then by target. */
+static void targets_rank(const struct deal *deal, int targets[], int count)
 {
     int64_t *keys = memory_zeroed((size_t)count, sizeof *keys);
     int *reached = memory_zeroed((size_t)deal->count, sizeof *reached);
 
     for (int i = 0; i < count; i++) {
         int streak =
-            seat_streak(&deal->seats[seats[i]], policy.rank_by == RANK_BY_NODE, policy.rank_by == RANK_BY_SPAN);
+            target_streak(&deal->targets[targets[i]], policy.rank_by == RANK_BY_NODE, policy.rank_by == RANK_BY_SPAN);
 
-        keys[i] = (int64_t)(reached[seats[i]]++ / streak) * deal->count + seats[i];
+        keys[i] = (int64_t)(reached[targets[i]]++ / streak) * deal->count + targets[i];
     }
     qsort(keys, (size_t)count, sizeof *keys, key_compare);
     for (int i = 0; i < count; i++)
-        seats[i] = (int)(keys[i] % deal->count);
+        targets[i] = (int)(keys[i] % deal->count);
     free(keys);
     free(reached);
 }
@@ -310,9 +312,9 @@ static int ranks_deal(struct deal *deal, int chosen[], int count)
     for (int i = 0; i < count; i++)
         TRY(deal_next(deal, &chosen[i]));
     if (policy.rank_by && policy.map_by != MAP_BY_LINE)
-        seats_rank(deal, chosen, count);
+        targets_rank(deal, chosen, count);
     for (int i = 0; i < count; i++)
-        chosen[i] = deal->seats[chosen[i]].candidate;
+        chosen[i] = deal->targets[chosen[i]].candidate;
     return OK;
 }
 
@@ -327,7 +329,7 @@ static int rank_look_up(const struct deal *deal, int rank, int *candidate)
     if (entry->position >= deal->count)
         return FAIL(ERR_ARG, "%s, line %d: there is no host +n%d. The job has %d, counted from 0.", policy.rankfile,
                     entry->line, entry->position, deal->count);
-    *candidate = deal->seats[entry->position].candidate;
+    *candidate = deal->targets[entry->position].candidate;
     return OK;
 }
 

@@ -211,7 +211,7 @@ static bool round_end(void)
     return is_deadlock;
 }
 
-void inquiry_order_report(void)
+void inquiry_request_report(void)
 {
     owes_report = true;
     if (end_time == NEVER)

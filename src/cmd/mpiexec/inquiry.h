@@ -15,7 +15,7 @@ void inquiry_collect(int rank);
 void inquiry_handle(const struct message *message);
 
 /* In mpiexec: has the hang report printed as soon as the answers are in. Until then it is owed. */
-void inquiry_order_report(void);
+void inquiry_request_report(void);
 bool inquiry_owes_report(void);
 
 /* Does what is due. True, after printing the report, if --abort-on-deadlock has found a deadlock. */

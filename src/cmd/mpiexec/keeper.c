@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct order {
+struct signal_request {
     int signal_number;
     enum reach reach;
 };
@@ -61,23 +61,23 @@ static void event_send(struct keeper_event *event)
         close(event->channels[i]);
 }
 
-static void order_obey(void)
+static void signal_request_serve(void)
 {
-    struct order order;
+    struct signal_request request;
     sigset_t pending;
 
-    if (TEMP_FAILURE_RETRY(recv(link_socket, &order, sizeof order, 0)) != sizeof order)
+    if (TEMP_FAILURE_RETRY(recv(link_socket, &request, sizeof request, 0)) != sizeof request)
         keeper_finish();
     /* A signal that has reached the keeper too was not for a group, but for every process. */
     sigpending(&pending);
-    if (order.reach == REACH_MISSED && sigismember(&pending, order.signal_number))
+    if (request.reach == REACH_MISSED && sigismember(&pending, request.signal_number))
         return;
-    if (order.reach != REACH_RANKS && descendants_signal(order.signal_number, order.reach != REACH_ALL,
-                                                         order.reach == REACH_MISSED ? rank_group : -1))
+    if (request.reach != REACH_RANKS && descendants_signal(request.signal_number, request.reach != REACH_ALL,
+                                                           request.reach == REACH_MISSED ? rank_group : -1))
         return;
     for (int i = 0; i < placement.own_count; i++)
         if (rank_pids[i])
-            kill(rank_pids[i], order.signal_number);
+            kill(rank_pids[i], request.signal_number);
 }
 
 /* False when no child is left. */
@@ -136,7 +136,7 @@ static _Noreturn void keeper_run(void)
         if (poll(watched, COUNT_OF(watched), -1) < 0)
             continue;
         if (watched[0].revents)
-            order_obey();
+            signal_request_serve();
         if (watched[1].revents && TEMP_FAILURE_RETRY(read(watched[1].fd, &taken, sizeof taken)) < 0)
             keeper_finish();
     }
@@ -173,7 +173,7 @@ bool keeper_receive(struct keeper_event *event)
                              .msg_controllen = sizeof control};
     ssize_t count;
 
-    /* A keeper that ends with an order unread causes one ECONNRESET, ahead of the events that are still queued. */
+    /* A keeper that ends with a request unread causes one ECONNRESET, ahead of the events that are still queued. */
     while ((count = recvmsg(link_socket, &message, MSG_DONTWAIT)) < 0 && (errno == ECONNRESET || errno == EINTR))
         continue;
     if (count < 0 && errno == EAGAIN)
@@ -202,9 +202,9 @@ bool keeper_receive(struct keeper_event *event)
 
 void keeper_signal(int signal_number, enum reach reach)
 {
-    struct order order = {signal_number, reach};
+    struct signal_request request = {signal_number, reach};
 
-    TEMP_FAILURE_RETRY(send(link_socket, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL));
+    TEMP_FAILURE_RETRY(send(link_socket, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 void keeper_kill(void)

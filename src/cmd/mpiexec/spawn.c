@@ -155,7 +155,7 @@ static void variables_set(int rank, int pmi_socket)
 }
 
 /* Returns the rank's end, or -1. The keeper's stays open for as long as it lives. */
-static int lifeline_offer(void)
+static int lifeline_open(void)
 {
     static char variable[LIFELINE_TEXT_BYTES];
     int ends[2];
@@ -225,7 +225,7 @@ struct spawn_result spawn_rank(int rank, int channels[CHANNEL_COUNT])
     struct spawn_result result = {.pid = -1, .step = SPAWN_CREATE, .cause = errno};
     if (opened == count) {
         variables_set(rank, ends[CHANNEL_PMI][1]);
-        int lifeline = lifeline_offer();
+        int lifeline = lifeline_open();
         result = child_start(rank, ends[CHANNEL_OUTPUT][1], ends[count - 1][1]);
         close(lifeline);
     }

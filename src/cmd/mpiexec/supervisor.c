@@ -305,7 +305,7 @@ static void signal_handle(int number, bool from_kernel)
         return;
     if (number == SIGURG) {
         if (tree_is_root())
-            inquiry_order_report();
+            inquiry_request_report();
     } else if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTSTP || number == SIGCONT) {
         if (!from_terminal)
             ranks_signal(number);
@@ -416,7 +416,7 @@ static void deadlines_check(void)
 {
     if (loop_due(timeout_time)) {
         if (any_has_opened())
-            inquiry_order_report();
+            inquiry_request_report();
         timeout_time = NEVER;
         has_timed_out = hurried = true;
         if (job_winds_up())
