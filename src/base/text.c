@@ -74,7 +74,7 @@ void text_drop(struct text *text, size_t length)
         memmove(text->bytes, text->bytes + length, (text->length -= length) + 1);
 }
 
-void words_add(struct words *words, const char *format, ...)
+char *words_add(struct words *words, const char *format, ...)
 {
     va_list arguments;
 
@@ -83,6 +83,7 @@ void words_add(struct words *words, const char *format, ...)
     words->list[words->count++] = text_format_list(format, arguments);
     va_end(arguments);
     words->list[words->count] = NULL;
+    return words->list[words->count - 1];
 }
 
 void words_add_each(struct words *words, const char *text)

@@ -39,7 +39,8 @@ struct words {
     size_t count;
 };
 
-PRINTF(2, 3) void words_add(struct words *words, const char *format, ...);
+/* Returns the new word. */
+PRINTF(2, 3) char *words_add(struct words *words, const char *format, ...);
 
 /* Adds the parts of a text that blanks separate. */
 void words_add_each(struct words *words, const char *text);

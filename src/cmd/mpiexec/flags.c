@@ -277,14 +277,10 @@ static int flag_apply(const struct flag *flag, struct use use)
 {
     const char *mark = flag->form && flag->value ? strchr(flag->form, '%') : NULL;
 
-    if (mark) {
-        char *formed = text_format("%.*s%s%s", (int)(mark - flag->form), flag->form, use.value, mark + 1);
-
-        use.value = value_copy(formed);
-        free(formed);
-    } else if (flag->form) {
+    if (mark)
+        use.value = value_format("%.*s%s%s", (int)(mark - flag->form), flag->form, use.value, mark + 1);
+    else if (flag->form)
         use.value = flag->form;
-    }
     use.field = flag->field;
     is_given[flag - flags] = true;
     return flag->take ? flag->take(&use) : flag->parse ? flag->parse(use.value) : OK;

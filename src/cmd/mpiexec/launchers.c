@@ -1,7 +1,6 @@
 #include "cmd/mpiexec/launchers.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/options.h"
 
@@ -53,45 +52,33 @@ static char *folders_of(enum launcher_kind kind)
     const char *path = value_of("PATH", "");
 
     if (kind == LAUNCHER_PBS)
-        return text_format("%s:%s/bin", path, value_of("PBS_EXEC", "/opt/pbs"));
+        return value_format("%s:%s/bin", path, value_of("PBS_EXEC", "/opt/pbs"));
     if (kind == LAUNCHER_SGE && getenv("SGE_ROOT"))
-        return text_format("%s:%s/bin/%s", path, getenv("SGE_ROOT"), value_of("ARC", ""));
-    return text_format("%s:%s", path, kind == LAUNCHER_LSF ? value_of("LSF_BINDIR", "") : "");
+        return value_format("%s:%s/bin/%s", path, getenv("SGE_ROOT"), value_of("ARC", ""));
+    return value_format("%s:%s", path, kind == LAUNCHER_LSF ? value_of("LSF_BINDIR", "") : "");
 }
 
 char *launcher_locate(enum launcher_kind kind)
 {
-    char *folders = folders_of(kind), *rest, *found = NULL;
+    char *rest;
 
-    for (char *folder = strtok_r(folders, ":", &rest); folder && !found; folder = strtok_r(NULL, ":", &rest)) {
-        found = text_format("%s/%s", folder, launchers[kind].program);
-        if (access(found, X_OK)) {
-            free(found);
-            found = NULL;
-        }
+    for (char *folder = strtok_r(folders_of(kind), ":", &rest); folder; folder = strtok_r(NULL, ":", &rest)) {
+        char *path = value_format("%s/%s", folder, launchers[kind].program);
+
+        if (!access(path, X_OK))
+            return path;
     }
-    free(folders);
-    return found;
-}
-
-static bool launcher_is_installed(enum launcher_kind kind)
-{
-    char *path = launcher_locate(kind);
-    bool is_found = path;
-
-    free(path);
-    return is_found;
+    return NULL;
 }
 
 /* Scripts name a scheduler's command where other MPIs expect ssh. */
 static enum launcher_kind launcher_running(const char *command, enum launcher_kind otherwise)
 {
-    char *first = text_format("%.*s", (int)strcspn(command, " \t"), command);
+    char *first = value_format("%.*s", (int)strcspn(command, " \t"), command);
     enum launcher_kind kind = 0;
 
     while (kind < LAUNCHER_UNSET && !(launchers[kind].calls_back && !strcmp(basename(first), launchers[kind].program)))
         kind++;
-    free(first);
     return kind < LAUNCHER_UNSET ? kind : otherwise;
 }
 
@@ -118,9 +105,8 @@ void launcher_choose(void)
     if (launchers[kind].calls_back && !options.launcher_program) {
         /* OpenPBS has a pbsdsh too, but it takes no host's name. */
         if (kind == LAUNCHER_PBS || kind == LAUNCHER_TORQUE)
-            kind = !launcher_is_installed(LAUNCHER_PBS) && launcher_is_installed(LAUNCHER_TORQUE) ? LAUNCHER_TORQUE
-                                                                                                  : LAUNCHER_PBS;
-        if (is_default && !launcher_is_installed(kind))
+            kind = !launcher_locate(LAUNCHER_PBS) && launcher_locate(LAUNCHER_TORQUE) ? LAUNCHER_TORQUE : LAUNCHER_PBS;
+        if (is_default && !launcher_locate(kind))
             kind = LAUNCHER_SSH;
     }
     options.launcher = kind;

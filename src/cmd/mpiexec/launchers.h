@@ -44,5 +44,5 @@ void launcher_choose(void);
 /* The one for that host: the job's, or ssh if the job's cannot reach it. */
 enum launcher_kind launcher_for(const char *host);
 
-/* Where its usual program is, or NULL. The caller frees it. */
+/* Where its usual program is, or NULL. */
 char *launcher_locate(enum launcher_kind kind);

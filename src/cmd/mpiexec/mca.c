@@ -280,11 +280,9 @@ static int sockets_choose(void)
     if (included.value && !(included.is_default && excluded.value && !excluded.is_default)) {
         TRY(setting_imply("GODWIT_INTERFACES", included.value, included.is_default));
     } else if (excluded.value) {
-        char *setting = text_format("%s%s", *excluded.value ? "^" : "", excluded.value);
-        int failure = setting_imply("GODWIT_INTERFACES", setting, excluded.is_default);
+        char *setting = value_format("%s%s", *excluded.value ? "^" : "", excluded.value);
 
-        free(setting);
-        TRY(failure);
+        TRY(setting_imply("GODWIT_INTERFACES", setting, excluded.is_default));
     }
     if (!port_min.value && !port_range.value)
         return OK;

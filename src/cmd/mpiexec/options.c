@@ -68,12 +68,9 @@ int options_resolve_folders(void)
 
         if (!text || (*text == '/' && !program->runs_here))
             continue;
-        char *inside = text_format("%s/.", text);
-        program->folder = *text ? realpath(inside, NULL) : NULL;
-        int cause = *text ? errno : ENOENT;
-        free(inside);
+        program->folder = *text ? realpath(value_format("%s/.", text), NULL) : NULL;
         if (!program->folder)
-            return FAIL(ERR_ARG, "cannot enter \"%s\": %s. Check -wdir.", text, strerror(cause));
+            return FAIL(ERR_ARG, "cannot enter \"%s\": %s. Check -wdir.", text, strerror(*text ? errno : ENOENT));
     }
     return OK;
 }

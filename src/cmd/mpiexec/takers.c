@@ -96,10 +96,9 @@ int export_take(const struct use *use)
 int passed_take(const struct use *use)
 {
     struct program *program = use->field ? use->field : use->program;
-    char *list = text_format("%s,%s", program->passed && *program->passed != '*' ? program->passed : "", use->value);
+    char *list = value_format("%s,%s", program->passed && *program->passed != '*' ? program->passed : "", use->value);
 
-    program->passed = *use->value == '*' ? use->value : value_copy(list);
-    free(list);
+    program->passed = *use->value == '*' ? use->value : list;
     return OK;
 }
 
@@ -107,11 +106,8 @@ static int path_extend(struct variables *variables, const struct program *progra
                        const char *below)
 {
     const char *old = environment_value(program, name);
-    char *path = text_format("%s%s%s%s", folder, below, old ? ":" : "", old ? old : "");
-    int failure = variable_add(variables, name, path);
 
-    free(path);
-    return failure;
+    return variable_add(variables, name, value_format("%s%s%s%s", folder, below, old ? ":" : "", old ? old : ""));
 }
 
 int path_take(const struct use *use)

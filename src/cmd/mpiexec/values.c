@@ -1,10 +1,11 @@
 #include "cmd/mpiexec/values.h"
 
 #include "base/error.h"
-#include "base/text.h"
 
 #include <ctype.h>
 #include <strings.h>
+
+struct words values_kept;
 
 int count_parse(const char *text, const char *things, const char *source, int *count)
 {
@@ -46,14 +47,6 @@ int keyword_find(const char *word, const char *const list[])
             found = i;
         }
     return is_ambiguous ? -1 : found;
-}
-
-char *value_copy(const char *text)
-{
-    static struct words copies;
-
-    words_add(&copies, "%s", text);
-    return copies.list[copies.count - 1];
 }
 
 static bool number_take(const char **text, int *number)

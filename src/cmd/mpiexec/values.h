@@ -1,7 +1,7 @@
 /* The values that flags and variables take: counts, truths, keywords, and lists of numbers such as "0,4-7". */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 enum { RANK_LIMIT = 1 << 20 };
 
@@ -14,8 +14,10 @@ int truth_parse(const char *text, const char *source, bool *truth);
  * separate an entry's spellings. Case does not matter, and the start of a spelling will do if no other entry has it. */
 int keyword_find(const char *word, const char *const list[]);
 
-/* A copy to cut up, which lasts as long as the process. */
-char *value_copy(const char *text);
+/* Texts that may be cut up, and that last as long as the process. */
+extern struct words values_kept;
+#define value_format(...) words_add(&values_kept, __VA_ARGS__)
+#define value_copy(text) value_format("%s", text)
 
 bool ranges_are_good(const char *ranges);
 
