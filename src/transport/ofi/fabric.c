@@ -177,6 +177,9 @@ static int open_chosen(const struct devices *devices, int ranks)
     set_default("FI_OFI_RXD_MAX_PEERS", MAX(ranks, UNIVERSE_LEAST));
     /* In microseconds: how often rxm looks for new connections. */
     set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", 1000);
+    /* In libfabric 1.22, unlike 1.17, rxm garbles or loses tagged messages of several segments. */
+    if (wish.matching && fabric.provider->found_version() > (1 << 16 | 17))
+        set_default("FI_OFI_RXM_SAR_LIMIT", 0);
     /* As long as rxd's own queues. rxm sets its own. */
     set_default("FI_VERBS_TX_SIZE", 1024);
     set_default("FI_VERBS_RX_SIZE", 1024);
