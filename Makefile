@@ -82,7 +82,7 @@ coverage:
 
 # Other MPIs, and programs that were built for them, go to LAUNCHERS too. They take about 4 GB, and need micromamba.
 programs:
-	@tools/install-programs "$(LAUNCHERS)" mpich mvapich openmpi debian impi_rt gfortran python lammps applications
+	@tools/install-programs "$(LAUNCHERS)" mpich mvapich openmpi debian impi_rt gfortran python fft lammps applications
 
 PREBUILT = TEST_PREFIX="$(abspath $(BUILD))" TEST_LAUNCHERS="$(abspath $(LAUNCHERS))" PYTHONPATH=bench:tests/commands \
     /usr/bin/python3 -B -m pytest -q -p no:cacheprovider

@@ -8,18 +8,12 @@ from pathlib import Path
 import pytest
 from jobs import MPIEXEC, PREFIX, Word, run
 from places import CACHE, DEBIAN, HERE, run_on_godwit
-from programs import found
+from programs import APPLICATIONS, found, unpacked
 
-USR = CACHE / "applications/usr"
+USR = CACHE / APPLICATIONS
 LIBRARIES = USR / "lib/x86_64-linux-gnu"
 INPUTS = HERE / "inputs"
-UNPACKED = {
-    "LD_LIBRARY_PATH": f"{USR}/lib:{LIBRARIES}",
-    "PYTHONPATH": f"{USR}/lib/python3/dist-packages",
-    "R_LIBS": f"{USR}/lib/R/site-library",
-    "WM_PROJECT_DIR": f"{USR}/share/openfoam",
-    "GMXLIB": f"{USR}/share/gromacs/top",
-}
+UNPACKED = unpacked(CACHE)
 
 on_nodes = pytest.mark.parametrize("nodes", [1, 2])
 

@@ -57,6 +57,10 @@ def test_petsc(nodes: int, options: str) -> None:
     judged(programs.petsc(CACHE, 40, options), nodes)
 
 
+def test_mpi4py_fft(nodes: int) -> None:
+    judged(programs.fft(CACHE, 32, 3), nodes)
+
+
 def test_scalapack(nodes: int, folder: Path) -> None:
     judged(programs.scalapack(CACHE, folder, 4, 200, 2), nodes)
 
