@@ -20,6 +20,7 @@ from typing import NamedTuple
 import launchers
 import programs
 import progress
+from godwit_bench import text
 from godwit_bench.jobs import progress_show
 from launchers import Launcher
 from programs import Run, Words
@@ -140,7 +141,7 @@ class Bench(NamedTuple):
 
 
 def median(times: Times, name: str) -> str:
-    return f"{statistics.median(times[name]):#.3g}".rstrip(".") if name in times else ""
+    return text.number(statistics.median(times[name])) if name in times else ""
 
 
 def speedup(times: Times, name: str, over: str) -> str:
