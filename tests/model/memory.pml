@@ -1,4 +1,4 @@
-/* The machine under every model: shared words, a store buffer for each thread, fences and futexes.
+/* The machine under the models of one process's threads: shared words, a store buffer for each thread, fences and futexes.
  *
  * A store enters its thread's buffer, which drains in order at any later time. A load sees the thread's own latest
  * store, or else memory. That is x86's ordering, and the only reordering that these protocols' fences are there to

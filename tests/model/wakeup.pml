@@ -15,7 +15,20 @@
 #define SLEEPERS 3
 
 #include "memory.pml"
-#include "wake.pml"
+
+/* The presence_wake of src/transport/presence.c. */
+inline wake(asleep)
+{
+    if
+    :: LOAD(asleep) ->
+        exchange(asleep, 0, seen);
+        if
+        :: seen -> futex_wake(asleep)
+        :: else
+        fi
+    :: else
+    fi
+}
 
 byte taken, returned;
 bool cancelled, awaited, watched;
@@ -114,7 +127,7 @@ inline wait_review()
     :: !advanced && watched -> follow()
     :: !advanced && !watched && !ready_to_sleep ->
         store(ASLEEP, 1);
-        fence_heavy();
+        fence_heavy(); /* stands for the time allowed to stores in transit: see sleep.pml */
         ready_to_sleep = true
     :: !advanced && !watched -> watch()
     fi
