@@ -1,4 +1,4 @@
-"""Runs godwit-bench's latency, rate and progress on Godwit and on other MPIs, then times the start of a job.
+"""Runs godwit-bench's latency, rate, progress and exchange on Godwit and on other MPIs, then times the start of a job.
 
 It prints the first table of docs/performance.md, and can draw its picture. Each round runs every job once, in a random
 order, inside a network namespace that holds only loopback. Run it on a quiet machine with two cores or more.
@@ -32,7 +32,7 @@ DEFAULT_PROGRESS = cases.each_value("GODWIT_PROGRESS", "{}", "independent")
 CASES = [
     dataclasses.replace(case, variants=DEFAULT_PROGRESS) if case.name == "progress" else case
     for case in cases.CASES
-    if case.name in ("latency", "rate", "progress")
+    if case.name in ("latency", "rate", "progress", "exchange")
 ]
 
 
@@ -51,6 +51,7 @@ BUSY = ("busy receiver", "busy receiver, independent")
 ROWS = [
     Row("Latency of 8 bytes, µs", "shm", "latency", ("", ""), 8, "Latency (us)"),
     Row("Latency of 256 KiB, µs", "shm", "latency", ("", ""), 256 << 10, "Latency (us)"),
+    Row("Exchange of 32 KiB of fresh data, µs", "shm", "exchange", ("", ""), 32 << 10, "Exchange (us)"),
     Row("8-byte messages, millions a second", "shm", "rate", STREAM, 8, "Messages/s", 1e-6),
     Row("2 MiB messages, GB/s", "shm", "rate", STREAM, 2 << 20, "MB/s", 1e-3),
     Row("1 MiB to a rank that computes for 5 ms, µs", "shm", "progress", BUSY, 1 << 20, "Wait (us)"),
@@ -109,7 +110,8 @@ class Library:
         launcher.run(ranks, [], {})
         self.startups.append(1e3 * (time.perf_counter() - began))
         if not self.memories:
-            self.memories += map(float, launcher.run(ranks, ["memory"], {})["memory"])
+            figures = self.launcher("measure", "shm", ranks).run(ranks, ["memory"], {})["figure"]
+            self.memories.append(float(figures[-1].rpartition("\t")[2]))
 
     def steps(self, ranks: int) -> list[Callable[[], None]]:
         jobs = [partial(session.run_job, job) for session in self.sessions.values() for job in session.jobs]
@@ -129,7 +131,7 @@ def table_print(libraries: list[Library], ranks: int) -> None:
     lines += [[row.title, *(each.cell(row) for each in libraries)] for row in ROWS]
     lines += [
         [f"Start and end of {ranks} ranks, ms", *(text.number(statistics.median(each.startups)) for each in libraries)],
-        ["Memory of each, MiB", *(text.number(each.memories[0]) for each in libraries)],
+        ["Memory of each after traffic, MiB", *(text.number(each.memories[0]) for each in libraries)],
     ]
     heading, *rows = (f"| {' | '.join(line)} |" for line in lines)
     print(heading, "|---|" + "--:|" * len(libraries), *rows, sep="\n")

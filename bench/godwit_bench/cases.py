@@ -43,6 +43,8 @@ CASES = [
     Case("peers", "Cost of more peers: RC, UD and matching", "Peers", ("Each message (us)", "Resident (MiB)")),
     Case("collectives", "Collectives", "Size", ("Latency (us)",)),
     Case("halo", "Halo exchange with 26 neighbors", "Size", ("Exchange (us)",), PLANNING, unvaried="by hand"),
+    Case("exchange", "Exchange of fresh data around a ring", "Size", ("Exchange (us)",)),
+    Case("memory", "Memory of each rank, with its page tables", "Ranks", ("After traffic (MiB)",)),
 ]
 
 

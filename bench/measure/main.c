@@ -69,11 +69,12 @@ int main(int count, char **arguments)
         void (*measure)(void);
         bool on_pair;
     } cases[] = {
-        {"job", job_describe, false},         {"latency", latency_measure, true},
-        {"tags", tags_measure, true},         {"rate", rate_measure, false},
-        {"updates", updates_measure, false},  {"overlap", overlap_measure, true},
-        {"progress", progress_measure, true}, {"peers", peers_measure, false},
-        {"halo", halo_measure, false},        {"collectives", collectives_measure, false},
+        {"job", job_describe, false},          {"latency", latency_measure, true},
+        {"tags", tags_measure, true},          {"rate", rate_measure, false},
+        {"updates", updates_measure, false},   {"overlap", overlap_measure, true},
+        {"progress", progress_measure, true},  {"peers", peers_measure, false},
+        {"halo", halo_measure, false},         {"collectives", collectives_measure, false},
+        {"exchange", exchange_measure, false}, {"memory", memory_measure, false},
     };
     static char output[1 << 20];
     int chosen = 0, length;

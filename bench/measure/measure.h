@@ -56,6 +56,9 @@ uint64_t bits_scramble(uint64_t bits);
 /* Zeroed, and aligned to a page as in the OSU benchmarks. */
 void *pages_allocate(size_t bytes);
 
+/* A line of one of the kernel's files that gives kibibytes, or NaN. */
+double process_mebibytes(const char *path, const char *key);
+
 void latency_measure(void);
 void tags_measure(void);
 void rate_measure(void);
@@ -65,3 +68,5 @@ void progress_measure(void);
 void peers_measure(void);
 void collectives_measure(void);
 void halo_measure(void);
+void exchange_measure(void);
+void memory_measure(void);

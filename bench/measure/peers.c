@@ -3,10 +3,7 @@
  */
 #include "measure.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { EACH = 8, BYTES = 64 };
 
@@ -45,22 +42,6 @@ static void messages_check(void)
         pattern_check(in[i], BYTES, source_of(i), i);
 }
 
-/* getrusage would count the launcher too, whose peak outlasts the exec. */
-static double peak_mebibytes(void)
-{
-    static const char key[] = "VmHWM:";
-    FILE *status = fopen("/proc/self/status", "r");
-    double kibibytes = NAN;
-
-    if (!status)
-        return NAN;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (!strncmp(line, key, strlen(key)))
-            kibibytes = strtod(line + strlen(key), NULL);
-    fclose(status);
-    return kibibytes / 1024;
-}
-
 static void mean_print(const char *column, double value)
 {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, WORLD);
@@ -84,7 +65,8 @@ void peers_measure(void)
         peer_count = 2 * peer_count + 1 < world_size ? 2 * peer_count + 1 : world_size - 1;
         for (int i = 0; i < SAMPLES; i++)
             figure_print("", peer_count, "Each message (us)", sample_take(&trial).seconds / peer_count / EACH * 1e6);
-        mean_print("Resident (MiB)", peak_mebibytes());
+        /* getrusage would count the launcher too, whose peak outlasts the exec. */
+        mean_print("Resident (MiB)", process_mebibytes("/proc/self/status", "VmHWM:"));
         mean_print("Connections", counter_read(CONNECTIONS));
     }
     free(out);

@@ -81,7 +81,7 @@ def test_every_case_across_nodes() -> None:
     assert result.status == 0, result
     assert "round 1, job 1 of" in result.errors
     found = tables()
-    assert len(found) == Path("run.html").read_text().count("<h2") == result.output.count("\n# ") == 9
+    assert len(found) == Path("run.html").read_text().count("<h2") == result.output.count("\n# ") == 11
     for table in found.values():
         assert set(table["plotted"]) <= {column for row in table["rows"] for column in row["figures"]}
         for figure in (figure for row in table["rows"] for figure in row["figures"].values()):
@@ -147,7 +147,7 @@ def test_another_mpi_has_no_variants_and_no_counters() -> None:
 
 
 def test_a_lost_byte_is_noticed() -> None:
-    cases = "rate", "updates", "overlap", "progress", "peers", "collectives", "halo"
+    cases = "rate", "updates", "overlap", "progress", "peers", "collectives", "halo", "exchange", "memory"
     assert run(BENCH, *cases, *BRIEFLY, "-n", 2, "--mpicc", stranger(1)).status == 1
     for table in tables().values():
         assert not table["rows"]
