@@ -41,7 +41,7 @@ set(quick_over_network
 # memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
 # Single copies play no part on a network, so the longest test runs there only once.
 set(left_out "^[a-z-]+/(mpich|openmpi)/|^rx.-fabric/standard/p2p_flood/|^rx.*/bursts/.*manual")
-string(APPEND left_out "|^rx.-fabric/standard/p2p_(budget|many)/")
+string(APPEND left_out "|^rx.-fabric/standard/p2p_(budget|many)/|^[a-z-]+/standard/shm_")
 string(APPEND left_out "|^(tcp|rx[a-z-]+)/standard/p2p_huge/.*SINGLE_COPY")
 
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.

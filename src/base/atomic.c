@@ -25,15 +25,14 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
-bool fence_register(enum fence_reach reach)
+bool fence_register(void)
 {
-    return membarrier(reach == FENCE_THREADS ? MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED
-                                             : MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
+    return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
-void fence_heavy(enum fence_reach reach)
+void fence_heavy(void)
 {
-    if (!membarrier(reach == FENCE_THREADS ? MEMBARRIER_CMD_PRIVATE_EXPEDITED : MEMBARRIER_CMD_GLOBAL_EXPEDITED))
+    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
         error_fatal("membarrier worked when MPI opened and now fails: %s. Install system call filters before MPI_Init.",
                     strerror(errno));
 }

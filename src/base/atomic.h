@@ -33,11 +33,9 @@ static inline void fence_after_atomic(void)
 #endif
 }
 
-enum fence_reach { FENCE_THREADS, FENCE_PROCESSES };
-
-/* Lets heavy fences of that reach work for this process; false where the kernel refuses membarrier.
+/* Lets heavy fences work for this process; false where the kernel refuses membarrier.
  * It takes microseconds in a process with one thread, and milliseconds otherwise. */
-bool fence_register(enum fence_reach reach);
+bool fence_register(void);
 
-/* A full fence on every running thread of this process, or of every registered process. */
-void fence_heavy(enum fence_reach reach);
+/* A full fence on every running thread of this process. */
+void fence_heavy(void);

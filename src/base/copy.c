@@ -1,40 +1,22 @@
 #include "base/copy.h"
 
-#include "base/cpu.h"
-
 #ifdef __x86_64__
-#include <immintrin.h>
+#include <emmintrin.h>
+#endif
 
-enum { NONTEMPORAL_LEAST = 256 << 10, STRANDS = 4, LOOK_AHEAD = 256 };
-
-__attribute__((target("avx2"))) void copy_taking_lines(void *to, void *from, size_t bytes)
-{
-    __m256i_u *out = to;
-    __m256i *in = from;
-
-    for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE, in += 2, out += 2) {
-        __m256i first = in[0], second = in[1];
-
-        out[0] = first;
-        out[1] = second;
-        *(volatile char *)in = (char)_mm256_cvtsi256_si32(first);
-    }
-    memcpy(out, in, bytes);
-}
+/* A message this long has seldom all been in the core's own caches. */
+enum { UNCACHED_LEAST = 1 << 20 };
 
 /* Prefetchers stop at the end of each page. Copying several strands in step keeps them busy across those gaps. */
-static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char *from, size_t bytes)
+static void copy_in_strands(char *to, const char *from, size_t bytes)
 {
+    enum { STRANDS = 4, LOOK_AHEAD = 256 };
     size_t strand = bytes / STRANDS / CACHE_LINE * CACHE_LINE, most = strand * STRANDS;
 
     for (size_t first = 0; first < strand; first += CACHE_LINE) {
         for (size_t at = first; at < most; at += strand) {
-            const __m256i_u *in = (const __m256i_u *)(from + at);
-            __m256i_u *out = (__m256i_u *)(to + at);
-
             __builtin_prefetch(from + at + LOOK_AHEAD);
-            out[0] = in[0];
-            out[1] = in[1];
+            memcpy(to + at, from + at, CACHE_LINE);
         }
     }
     memcpy(to + most, from + most, bytes - most);
@@ -42,19 +24,21 @@ static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char
 
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
-    if (whole >= NONTEMPORAL_LEAST && cpu_profile.copies_in_strands)
+    if (whole >= UNCACHED_LEAST)
         copy_in_strands(to, from, bytes);
     else
         memcpy(to, from, bytes);
 }
 
-void copy_nontemporal(void *to, const void *from, size_t bytes)
+#ifdef __x86_64__
+void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)
 {
     __m128i *out = to;
     const __m128i *in = from;
 
     for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE) {
-        __builtin_prefetch((const char *)in + PAGE_BYTES / 2);
+        if (whole >= UNCACHED_LEAST)
+            __builtin_prefetch((const char *)in + PAGE_BYTES / 2);
 #pragma GCC unroll 4
         for (size_t part = 0; part < CACHE_LINE / sizeof *out; part++)
             _mm_stream_si128(out++, _mm_loadu_si128(in++));
@@ -67,21 +51,9 @@ void copy_nontemporal_end(void)
     _mm_sfence();
 }
 #else
-void copy_taking_lines(void *to, void *from, size_t bytes)
+void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)
 {
-    memcpy(to, from, bytes);
-    take_lines(from, bytes);
-}
-
-void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
-{
-    (void)whole;
-    memcpy(to, from, bytes);
-}
-
-void copy_nontemporal(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
+    copy_piece(to, from, bytes, whole);
 }
 
 void copy_nontemporal_end(void)

@@ -26,21 +26,10 @@ INLINE void copy_short(void *to, const void *from, size_t bytes)
     }
 }
 
-/* Moves lines out of every other core's cache, by storing to them what they hold. `start` is aligned to a cache line.
- */
-static inline void take_lines(void *start, size_t bytes)
-{
-    for (volatile char *line = start; line < (char *)start + bytes; line += CACHE_LINE)
-        *line = *line;
-}
-
-/* memcpy and take_lines in one pass. Call it only where cpu_profile.takes_read_lines. */
-void copy_taking_lines(void *to, void *from, size_t bytes);
-
 /* As memcpy, for one piece of a copy that is `whole` bytes long. */
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole);
 
-/* Writes with non-temporal stores, straight to memory, where the CPU can. `to` is aligned to a cache line.
+/* The same with non-temporal stores, straight to memory, where the CPU can. `to` is aligned to a cache line.
  * Later stores are ordered after it only by copy_nontemporal_end. */
-void copy_nontemporal(void *to, const void *from, size_t bytes);
+void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole);
 void copy_nontemporal_end(void);

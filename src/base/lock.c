@@ -58,7 +58,7 @@ OUT_OF_LINE void lock_wake_claimant(void)
 static void claim(void)
 {
     STORE(engine_lock.claimed, 1);
-    fence_heavy(FENCE_THREADS);
+    fence_heavy();
     while (ACQUIRE(engine_lock.inside))
         futex_wait(&engine_lock.inside, 1, FOREVER);
 }
@@ -118,7 +118,7 @@ OUT_OF_LINE void lock_leave_mutex(void)
 void lock_favour_caller(void)
 {
 #ifndef THREAD_SANITIZER /* it cannot see membarrier */
-    if (!visits && !LOAD(engine_lock.favoured) && fence_register(FENCE_THREADS))
+    if (!visits && !LOAD(engine_lock.favoured) && fence_register())
         STORE(engine_lock.favoured, __builtin_thread_pointer());
 #endif
 }

@@ -1,8 +1,8 @@
 /* All-to-all exchanges. */
 #include "coll/algorithm.h"
 
-/* How many peers a rank deals with at once, at most, so that a large team does not flood its receivers. */
-enum { WINDOW = 32 };
+/* How many peers a rank deals with at once, so that a large team does not flood receivers that are a round behind. */
+enum { WINDOW_LEAST = 8, WINDOW_MOST = 32, WINDOW_BYTES = 128 << 10 };
 
 /* In turn t, the ranks that sum to t modulo P meet. A block leaves in the turn in which its successor arrives, so an
  * exchange in place sets aside only the blocks of one round. */
@@ -38,10 +38,13 @@ static void alltoall_in_turns(struct sched *s, const struct coll_args *args, int
         sched_copy(s, block_at(&args->recv, s->rank), block_at(&args->send, s->rank));
 }
 
-/* P / WINDOW rounds, P - 1 messages of b from each rank. */
+/* P / window rounds, P - 1 messages of b from each rank. Ranks need not agree on the window. */
 void alltoall_flat(struct sched *s, const struct coll_args *args)
 {
-    alltoall_in_turns(s, args, WINDOW);
+    size_t own_block = buffer_bytes(block_at(&args->recv, s->rank));
+    int window = (int)MIN(MAX(WINDOW_BYTES / MAX(own_block, 1), WINDOW_LEAST), WINDOW_MOST);
+
+    alltoall_in_turns(s, args, window);
 }
 
 /* P rounds of b. */

@@ -64,6 +64,7 @@ static void *work(void *unused)
         /* What the task now waits for may have come already, and the ranks that it wrote to may be away. */
         while (!LOAD(progress.waiters) && !lock_awaited() && progress_poll())
             ;
+        progress_publish();
         presence_wake_absent();
     }
     tally.has_worker = false;

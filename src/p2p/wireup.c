@@ -38,12 +38,14 @@ static int wireup_finish_late(void)
     /* Its route is about to be replaced. */
     while (transport_poll(receive_frame))
         continue;
+    presence_flag_urged();
 
     int error = wireup_finish();
 
     if (to_self)
         route_open(&to_self->route, job.rank);
     presence_set_work(progress.published);
+    presence_flag_self();
     return error;
 }
 

@@ -4,7 +4,7 @@
 #include "base/compiler.h"
 
 /* Changes with anything that two processes must agree on: rings, framing, handshake or headers. */
-enum { WIRE_VERSION = 3 };
+enum { WIRE_VERSION = 4 };
 
 /* Only a lent body may be longer than FRAME_BODY_LIMIT, and its receiver must have a place for it. */
 enum { FRAME_HEADER_LIMIT = 48, FRAME_BODY_LIMIT = 60 << 10, FRAME_LENT_LIMIT = 4 << 20 };
@@ -17,16 +17,19 @@ struct frame {
 /* The body of a frame that has arrived. It is small enough to be passed in registers. */
 struct body {
     const void *data;
-    uint32_t bytes;
-    uint32_t flags;
+    size_t bytes;
 };
-
-/* The writer will reuse these cache lines sooner if whoever reads them takes them too. See base/copy.h. */
-enum { BODY_TAKE_LINES = 1 };
 
 static inline struct body body_of(const void *data, size_t bytes)
 {
-    return (struct body){data, (uint32_t)bytes, 0};
+    return (struct body){data, bytes};
+}
+
+/* The first `bytes` of it, or all if it is shorter. */
+static inline struct body body_cut(struct body body, size_t bytes)
+{
+    body.bytes = MIN(body.bytes, bytes);
+    return body;
 }
 
 /* Takes a frame, whose bytes last until it returns. It may send, but not poll. It returns false to say that

@@ -7,10 +7,17 @@
 
 #include <poll.h>
 
-enum { WAKE_TO_POLL = 1, WAKE_FOR_ROOM = 2 };
+/* What a rank is asked to do at its next poll. The first two are worth waking its progress thread for; the third only
+ * if it has something to send; the last never. */
+enum { WAKE_TO_POLL = 1, WAKE_TO_MAKE_ROOM = 2, WAKE_FOR_ROOM_MADE = 4, WAKE_FOR_RECALL = 8 };
 enum { THREAD_BUSY, THREAD_IDLE };
 
 enum { TEST_COUNTS_AS_WAITING = 50 * MICROSECOND };
+
+/* A store reaches every core well within this, even behind a full store buffer. */
+enum { STORE_TRANSIT = 10 * MICROSECOND };
+
+struct route *urged_routes;
 
 static int sleep_socket = -1, thread_socket = -1;
 
@@ -40,57 +47,96 @@ bool route_attended(const struct route *route)
     return attended(route->mailbox);
 }
 
-static void wake(struct mailbox *mailbox)
+void presence_wake(struct mailbox *mailbox)
 {
     if (LOAD(mailbox->asleep.word) && atomic_exchange(&mailbox->asleep.word, 0))
         doorbell_ring(&mailbox->asleep, sleep_socket);
 }
 
-OUT_OF_LINE void route_alert(struct route *route)
+/* A fence must lie between the cause and this. */
+static void flag(int rank)
 {
-    fence_full();
-    wake(route->mailbox);
+    rank_word_add(&segment->may_need_help[rank / RANKS_IN_WORD].ranks, rank_bit(rank));
 }
 
-static void request_wake(struct mailbox *mailbox, unsigned reason)
+static void flag_urging(int writer, int reader)
 {
-    atomic_fetch_or(&mailbox->wake_requests, reason);
+    rank_set_add(mailbox_set(reader, SET_URGING), writer);
+    flag(reader);
+}
+
+void presence_flag_self(void)
+{
     fence_full();
-    wake(mailbox);
+    flag(job.local_rank);
+}
+
+void route_urge(struct route *route)
+{
+    if (route->connection)
+        return;
+    STORE(*frames_to_urgent(job.local_rank, route->peer), route->next);
+    if (!route->is_urged) {
+        route->is_urged = true;
+        route->next_urged = urged_routes;
+        urged_routes = route;
+    }
+}
+
+OUT_OF_LINE void presence_flag_urged(void)
+{
+    fence_full();
+    for (; urged_routes; urged_routes = urged_routes->next_urged) {
+        urged_routes->is_urged = false;
+        flag_urging(job.local_rank, urged_routes->peer);
+    }
+}
+
+static void request_wake(int rank, unsigned reason)
+{
+    atomic_fetch_or(&mailboxes[rank].wake_requests, reason);
+    fence_after_atomic();
+    flag(rank);
+    presence_wake(&mailboxes[rank]);
 }
 
 void route_wake(struct route *route)
 {
     if (!route->connection)
-        request_wake(route->mailbox, WAKE_TO_POLL);
+        request_wake(route->peer, WAKE_TO_POLL);
 }
 
-void presence_ask_for_room(struct mailbox *reader)
+void presence_ask_for_room(int reader)
 {
-    /* Either the reader has yet to take the wake request, and will then see `blocked`, or this makes another. */
-    fence_full();
-    if (!(LOAD(reader->wake_requests) & WAKE_FOR_ROOM))
-        request_wake(reader, WAKE_FOR_ROOM);
+    if (rank_set_add(mailbox_set(reader, SET_BLOCKED), job.local_rank))
+        request_wake(reader, WAKE_TO_MAKE_ROOM);
 }
 
-/* It follows a poll, so there is room again. Who asked for it is not recorded: every blocked rank is told. */
+void presence_recall_ring(int writer)
+{
+    if (rank_set_add(mailbox_set(writer, SET_RECALLING), job.local_rank))
+        atomic_fetch_or(&mailboxes[writer].wake_requests, WAKE_FOR_RECALL);
+}
+
+/* It follows a poll, which has made room in each writer's own ring. */
 OUT_OF_LINE void presence_serve_wake_requests(void)
 {
-    if (!(atomic_exchange(&own_mailbox->wake_requests, 0) & WAKE_FOR_ROOM))
-        return;
-    fence_full();
-    for (int index = 0; index < job.local_size; index++)
-        if (LOAD(segment->mailboxes[index].blocked))
-            request_wake(&segment->mailboxes[index], WAKE_TO_POLL);
+    unsigned requests = atomic_exchange(&own_mailbox->wake_requests, 0);
+
+    if (requests & WAKE_FOR_RECALL)
+        shm_answer_recalls();
+    for (int word = 0; requests & WAKE_TO_MAKE_ROOM && word < geometry.set_words; word++)
+        RANKS_EACH (writer, word, rank_word_take(&mailbox_set(job.local_rank, SET_BLOCKED)[word]))
+            request_wake(writer, WAKE_FOR_ROOM_MADE);
 }
 
 void presence_prepare_sleep(void)
 {
     STORE(own_mailbox->asleep.word, 1);
-    if (LOAD(segment->fenced))
-        fence_full();
-    else
-        fence_heavy(FENCE_PROCESSES);
+    fence_full();
+    if (shm_has_private_rings())
+        for (int64_t end = clock_now() + STORE_TRANSIT; clock_now() < end;)
+            cpu_relax();
 }
 
 bool presence_sleep(int64_t limit)
@@ -114,40 +160,65 @@ bool presence_sleep(int64_t limit)
 
 OUT_OF_LINE void presence_wake_self(void)
 {
-    wake(own_mailbox);
-}
-
-static bool any_ring(struct mailbox *mailbox, bool (*holds)(struct ring *))
-{
-    unsigned last = MIN(LOAD(mailbox->rings_taken), OWN_RINGS);
-
-    for (unsigned index = 0; index <= last; index++)
-        if (holds(&mailbox->rings[index]))
-            return true;
-    return false;
+    presence_wake(own_mailbox);
 }
 
 bool presence_has_mail(void)
 {
-    return LOAD(own_mailbox->wake_requests) || any_ring(own_mailbox, ring_has_frame);
+    return LOAD(own_mailbox->wake_requests) || shm_has_frame();
 }
 
-static bool could_advance(struct mailbox *mailbox, bool (*holds_cause)(struct ring *))
+static bool has_urgent_frame_from(int writer, int reader)
 {
-    unsigned work = LOAD(mailbox->work);
+    return LOAD(*frames_to_urgent(writer, reader)) - LOAD(*frames_consumed(writer, reader)) - 1 < RING_CELLS_MOST;
+}
 
-    return LOAD(mailbox->wake_requests) || work & WORK_READY ||
-           (work & WORK_EXPECTED && any_ring(mailbox, holds_cause));
+/* It strikes off the writers that it passes, and so costs each urgent frame one look. */
+static bool has_urgent_frame(int reader)
+{
+    rank_word *urging = mailbox_set(reader, SET_URGING);
+
+    for (int word = 0; word < geometry.set_words; word++) {
+        RANKS_EACH (writer, word, LOAD(urging[word])) {
+            if (has_urgent_frame_from(writer, reader))
+                return true;
+            rank_word_remove(&urging[word], rank_bit(writer));
+            if (has_urgent_frame_from(writer, reader)) {
+                flag_urging(writer, reader);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* What a poll would do for a rank. */
+enum prospect { PROSPECT_NONE, PROSPECT_IF_EXPECTED, PROSPECT_SURE };
+
+static enum prospect prospect_of(int rank)
+{
+    unsigned requests = LOAD(mailboxes[rank].wake_requests);
+
+    if (requests & (WAKE_TO_POLL | WAKE_TO_MAKE_ROOM) || LOAD(mailboxes[rank].work) & WORK_READY)
+        return PROSPECT_SURE;
+    return requests & WAKE_FOR_ROOM_MADE || has_urgent_frame(rank) ? PROSPECT_IF_EXPECTED : PROSPECT_NONE;
+}
+
+static bool could_advance(const struct mailbox *mailbox, enum prospect prospect)
+{
+    return prospect == PROSPECT_SURE || (prospect == PROSPECT_IF_EXPECTED && LOAD(mailbox->work) & WORK_EXPECTED);
 }
 
 bool presence_has_work(void)
 {
-    return could_advance(own_mailbox, ring_has_frame);
+    unsigned work = presence_work();
+
+    return LOAD(own_mailbox->wake_requests) || work & WORK_READY || (work & WORK_EXPECTED && shm_has_frame());
 }
 
 bool presence_has_urgent_work(void)
 {
-    return could_advance(own_mailbox, ring_has_urgent_frame);
+    return could_advance(own_mailbox, prospect_of(job.local_rank));
 }
 
 static void wake_progress_thread(struct mailbox *mailbox)
@@ -156,12 +227,36 @@ static void wake_progress_thread(struct mailbox *mailbox)
         doorbell_ring(&mailbox->progress_thread, sleep_socket);
 }
 
-void presence_wake_absent(void)
+static void look_at_flagged(int rank)
 {
-    for (struct mailbox *peer = segment->mailboxes; peer != segment->mailboxes + job.local_size; peer++)
-        if (peer != own_mailbox && !attended(peer) && LOAD(peer->progress_thread.word) == THREAD_IDLE &&
-            could_advance(peer, ring_has_urgent_frame))
-            wake_progress_thread(peer);
+    struct mailbox *mailbox = &mailboxes[rank];
+    enum prospect prospect = prospect_of(rank);
+
+    if (prospect == PROSPECT_NONE) {
+        rank_word_remove(&segment->may_need_help[rank / RANKS_IN_WORD].ranks, rank_bit(rank));
+        if ((prospect = prospect_of(rank)) != PROSPECT_NONE)
+            flag(rank);
+    }
+    if (could_advance(mailbox, prospect) && !attended(mailbox) && LOAD(mailbox->progress_thread.word) == THREAD_IDLE)
+        wake_progress_thread(mailbox);
+}
+
+int presence_wake_absent(void)
+{
+    int looks = 0;
+
+    for (int word = 0; word < geometry.set_words; word++) {
+        rank_word *flagged = &segment->may_need_help[word].ranks;
+
+        RANKS_EACH (rank, word, LOAD(*flagged)) {
+            /* Other waiters strike ranks off meanwhile. */
+            if (rank != job.local_rank && LOAD(*flagged) & rank_bit(rank)) {
+                look_at_flagged(rank);
+                looks++;
+            }
+        }
+    }
+    return looks;
 }
 
 void presence_thread_idle(void)

@@ -1,11 +1,15 @@
-/* Who on the node is waiting, asleep or away, and how each is woken.
+/* Who on the node is waiting, asleep or away, and how each is woken. No step costs more on a larger node, but for a
+ * look at a bitmap.
  *
- * Sleep. A waiter sets `asleep`, runs a heavy fence, polls once more and sleeps on that word. Whoever gives it
- * something to do, a frame or room in a ring, then looks at the word with no fence of its own. Where membarrier is
- * refused, both sides use ordinary fences. tests/model/sleep.pml checks this.
+ * Sleep. A waiter sets `asleep`, polls once more and sleeps on that word. Whoever gives it something to do then looks
+ * at the word, after a fence. Only a frame in a private ring has none, so its stamp may still be on its way: the waiter
+ * allows time for that before its last poll. Were that time too short, the sleep's time limit would make up for it.
+ * tests/model/sleep.pml checks this.
  *
- * Absence. A rank outside MPI pays nothing to be helped: it only leaves word of the work that it has. A rank that is
- * held up looks over the node, and wakes the progress thread of each absent rank that could advance something now. */
+ * Absence. A rank outside MPI pays nothing to be helped: it only leaves word of the work that it has. Whoever gives it
+ * something urgent flags it in the node's bitmap. A rank that is held up looks at those that are flagged: it wakes the
+ * progress thread of each absent one that could advance something now, and strikes off those that have nothing left.
+ * tests/model/absence.pml checks this. */
 #pragma once
 
 #include "transport/route.h"
@@ -38,22 +42,29 @@ static inline void presence_note_test(int64_t now)
 
 bool route_attended(const struct route *route);
 
-/* `blocked`: some route had no room. Say so before calling route_await_room. */
-INLINE void presence_set_blocked(bool blocked)
-{
-    STORE(own_mailbox->blocked, blocked);
-}
-
 INLINE void presence_set_work(unsigned work)
 {
     STORE(own_mailbox->work, work);
 }
 
+/* After publishing WORK_READY. */
+void presence_flag_self(void);
+
+/* Routes that have had an urgent frame since they were last flagged. That takes a fence, so it is done for all at once:
+ * before this process leaves the engine, and when it is held up. */
+extern struct route *urged_routes;
+void presence_flag_urged(void);
+
 /* Asks the peer to poll, whatever work it has. */
 void route_wake(struct route *route);
 
-void presence_ask_for_room(struct mailbox *reader);
+/* These take local ranks. The reader always answers, after its next poll. */
+void presence_ask_for_room(int reader);
+void presence_recall_ring(int writer);
 void presence_serve_wake_requests(void);
+
+/* Ends the owner's sleep. A fence must lie between this and what it is to find. */
+void presence_wake(struct mailbox *mailbox);
 
 /* From here on an arrival ends a sleep. Poll once more before sleeping. */
 void presence_prepare_sleep(void);
@@ -77,7 +88,8 @@ static inline unsigned presence_work(void)
     return LOAD(own_mailbox->work);
 }
 
-void presence_wake_absent(void);
+/* Returns how many ranks it looked at. */
+int presence_wake_absent(void);
 
 /* A progress thread is woken only while it is idle, by a peer or by its own process. */
 void presence_thread_idle(void);

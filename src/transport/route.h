@@ -1,6 +1,6 @@
 /* Writing frames to one process. A sender reserves a frame and writes into it; a refused reservation is the
  * back-pressure. It then commits the frame or, on a route that coalesces, flushes the route when it sees fit.
- * The commonest case, a short frame on a ring of one's own, is inline. */
+ * The commonest case, a short frame on a private ring, is inline. */
 #pragma once
 
 #include "transport/shm/segment.h"
@@ -19,6 +19,7 @@ struct capabilities {
     bool reach_memory;  /* route_read and route_write may work, at either end */
     /* The longest message that is worth sending ahead of its receive, past one eager frame. */
     uint32_t pipelined_limit;
+    uint32_t piece_limit; /* of the pieces that a long message is copied in */
     /* How much of a lent message is better copied, to fill the wait for its FIN. */
     uint32_t copied_tail_limit;
 };
@@ -27,18 +28,31 @@ struct capabilities {
 struct route {
     struct capabilities can;
     struct connection *connection; /* if set, the rest is unused, and no cell is ever free */
-    struct ring *ring;
-    struct ring_position next;
-    uint32_t cell_limit;           /* cells before this one are free and ours, with no need to look */
+    struct cell *cells;            /* of the ring in use */
+    uint32_t mask;                 /* one less than their number */
+    uint32_t next;                 /* the number of the next frame */
+    uint32_t cell_limit;           /* frames before this one have a cell, with no need to look */
+    uint32_t consumed;             /* as last seen */
     atomic_uint *attention;        /* set if a frame must be followed by a call of route_alert */
-    struct ring_position consumed; /* as last seen */
+    atomic_uint *consumed_word;
     struct mailbox *mailbox;
-    uint32_t traffic;      /* through the shared ring, until that earns a ring of its own */
-    int remoteness;        /* above 0 if the peer's core has lately seemed to share no cache with this one */
-    uint32_t ungauged;     /* bytes sent since that was last measured */
-    uint32_t beacon;       /* as last seen */
-    uint32_t refused_span; /* of the last frame that did not fit */
-    bool populated;        /* the ring's body area is in memory */
+    int peer;             /* its local rank */
+    bool is_private;      /* the ring */
+    bool is_urged;        /* it is on the list that presence_flag_urged empties */
+    uint8_t traffic;      /* frames in the pair ring, until they are enough for a private one */
+    uint32_t wanted_span; /* in the pool, of the last frame that was asked for */
+    struct route *next_urged;
+
+    /* For pool.c. */
+    struct pool_loan *oldest_loan, *newest_loan;
+    struct list borrowing;
+    uint32_t blocks_held;
+
+    /* For distance.c. */
+    int remoteness;    /* above 0 if the peer's core has lately seemed to share no cache with this one */
+    uint32_t ungauged; /* bytes sent since that was last measured */
+    uint32_t beacon;   /* as last seen */
+
     enum { REACH_UNKNOWN, REACH_WORKS, REACH_REFUSED } reach; /* of single copies */
 };
 
@@ -49,12 +63,12 @@ void route_alert(struct route *route);
 /* The header is 1 to FRAME_HEADER_LIMIT bytes. Commit a frame before reserving another on the route. */
 INLINE struct frame route_reserve(struct route *route, size_t header_bytes, size_t body_bytes)
 {
-    if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes) || route->next.cells == route->cell_limit))
+    if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes) || route->next == route->cell_limit))
         return route_reserve_slowly(route, header_bytes, body_bytes);
 
-    struct cell *cell = &route->ring->cells[route->next.cells++ % RING_CELLS];
+    struct cell *cell = &route->cells[route->next++ & route->mask];
 
-    prefetch_for_write(&route->ring->cells[(route->next.cells + CELLS_AHEAD) % RING_CELLS]);
+    prefetch_for_write(&route->cells[(route->next + CELLS_AHEAD) & route->mask]);
     cell->body_bytes = (uint16_t)body_bytes;
     cell->header_bytes = (uint8_t)header_bytes;
     return (struct frame){cell->content, cell->content + header_bytes};
@@ -62,7 +76,7 @@ INLINE struct frame route_reserve(struct route *route, size_t header_bytes, size
 
 INLINE void route_commit(struct route *route, struct frame frame)
 {
-    RELEASE(CONTAINER_OF(frame.header, struct cell, content)->stamp, (uint16_t)route->next.cells);
+    RELEASE(CONTAINER_OF(frame.header, struct cell, content)->stamp, stamp_of(route->next - 1));
     fence_light();
     if (UNLIKELY(LOAD(*route->attention)))
         route_alert(route);
@@ -106,14 +120,14 @@ static inline bool route_is_ready(const struct route *route)
     return route->connection->used && !route->connection->stalled;
 }
 
-/* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache?
- * If so, the frame is marked as written that way. */
-bool route_prefers_nontemporal(struct route *route, struct frame frame, size_t body_bytes);
+/* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */
+bool route_prefers_nontemporal(struct route *route, size_t body_bytes);
 
 /* Marks the frame just committed as one that the peer should act on even if it is outside MPI. */
 void route_urge(struct route *route);
 
-/* True if the frame that was last refused would fit now. If not, the peer is asked to say when it has made room. */
+/* True if the frame that was last refused would fit now. If not, those who hold the room are asked to say when
+ * they have polled. */
 bool route_await_room(struct route *route);
 
 /* The peer will read no more. */

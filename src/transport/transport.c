@@ -62,6 +62,7 @@ static int network_start(const struct frame_sink *sink)
 int transport_open_alone(void)
 {
     TRY(segment_open_alone());
+    shm_open_routes();
     shm_open_inlets();
     return OK;
 }
@@ -78,6 +79,7 @@ int transport_open(const struct frame_sink *sink)
     TRY(agreement_check());
     TRY(network_decide());
     TRY(segment_open());
+    shm_open_routes();
     shm_open_inlets();
     if (needs_network)
         TRY(network_start(sink));
@@ -86,7 +88,7 @@ int transport_open(const struct frame_sink *sink)
 
     const char *key = network == &fabric_network ? FABRIC_CARD_KEY : TCP_CARD_KEY;
 
-    return boot_settle(transports.networked ? key : NULL, &segment->mailboxes[job.local_size]);
+    return boot_settle(transports.networked ? key : NULL, segment_at(geometry.archive_at));
 }
 
 int transport_open_to_other_jobs(const struct frame_sink *sink)
@@ -152,6 +154,7 @@ void route_open(struct route *route, int process)
     /* A provider may need its sender to poll until the end of a message, so on a fabric the FIN covers it all. */
     *route = (struct route){.can = {.coalesce = true,
                                     .send_in_place = true,
+                                    .piece_limit = FRAME_BODY_LIMIT,
                                     .pipelined_limit = network->copies ? PIPELINED_MOST : 0,
                                     .copied_tail_limit = network->copies ? 384 << 10 : 0},
                             .connection = connection_to(process)};

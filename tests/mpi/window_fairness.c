@@ -3,6 +3,7 @@
  *
  * run: 5 +threads
  */
+#include "counters.h"
 #include "outside.h"
 #include "window.h"
 
@@ -77,21 +78,12 @@ static void claim_end(void)
     pthread_join(claim.thread, NULL);
 }
 
-static unsigned long long messages_of_unlock(void)
+static long long messages_of_unlock(void)
 {
-    MPI_T_pvar_session session;
-    MPI_T_pvar_handle handle;
-    unsigned long long sent;
-    int index, count;
+    struct counter sent = counter_start("messages_sent");
 
-    MPI_T_pvar_session_create(&session);
-    MPI_T_pvar_get_index("messages_sent", MPI_T_PVAR_CLASS_COUNTER, &index);
-    MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count);
-    MPI_T_pvar_start(session, handle);
     MPI_Win_unlock(TARGET, window.handle);
-    CHECK_EQUAL(MPI_T_pvar_read(session, handle, &sent), MPI_SUCCESS);
-    MPI_T_pvar_session_free(&session);
-    return sent;
+    return counter_end(sent);
 }
 
 /* Each rank joins the line in turn, as the kind at its place in the text. */
@@ -110,7 +102,7 @@ static void test_order(const char *kinds)
         pipe_barrier();
     }
     if (rank == HOLDER) {
-        CHECK(messages_of_unlock() <= strcspn(kinds, "W") + (*kinds == 'W'));
+        CHECK((size_t)messages_of_unlock() <= strcspn(kinds, "W") + (*kinds == 'W'));
     } else {
         claim_end();
         CHECK_EQUAL((claim.ticket - first) / 1000, writers);
@@ -232,16 +224,12 @@ static void on_every_flavor(void (*test)(void))
 
 int main(void)
 {
-    int level;
-
     test_open(MPI_THREAD_MULTIPLE);
-    MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level);
     pipes_open();
     beside = window_open(CREATE, 1);
     on_every_flavor(test_fairness);
     /* These come last, since they leave the locks less patient. */
     on_every_flavor(test_deadlocks);
     window_close(&beside);
-    MPI_T_finalize();
     return MPI_Finalize();
 }

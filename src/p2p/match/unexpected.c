@@ -4,7 +4,6 @@
 #include "p2p/core/events.h"
 #include "p2p/match/budget.h"
 #include "p2p/match/rts.h"
-#include "p2p/wire/body.h"
 #include "p2p/wire/outbox.h"
 
 struct match_queue unexpected = {.order = LIST_INIT(unexpected.order)};
@@ -61,7 +60,7 @@ void unexpected_add(struct link *link, struct envelope envelope, const struct co
 
     struct message *message = message_new(link, envelope, header, body.bytes);
 
-    body_copy(message->data, body);
+    copy_short(message->data, body.data, body.bytes);
     unexpected_keep(message);
 }
 

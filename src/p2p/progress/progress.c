@@ -13,8 +13,6 @@ OUT_OF_LINE bool progress_run_deferred(void)
     advanced |= outbox_flush();
     advanced |= tasks_run(&progress.tasks);
     progress.has_deferred = rendezvous_undecided() || outbox_busy() || !list_empty(&progress.tasks) || matcher.receives;
-    if (!outbox_busy())
-        presence_set_blocked(false);
     return advanced;
 }
 
@@ -24,10 +22,10 @@ OUT_OF_LINE unsigned progress_publish_deferred(unsigned work)
 
     progress.published = work | (ready ? WORK_READY : 0) | (outbox_busy() || matcher.receives ? WORK_EXPECTED : 0);
     presence_set_work(progress.published);
-    /* A peer on another node cannot see that this is ready. An alarm that goes off from here on finds the work. */
-    if (ready && transport_needs_watching() && !LOAD(progress.waiters)) {
-        fence_full();
+    if (ready)
+        presence_flag_self();
+    /* A peer on another node cannot see that. An alarm that goes off from here on finds the work. */
+    if (ready && transport_needs_watching() && !LOAD(progress.waiters))
         alarm_set(clock_now() + MILLISECOND);
-    }
     return progress.published;
 }

@@ -20,6 +20,8 @@ INLINE unsigned progress_publish(void)
 {
     unsigned work = message_is_expected() || progress.transfers ? WORK_EXPECTED : 0;
 
+    if (UNLIKELY(urged_routes))
+        presence_flag_urged();
     if (UNLIKELY(progress.has_deferred))
         return progress_publish_deferred(work);
     if (work != progress.published)

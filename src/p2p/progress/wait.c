@@ -3,6 +3,7 @@
 #include "p2p/progress/wait.h"
 
 #include "base/clock.h"
+#include "base/stats.h"
 #include "p2p/core/tally.h"
 #include "p2p/progress/stall.h"
 #include "p2p/protocol/loss.h"
@@ -76,7 +77,7 @@ static void wake_peers(const struct wait *wait, int64_t now)
     loss_review();
     progress_publish();
     rendezvous_press_cancels();
-    presence_wake_absent();
+    stats.absence_checks += (uint64_t)presence_wake_absent();
     if (wait_observer)
         wait_observer(wait, now);
 }
@@ -111,7 +112,7 @@ static void watch(struct wait *wait, int64_t now)
     if (!wait->ready_to_sleep) {
         spin_unlocked(generation);
     } else if (presence_sleep(wait->wake_peers_at - now)) {
-        /* Going back to sleep interrupts every core of the node, so first see whether more is coming. */
+        /* Waking is slow, so first see whether more is coming. */
         wait->ready_to_sleep = false;
         wait->sleep_at = clock_now() + OVERSUBSCRIBED_SLEEP_AFTER;
     }

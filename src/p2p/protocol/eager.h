@@ -2,6 +2,7 @@
 #pragma once
 
 #include "p2p/core/request.h"
+#include "p2p/wire/body.h"
 #include "p2p/wire/link.h"
 
 /* False if there is no room. */
@@ -15,7 +16,7 @@ INLINE bool eager_put(struct link *link, struct envelope envelope, struct buffer
     if (UNLIKELY(!frame.header))
         return false;
     header_write(&link->sent, choice, envelope, frame.header);
-    buffer_read(data, 0, frame.body, bytes);
+    body_load(&link->route, frame.body, data, 0, bytes);
     link_commit(link, frame, header_bytes, bytes, flush);
     link_count_message(link, bytes);
     return true;

@@ -2,7 +2,6 @@
 
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/stream.h"
-#include "p2p/wire/body.h"
 
 #include <stdlib.h>
 
@@ -85,7 +84,7 @@ void pipelined_take_frame(struct link *link, const struct control *header, struc
     struct request *receive = arrival->receive;
 
     if (!receive && body.data != arrival->message->data)
-        body_copy(arrival->message->data + arrival->moved, body);
+        memcpy(arrival->message->data + arrival->moved, body.data, body.bytes);
     else if (receive && arrival->moved < receive->length)
         receive_store(receive, arrival->moved, body_cut(body, receive->length - arrival->moved));
     arrival->moved += body.bytes;

@@ -3,7 +3,6 @@
 #include "p2p/protocol/fetch.h"
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/rendezvous.h"
-#include "p2p/wire/body.h"
 #include "p2p/wire/outbox.h"
 
 static int restart(struct request *receive)
@@ -39,27 +38,25 @@ static void combine(const struct request *receive, size_t offset, const void *bo
 static void combine_in_steps(const struct request *receive, size_t offset, struct body body)
 {
     enum { STEP = 512 };
-    char *data = (char *)body.data;
+    const char *data = body.data;
 
     for (size_t at = 0; at < body.bytes; at += STEP) {
         for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
             __builtin_prefetch(address_add(data, (int64_t)line));
         combine(receive, offset + at, data + at, MIN(body.bytes - at, STEP));
-        if (body.flags & BODY_TAKE_LINES)
-            take_lines(data + at, MIN(body.bytes - at, STEP));
     }
 }
 
 INLINE void store(struct request *receive, size_t offset, struct body body, bool is_piece)
 {
     if (!receive->combining) {
-        body_store(receive->data, offset, body);
+        buffer_write(receive->data, offset, body.data, body.bytes);
         return;
     }
 
     float_mode own = float_mode_enter(receive->combining->mode);
 
-    if (is_piece || body.flags)
+    if (is_piece)
         combine_in_steps(receive, offset, body);
     else
         combine(receive, offset, body.data, body.bytes);
@@ -68,7 +65,7 @@ INLINE void store(struct request *receive, size_t offset, struct body body, bool
 
 void receive_store(struct request *receive, size_t offset, struct body body)
 {
-    if (!receive->plain_room || body.flags)
+    if (!receive->plain_room)
         store(receive, offset, body, true);
     else if (body.data != receive->plain_start + offset)
         copy_piece(receive->plain_start + offset, body.data, body.bytes, receive->length);
@@ -186,7 +183,7 @@ inline __attribute__((always_inline)) bool receive_frame(int process, const uint
         return true;
     }
     if (LIKELY(body.bytes <= receive->plain_room)) {
-        body_copy(receive->plain_start, body);
+        copy_short(receive->plain_start, body.data, body.bytes);
         receive->status = (struct status){envelope->source, envelope->tag, body.bytes, body.bytes, OK, false};
         request_finish(receive);
     } else {

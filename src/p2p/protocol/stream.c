@@ -1,28 +1,13 @@
 #include "p2p/protocol/stream.h"
 
-#include "base/copy.h"
 #include "p2p/protocol/rendezvous.h"
+#include "p2p/wire/body.h"
 
 enum {
-    SHORT_PIECE = 16 << 10,
+    PIECE_LEAST = 4 << 10,
     /* After this much a stream lets other links, and arrivals, have their turn. */
     BYTES_IN_A_TURN = 512 << 10,
 };
-
-static void load_for_remote_core(struct buffer data, size_t offset, uint8_t *body, size_t bytes)
-{
-    uint8_t packed[PAGE_BYTES];
-
-    if (buffer_is_direct(data)) {
-        copy_nontemporal(body, buffer_start(data) + offset, bytes);
-    } else {
-        for (size_t at = 0; at < bytes; at += sizeof packed) {
-            buffer_pack(data, offset + at, packed, MIN(bytes - at, sizeof packed));
-            copy_nontemporal(body + at, packed, MIN(bytes - at, sizeof packed));
-        }
-    }
-    copy_nontemporal_end();
-}
 
 static bool lends(const struct request *send)
 {
@@ -51,23 +36,23 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
 
     struct frame frame = route_reserve(&link->route, header_bytes, bytes);
 
-    if (!frame.header)
-        return frame;
-    if (bytes >= PAGE_BYTES && route_prefers_nontemporal(&link->route, frame, bytes))
-        load_for_remote_core(send->data, send->moved, frame.body, bytes);
-    else if (buffer_is_direct(send->data))
-        copy_piece(frame.body, from, bytes, send->length);
-    else
-        buffer_pack(send->data, send->moved, frame.body, bytes);
+    if (frame.header)
+        body_load(&link->route, frame.body, send->data, send->moved, bytes);
     return frame;
 }
 
-/* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. */
+/* The receiver copies one piece out while the sender copies the next one in, but each piece has its cost. The sum
+ * is least where the piece grows as the root of the length. */
 static size_t piece_bytes(const struct request *send)
 {
     if (send->link->route.can.send_in_place)
         return lends(send) && send->delivery != DELIVERY_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
-    return send->length <= 8 * (size_t)SHORT_PIECE ? SHORT_PIECE : FRAME_BODY_LIMIT;
+
+    size_t piece = PIECE_LEAST, limit = send->link->route.can.piece_limit;
+
+    while (piece < limit && piece * piece < send->length * PIECE_LEAST)
+        piece *= 2;
+    return MIN(piece, limit);
 }
 
 bool stream_put_piece(struct request *send, const struct control *header)

@@ -1,32 +1,15 @@
-/* Storing the body of a frame. */
+/* Filling the body of a frame from a buffer. */
 #pragma once
 
 #include "datatype/buffer.h"
-#include "transport/frame.h"
+#include "transport/route.h"
 
-/* The first `bytes` of it, or all if it is shorter. */
-static inline struct body body_cut(struct body body, size_t bytes)
-{
-    body.bytes = (uint32_t)MIN(body.bytes, bytes);
-    return body;
-}
+void body_load_long(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes);
 
-/* To memory that the CPU can write: Godwit's own, or a direct buffer's. */
-INLINE void body_copy(void *to, struct body body)
+INLINE void body_load(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes)
 {
-    if (UNLIKELY(body.flags & BODY_TAKE_LINES))
-        copy_taking_lines(to, (void *)body.data, body.bytes);
+    if (LIKELY(bytes < PAGE_BYTES))
+        buffer_read(data, offset, body, bytes);
     else
-        copy_short(to, body.data, body.bytes);
-}
-
-INLINE void body_store(struct buffer to, size_t offset, struct body body)
-{
-    if (LIKELY(buffer_is_direct(to))) {
-        body_copy(address_add(buffer_start(to), (int64_t)offset), body);
-        return;
-    }
-    buffer_write(to, offset, body.data, body.bytes);
-    if (body.flags & BODY_TAKE_LINES)
-        take_lines((void *)body.data, body.bytes);
+        body_load_long(route, body, data, offset, bytes);
 }

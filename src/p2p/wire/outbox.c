@@ -123,7 +123,6 @@ bool outbox_await_room(void)
 {
     bool room = false;
 
-    presence_set_blocked(outbox_busy());
     LIST_EACH (node, &busy_links)
         room |= route_await_room(&CONTAINER_OF(node, struct link, busy)->route);
     return room;

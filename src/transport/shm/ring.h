@@ -1,57 +1,56 @@
-/* A ring carries frames to one reader, in order, from one writer or from many.
+/* A ring carries frames from one writer to one reader, in order. So a writer that stops, even in the middle of a frame,
+ * holds up nobody else's.
  *
  * Each frame takes one cell, a cache line that holds its stamp, its header and, if it fits, its body. The reader
- * polls the stamp of the next cell, so a short frame crosses between cores in a single line. A longer body goes
- * to the ring's body area, aligned; both ends work out its place from the lengths, so no offset is sent.
+ * polls the stamp of the next cell, so a short frame crosses between cores in a single line. A longer body lies in the
+ * writer's pool, and the cell says where.
  *
- *   cells   [ stamp | lengths | header, body ][ stamp | lengths | header ][ ...
- *   bodies                                  [ body ............ ][ ...
- *
- * A writer reads `consumed` only when it has nearly used up the room that it last saw there. */
+ * Every pair of ranks has a short *pair ring*, which the reader looks at only when the writer has announced a frame in
+ * its bitmap. A busy writer moves to one of the reader's few *private rings*, which are longer and always polled, so
+ * that a frame takes no fence. A move either way is a cell with no header, the last in the old ring. A pair's frames
+ * are numbered right through its moves. tests/model/rings.pml checks this. */
 #pragma once
 
 #include "base/atomic.h"
 #include "base/compiler.h"
 
-enum { RING_CELLS = 256, RING_BYTES = 512 << 10, CELL_ROOM = 57 };
+enum { CELL_ROOM = 59, RING_CELLS_MOST = 256 };
+
+/* Enough for the 26 neighbours of a stencil, and the partners of a collective. */
+enum { PRIVATE_RINGS = 32, PAIR_RING = PRIVATE_RINGS };
+
+/* After this many frames in a pair ring, its reader offers a private ring and its writer takes one. */
+enum { FRAMES_FOR_PRIVATE_RING = 8 };
 
 /* Cores fetch cache lines in pairs, so words with different writers stay this far apart. */
 enum { SHARING_DISTANCE = 2 * CACHE_LINE };
 
 struct cell {
-    _Atomic uint16_t stamp; /* the count of frames up to this one; written last */
+    _Atomic uint16_t stamp; /* written last */
     uint16_t body_bytes;
-    uint16_t sender; /* its mailbox's index; set in the shared ring only */
     uint8_t header_bytes;
-    uint8_t content[CELL_ROOM];
+    union __attribute__((packed)) {
+        uint8_t content[CELL_ROOM];
+        uint8_t next_ring; /* of a move */
+        struct __attribute__((packed)) {
+            uint8_t header[CELL_ROOM - sizeof(uint32_t)];
+            uint32_t body_line; /* of a body that lies elsewhere, from the start of the segment */
+        };
+    };
 };
 
 _Static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is a cache line");
 
-/* Where the body is not in the cell, these bytes of the content are flags. */
-enum {
-    CELL_REWOUND = CELL_ROOM - 1,     /* it lies at the start of the area, with the rest of the last lap skipped */
-    CELL_NONTEMPORAL = CELL_ROOM - 2, /* it was written with non-temporal stores */
-};
+/* That of a pair's frame, numbered from 0. It is never 0, which marks a cell that a pair has yet to use. */
+INLINE uint16_t stamp_of(uint32_t frame)
+{
+    return (uint16_t)(2 * frame + 1);
+}
 
-/* Counts since the ring began, which wrap. */
-struct ring_position {
-    _Alignas(uint64_t) uint32_t cells;
-    uint32_t bytes;
-};
-
-struct ring {
-    _Alignas(SHARING_DISTANCE) atomic_uint consumed_cells;
-    atomic_uint consumed_bytes;
-    _Alignas(SHARING_DISTANCE) _Atomic struct ring_position reserved; /* only where writers are many */
-    atomic_uint urgent; /* the count of frames up to the last one that asks the reader to act */
-    _Alignas(SHARING_DISTANCE) struct cell cells[RING_CELLS];
-    uint8_t bodies[RING_BYTES];
-    /* A page to itself, out of the prefetchers' way. The reader writes `beacon` after each long body, for the writer to
-     * time a fetch of. The writer reads `beside_beacon` first, so that it does not time the page tables too. */
-    _Alignas(PAGE_BYTES) atomic_uint beside_beacon;
-    _Alignas(PAGE_BYTES / 2) atomic_uint beacon;
-};
+INLINE bool cell_holds_frame(const struct cell *cell, uint32_t frame)
+{
+    return ACQUIRE(cell->stamp) == stamp_of(frame);
+}
 
 INLINE bool cell_holds_body(size_t header_bytes, size_t body_bytes)
 {
@@ -64,21 +63,9 @@ INLINE void cell_take_line(struct cell *cell)
     *(volatile uint8_t *)&cell->header_bytes = 0;
 }
 
-/* The first position, from `bytes` on, that is the start of the body area. */
-INLINE uint32_t ring_rewind(uint32_t bytes)
+/* Before a pair moves to a ring, since an old stamp could pass for a new one. */
+static inline void ring_clear(struct cell *cells, uint32_t count)
 {
-    return (uint32_t)round_up(bytes, RING_BYTES);
-}
-
-/* These two only look, so any process may call them at any time. */
-static inline bool ring_has_frame(struct ring *ring)
-{
-    uint32_t next = LOAD(ring->consumed_cells);
-
-    return LOAD(ring->cells[next % RING_CELLS].stamp) == (uint16_t)(next + 1);
-}
-
-static inline bool ring_has_urgent_frame(struct ring *ring)
-{
-    return LOAD(ring->urgent) - LOAD(ring->consumed_cells) - 1 < RING_CELLS;
+    for (uint32_t cell = 0; cell < count; cell++)
+        STORE(cells[cell].stamp, 0);
 }

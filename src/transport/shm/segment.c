@@ -7,18 +7,71 @@
 #include "transport/shm/handover.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
 
+struct geometry geometry;
 struct segment *segment;
-struct mailbox *own_mailbox;
+struct mailbox *mailboxes, *own_mailbox;
 
 static uint64_t token;
 
+/* Each page of a pool or a ring also costs a word of page table in every rank that reads it. */
+static const struct {
+    int ranks; /* at most */
+    uint32_t pair_cells, private_cells, pool_bytes;
+} sizes[] = {{4, 256, 256, 1 << 20},
+             {16, 64, 256, 1 << 20},
+             {64, 16, 128, 512 << 10},
+             {128, 8, 64, 384 << 10},
+             {INT_MAX, 4, 64, 256 << 10}};
+
+/* Puts a part at the end of `*bytes`, and returns its offset. */
+static size_t append(size_t *bytes, size_t part_bytes, size_t alignment)
+{
+    size_t at = round_up(*bytes, alignment);
+
+    *bytes = at + part_bytes;
+    return at;
+}
+
+static struct geometry lay_out(void)
+{
+    size_t ranks = (size_t)job.local_size, page = (size_t)getpagesize(), row = 0;
+    size_t home = sizeof(struct beacon), whole = sizeof *segment;
+    struct geometry laid;
+
+    while (job.local_size > sizes[row].ranks)
+        row++;
+    laid.pair_cells = sizes[row].pair_cells;
+    laid.private_cells = sizes[row].private_cells;
+    laid.pool_bytes = sizes[row].pool_bytes;
+    /* The gap between rings keeps their first cells from falling in one set of the cache. */
+    laid.private_ring_bytes = laid.private_cells * sizeof(struct cell) + SHARING_DISTANCE;
+    laid.set_words = (job.local_size + RANKS_IN_WORD - 1) / RANKS_IN_WORD;
+    laid.set_bytes = round_up((size_t)laid.set_words * sizeof(rank_word), SHARING_DISTANCE);
+
+    laid.consumed_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
+    laid.urgent_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
+    laid.pair_rings_at = append(&home, ranks * laid.pair_cells * sizeof(struct cell), SHARING_DISTANCE);
+    laid.pool_at = append(&home, laid.pool_bytes, page);
+    laid.private_rings_at = append(&home, PRIVATE_RINGS * laid.private_ring_bytes, page);
+    laid.spare_at = append(&home, FRAME_BODY_LIMIT, page);
+    laid.home_bytes = round_up(home, page);
+
+    whole += (size_t)laid.set_words * sizeof *segment->may_need_help;
+    laid.mailboxes_at = append(&whole, ranks * sizeof *mailboxes, SHARING_DISTANCE);
+    laid.sets_at = append(&whole, ranks * MAILBOX_SETS * laid.set_bytes, SHARING_DISTANCE);
+    laid.homes_at = append(&whole, ranks * laid.home_bytes, page);
+    laid.archive_at = whole;
+    return laid;
+}
+
 static size_t segment_bytes(void)
 {
-    return sizeof *segment + (size_t)job.local_size * sizeof *own_mailbox + boot_archive_bytes();
+    return lay_out().archive_at + boot_archive_bytes();
 }
 
 static int map(const struct shared_memory *memory)
@@ -34,7 +87,9 @@ static int map(const struct shared_memory *memory)
         munmap(segment, mapped_bytes);
     mapped_bytes = segment_bytes();
     segment = base;
-    own_mailbox = &segment->mailboxes[job.local_rank];
+    geometry = lay_out();
+    mailboxes = segment_at(geometry.mailboxes_at);
+    own_mailbox = &mailboxes[job.local_rank];
     return OK;
 }
 
@@ -51,8 +106,8 @@ static void introduce_self(void)
     for (size_t word = 0; word < COUNT_OF(cpus); word++)
         if (cpus[word])
             atomic_fetch_or(&segment->cpus[word], cpus[word]);
-    if (!fence_register(FENCE_PROCESSES))
-        STORE(segment->fenced, 1);
+    /* A peer that only looked at these would be the first to touch them. */
+    memset(home_at(job.local_rank, 0), 0, geometry.pair_rings_at);
     if (job.local_rank == 0)
         segment->cpu_quota = boot_cpu_quota();
 }
@@ -100,14 +155,11 @@ static int compare_process(const void *process, const void *mailbox)
     return *(const int *)process - ((const struct mailbox *)mailbox)->process;
 }
 
-struct mailbox *segment_mailbox(int process)
+int segment_rank_of(int process)
 {
-    /* Ranks are usually placed in blocks. Trying that first spares the page faults of a search. */
-    int guess = job.local_rank + (process - job.rank);
+    struct mailbox *found = bsearch(&process, mailboxes, (size_t)job.local_size, sizeof *mailboxes, compare_process);
 
-    if (guess >= 0 && guess < job.local_size && segment->mailboxes[guess].process == process)
-        return &segment->mailboxes[guess];
-    return bsearch(&process, segment->mailboxes, (size_t)job.local_size, sizeof *own_mailbox, compare_process);
+    return (int)(found - mailboxes);
 }
 
 int segment_cpu_count(void)

@@ -6,16 +6,36 @@
 /* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
 enum { MEDIUM_BODY = 8 << 10 };
 
-/* The route of the last medium body sent, until this process has had a moment to spare. */
-extern struct route *route_to_make_ready;
-void route_make_ready(void);
+/* A reader that has had bodies this short one after another polls the lines of the next along with its cell, so that
+ * all cross at once. The writer therefore asks for them all at once. */
+enum { SHORT_BODY = 512 };
+
+/* What this process has written since it last polled. */
+extern struct shm_writing {
+    bool in_burst;        /* it has begun a batch of cells */
+    uint32_t medium_span; /* of the last medium body; this lasts until a poll finds nothing */
+} shm_writing;
+
+/* After the segment. Routes must then be opened again. */
+void shm_open_routes(void);
+void shm_open_inlets(void);
 
 void shm_route_open(struct route *route, int process);
-void shm_open_inlets(void);
 bool shm_poll(frame_handler *deliver);
 
-/* This process has not polled since it last began a batch of cells. */
-extern bool shm_in_burst;
+/* A poll would find a frame. It needs no lock. */
+bool shm_has_frame(void);
+
+/* Some writer may be committing frames with no fence. */
+bool shm_has_private_rings(void);
+
+/* Gives back the private rings that their readers have recalled, if they are idle. */
+void shm_answer_recalls(void);
+
+static inline void route_look_at_reader(struct route *route)
+{
+    route->consumed = ACQUIRE(*route->consumed_word);
+}
 
 /* Lets the job's other ranks make single copies where Yama confines them. */
 void single_copies_admit(void);

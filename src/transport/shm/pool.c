@@ -1,0 +1,219 @@
+/* Bodies follow one another through the pool, and step over what is still on loan. Loans are counted by the block. */
+#include "transport/shm/pool.h"
+
+#include "boot/boot.h"
+#include "transport/presence.h"
+#include "transport/shm/shm.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+enum { BLOCK = 4096, BLOCKS_MOST = 256, LOANS = 512, NOWHERE = -1 };
+
+/* While the readers keep up, medium bodies stay in this much of the pool, which stays cached. */
+enum { WARM_BYTES = 32 << 10 };
+
+/* A run of blocks that hold bodies for one reader. */
+struct pool_loan {
+    struct pool_loan *next;
+    uint32_t frames; /* it ends once this many are consumed */
+    uint16_t first, end;
+};
+
+struct pool_refusal pool_refusal;
+
+static struct {
+    uint8_t *bytes;
+    uint32_t cursor; /* the rest of its block is free */
+    uint32_t rewind_at;
+    bool populated;
+    struct list borrowers; /* routes that have loans */
+    struct pool_loan *unused;
+    int loans_made;
+    uint8_t users[BLOCKS_MOST];
+} pool;
+
+static struct pool_loan loans[LOANS];
+
+void pool_open(void)
+{
+    memset(&pool, 0, sizeof pool);
+    pool.bytes = home_at(job.local_rank, geometry.pool_at);
+    pool.rewind_at = WARM_BYTES;
+    list_init(&pool.borrowers);
+}
+
+static uint32_t blocks_in(uint32_t bytes)
+{
+    return (bytes + BLOCK - 1) / BLOCK;
+}
+
+static void reclaim(struct route *route)
+{
+    route_look_at_reader(route);
+    for (struct pool_loan *loan; (loan = route->oldest_loan) && (int32_t)(route->consumed - loan->frames) >= 0;) {
+        for (unsigned block = loan->first; block < loan->end; block++)
+            pool.users[block]--;
+        route->blocks_held -= loan->end - loan->first;
+        route->oldest_loan = loan->next;
+        loan->next = pool.unused;
+        pool.unused = loan;
+        pool_refusal.span = 0;
+        if (!route->oldest_loan)
+            list_remove(&route->borrowing);
+    }
+}
+
+static void reclaim_all(void)
+{
+    LIST_EACH (node, &pool.borrowers)
+        reclaim(CONTAINER_OF(node, struct route, borrowing));
+}
+
+static bool is_free(uint32_t at, uint32_t span)
+{
+    if (at + span > geometry.pool_bytes)
+        return false;
+    for (uint32_t block = blocks_in(at); block < blocks_in(at + span); block++)
+        if (pool.users[block])
+            return false;
+    return true;
+}
+
+static uint32_t next_place(uint32_t span)
+{
+    return span < BLOCK ? pool.cursor : blocks_in(pool.cursor) * BLOCK;
+}
+
+/* The first free run from the cursor on, going round. */
+static int search(uint32_t span)
+{
+    uint32_t blocks = geometry.pool_bytes / BLOCK, wanted = blocks_in(span), run = 0, block = blocks_in(pool.cursor);
+
+    for (uint32_t left = blocks + wanted; left; left--, block++) {
+        if (block == blocks)
+            block = run = 0;
+        run = pool.users[block] ? 0 : run + 1;
+        if (run == wanted)
+            return (int)((block + 1 - wanted) * BLOCK);
+    }
+    return NOWHERE;
+}
+
+static bool has_unused_loan(void)
+{
+    return pool.unused || pool.loans_made < LOANS;
+}
+
+static bool is_within_share(const struct route *route, uint32_t span)
+{
+    return route->blocks_held + blocks_in(span) <= geometry.pool_bytes / BLOCK * 3 / 4;
+}
+
+static int find_place(struct route *route, uint32_t span)
+{
+    if (!is_within_share(route, span)) {
+        reclaim(route);
+        if (!is_within_share(route, span))
+            return NOWHERE;
+    }
+    if (LIKELY(is_free(next_place(span), span) && has_unused_loan()))
+        return (int)next_place(span);
+    if (pool_refusal.span && span >= pool_refusal.span)
+        return NOWHERE;
+    reclaim_all();
+
+    int at = has_unused_loan() ? search(span) : NOWHERE;
+
+    if (at == NOWHERE)
+        pool_refusal.span = span;
+    return at;
+}
+
+static void lend(struct route *route, uint32_t at, uint32_t span)
+{
+    uint32_t first = at / BLOCK, end = blocks_in(at + span);
+
+    /* A body that begins in the block of the route's last one prolongs that loan. */
+    if (route->oldest_loan && at % BLOCK && route->newest_loan->end == first + 1) {
+        route->newest_loan->frames = route->next + 1;
+        first++;
+    }
+    if (first == end)
+        return;
+
+    struct pool_loan *loan = pool.unused ? pool.unused : &loans[pool.loans_made++];
+
+    pool.unused = pool.unused ? loan->next : NULL;
+    *loan = (struct pool_loan){NULL, route->next + 1, (uint16_t)first, (uint16_t)end};
+    if (route->oldest_loan) {
+        route->newest_loan->next = loan;
+    } else {
+        route->oldest_loan = loan;
+        list_append(&pool.borrowers, &route->borrowing);
+        pool_refusal.readers_asked = false;
+    }
+    route->newest_loan = loan;
+    route->blocks_held += end - first;
+    while (first < end)
+        pool.users[first++]++;
+}
+
+/* Long bodies soon go all the way round, and one call brings those pages in faster than a fault for each. */
+static COLD void populate(void)
+{
+    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which Linux refuses before 5.14 */
+
+    pool.populated = true;
+    madvise(pool.bytes, geometry.pool_bytes, POPULATE_WRITE);
+}
+
+static bool may_take_spare(const struct route *route)
+{
+    return !route->oldest_loan && !LOAD(route->mailbox->spare_is_taken);
+}
+
+uint8_t *pool_take(struct route *route, uint32_t span)
+{
+    int at = find_place(route, span);
+
+    if (UNLIKELY(at == NOWHERE))
+        return may_take_spare(route) && !atomic_exchange(&route->mailbox->spare_is_taken, true)
+                   ? spare_body(route->peer)
+                   : NULL;
+    if (UNLIKELY(!pool.populated) && at >= WARM_BYTES && span > MEDIUM_BODY)
+        populate();
+    lend(route, (uint32_t)at, span);
+    pool.cursor = (uint32_t)at + span;
+    return pool.bytes + at;
+}
+
+bool pool_has_room(struct route *route, uint32_t span)
+{
+    return find_place(route, span) != NOWHERE || may_take_spare(route);
+}
+
+void pool_ask_for_room(void)
+{
+    if (!pool_refusal.span || pool_refusal.readers_asked)
+        return;
+    pool_refusal.readers_asked = true;
+    LIST_EACH (node, &pool.borrowers)
+        presence_ask_for_room(CONTAINER_OF(node, struct route, borrowing)->peer);
+}
+
+OUT_OF_LINE void pool_make_ready(uint32_t span)
+{
+    if (pool.cursor + span > pool.rewind_at) {
+        reclaim_all();
+        if (is_free(0, WARM_BYTES / 2))
+            pool.cursor = 0;
+        pool.rewind_at = MIN(pool.cursor + WARM_BYTES, geometry.pool_bytes);
+    }
+
+    uint32_t at = next_place(span);
+
+    if (is_free(at, span))
+        for (uint32_t line = at; line != at + span; line += CACHE_LINE)
+            *(volatile uint8_t *)&pool.bytes[line] = 0;
+}

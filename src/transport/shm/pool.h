@@ -1,0 +1,27 @@
+/* Where this process puts the bodies that do not fit a cell, whichever rank they are for. A body's place is on loan to
+ * its reader until that has consumed the frame.
+ *
+ * Readers that are away could hold the whole pool, and must not hold up the frames for others. So one reader can hold
+ * only part of it, and each reader has a spare body of its own, for any writer that it owes nothing and whose pool is
+ * full. */
+#pragma once
+
+#include "transport/route.h"
+
+void pool_open(void);
+
+/* Room for the body of the route's next frame, or NULL. `span` is a whole number of cache lines. */
+uint8_t *pool_take(struct route *route, uint32_t span);
+bool pool_has_room(struct route *route, uint32_t span);
+
+/* Asks every reader that holds some of the pool to say when it has polled. */
+void pool_ask_for_room(void);
+
+/* For a moment to spare: takes the lines of the next such body out of the readers' caches. */
+void pool_make_ready(uint32_t span);
+
+/* So that many blocked routes do not each look at every reader, a refusal stands until this is cleared by a poll. */
+extern struct pool_refusal {
+    uint32_t span; /* the shortest that did not fit, or 0 */
+    bool readers_asked;
+} pool_refusal;
