@@ -3,7 +3,7 @@
 #include "api/environment.h"
 
 /* Here MPI_INFO_NULL is a mistake. */
-static int arg_real_info(const struct info *info)
+INLINE int arg_real_info(const struct info *info)
 {
     return ARG_FOUND(info, ERR_INFO, "info object", MPI_INFO_NULL, MPI_INFO_NULL);
 }
