@@ -1,4 +1,5 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 set(GODWIT_PYTEST /usr/bin/python3 CACHE FILEPATH "A Python that has pytest")
 set(GODWIT_TEST_MPIEXEC $<TARGET_FILE:mpiexec> CACHE STRING "What starts the jobs: in a cross build, a native mpiexec")
 set(pytest ${GODWIT_PYTEST} -B -m pytest -q -p no:cacheprovider)
@@ -164,6 +165,12 @@ endforeach()
 
 add_executable(neighbors_simulated ${PROJECT_SOURCE_DIR}/bench/simulated/neighbors.c)
 target_link_libraries(neighbors_simulated PRIVATE ${unit_core})
+
+add_executable(crossings_simulated ${PROJECT_SOURCE_DIR}/bench/simulated/crossings.c)
+foreach(program crossings_simulated unit_crossings)
+    target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/src/boot/hwloc/parts.c)
+    target_link_libraries(${program} PRIVATE ${unit_core} PkgConfig::hwloc)
+endforeach()
 
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 

@@ -61,6 +61,8 @@ const struct setting setting_table[] = {
      "The error handler of the predefined communicators, and of errors while MPI is not open."},
     {"GODWIT_ALGORITHMS", SETTING_TEXT, &settings.algorithms, "", "a list such as allreduce:ring,bcast:binomial", 0, 0,
      "Collective algorithms to use wherever they apply, in place of Godwit's choice."},
+    {"GODWIT_THRESHOLDS", SETTING_TEXT, &settings.thresholds, "", "a list such as long_bytes:32768,fan:4", 0, 0,
+     "Sizes at which Godwit changes from one collective algorithm to another, in place of its own."},
     {"GODWIT_NEIGHBOR", SETTING_CHOICE, &settings.neighbor, "planned", "planned, direct", 0, 0,
      "Whether neighborhood collectives merge and forward short edges, or send one message for each edge."},
     {"GODWIT_STATS", SETTING_TEXT, &settings.stats, "", "a folder", 0, 0,

@@ -30,7 +30,7 @@ struct settings {
     int64_t grace_period;   /* in seconds */
     int64_t neighbor;       /* an enum neighbor_mode */
     const char *algorithms; /* NULL when unset, like every text */
-    const char *stats;
+    const char *thresholds, *stats;
     int64_t connect_timeout; /* in seconds */
     const char *name_folder;
     int64_t initial_errhandler;

@@ -17,6 +17,7 @@
     X(offload_passes, "Times that the thread of offload progress took the engine.") \
     X(single_copies, "Messages that this process copied to or from another's memory by itself.") \
     X(unexpected_messages, "Messages that arrived before their receive.") \
+    X(published_messages, "Messages of collectives that were read from memory that this process had published.") \
     X(pair_ring_frames, "Of packets_sent, those on shared memory that had no private ring.") \
     X(absence_checks, "Times that this process, being held up, looked whether another on its node needed waking.")
 /* clang-format on */

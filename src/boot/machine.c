@@ -1,38 +1,62 @@
 #include "boot/machine.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "boot/boot.h"
 #include "boot/module.h"
 
-int machine_part(enum level level)
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+static void parts_find(const struct binding *bindings, int first, int count, int (*parts)[LEVELS])
 {
-    static int parts[LEVELS];
-    static bool known;
     void *entry;
 
-    if (known || level == LEVEL_MACHINE)
-        return parts[level];
-    known = true;
-    for (int inner = LEVEL_MACHINE + 1; inner < LEVELS; inner++)
-        parts[inner] = PART_ABSENT;
+    for (int rank = 0; rank < count; rank++)
+        for (int level = LEVEL_MACHINE + 1; level < LEVELS; level++)
+            parts[rank][level] = PART_ABSENT;
     if (module_load("hwloc", &entry))
         error_report("%s. Install hwloc; until then this node is taken to have no parts.", error_explanation());
     else
-        ((parts_finder *)entry)(job.local_rank, job.local_size, parts);
-    return parts[level];
+        ((parts_finder *)entry)(bindings, first, count, job.local_size, parts);
 }
 
-static int part_or_none(enum level level)
+static const int *own_parts(void)
 {
-    return MAX(machine_part(level), PART_SEVERAL);
+    static int parts[LEVELS];
+    static bool known;
+
+    if (!known) {
+        struct binding binding = {0};
+
+        /* That of the main thread, since the progress thread may run elsewhere. */
+        sched_getaffinity(getpid(), sizeof binding, (cpu_set_t *)&binding);
+        parts_find(&binding, job.local_rank, 1, &parts);
+    }
+    known = true;
+    return parts;
+}
+
+int machine_part(enum level level)
+{
+    return level == LEVEL_MACHINE ? 0 : own_parts()[level];
 }
 
 struct place machine_place(void)
 {
-    enum level cache = LEVEL_L3CACHE;
+    return place_of_parts(own_parts());
+}
 
-    while (cache < LEVEL_L1CACHE && machine_part(cache) == PART_ABSENT)
-        cache++;
-    return (struct place){part_or_none(LEVEL_PACKAGE), part_or_none(LEVEL_NUMANODE), part_or_none(cache),
-                          part_or_none(LEVEL_CORE)};
+void machine_places(const struct binding *bindings, struct place *places)
+{
+    int(*parts)[LEVELS] = memory_zeroed((size_t)job.local_size, sizeof *parts);
+    bool all_alike = memcmp(bindings, bindings + 1, (size_t)(job.local_size - 1) * sizeof *bindings) == 0;
+
+    /* Ranks that may all run on the same CPUs have one place, and it does not matter which. */
+    if (!all_alike || getenv("HWLOC_SYNTHETIC") || getenv("HWLOC_XMLFILE"))
+        parts_find(bindings, 0, job.local_size, parts);
+    for (int rank = 0; rank < job.local_size; rank++)
+        places[rank] = place_of_parts(parts[rank]);
+    free(parts);
 }

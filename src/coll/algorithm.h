@@ -10,12 +10,14 @@
 #pragma once
 
 #include "coll/coll.h"
+#include "coll/thresholds.h"
+#include "coll/tiers.h"
 
 typedef void coll_builder(struct sched *s, const struct coll_args *args);
 
-/* Bits. IF_NODES: the team spans nodes, one of them has several ranks, and two levels would keep an operator's order.
- */
-enum precondition { ANY_CALL = 0, IF_COMMUTATIVE = 1, IF_EQUAL_BLOCKS = 2, IF_NODES = 4 };
+/* Bits. IF_NODES: the ranks divide into nodes, or into parts of one; some part has several; and working by parts would
+ * keep an operator's order. */
+enum precondition { ANY_CALL = 0, IF_COMMUTATIVE = 1, IF_EQUAL_BLOCKS = 2, IF_NODES = 4, IF_ONE_NODE = 8 };
 
 struct algorithm {
     enum coll_kind kind;
@@ -38,6 +40,8 @@ coll_builder allreduce_flat, allreduce_rooted, allreduce_doubling, allreduce_hal
 coll_builder reduce_scatter_rooted, reduce_scatter_pairwise;
 coll_builder scan_flat, scan_doubling, scan_chain;
 coll_builder barrier_nodes, bcast_nodes, gather_nodes, scatter_nodes, reduce_nodes, allreduce_nodes, allreduce_lanes;
+coll_builder alltoall_nodes, gather_parcels, scatter_parcels;
+coll_builder bcast_tree, allgather_published, reduce_published, reduce_slices, allreduce_slices, reduce_scatter_slices;
 
 /* The two halves of coll_build. The first also serves the local group of an intercommunicator. */
 coll_builder coll_build_local, coll_build_across;
@@ -46,6 +50,26 @@ coll_builder coll_build_local, coll_build_across;
 void bcast_from_first(struct sched *s, struct buffer data);
 void reduce_to_first(struct sched *s, struct op *op, struct buffer result, struct buffer input);
 void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, struct buffer whole);
+
+/* Up the tree of one node to its rank 0, or down from there. */
+void barrier_half(struct sched *s, bool arriving);
+
+/* A collective inside this rank's part of the present tier, once the steps before it have finished. */
+void build_in_part(struct sched *s, const struct coll_args *args);
+
+/* Between the ranks' blocks and `whole`, where they are packed in the order of the placement. It waits first. */
+void placed_copy(struct sched *s, const struct placement *placement, struct buffer whole, const struct blocks *blocks,
+                 bool to_whole);
+
+/* The bytes of `data` in one run, which can be cut anywhere: itself, or scratch. That is filled now, or else
+ * unpacked by the second call, which waits if it must. */
+struct buffer packed_open(struct sched *s, struct buffer data, bool fill);
+void packed_close(struct sched *s, struct buffer data, struct buffer packed);
+
+static inline int64_t reduce_scatter_count(const struct coll_args *args, int rank)
+{
+    return args->recv.counts.values ? numbers_at(args->recv.counts, rank) : args->recv.data.count;
+}
 
 /* The whole input of a reduce-scatter. */
 struct buffer reduce_scatter_input(const struct sched *s, const struct coll_args *args);
@@ -68,8 +92,12 @@ struct tree {
 
 struct tree tree_binomial(const struct sched *s, int root);
 
-/* The length in which a pipeline passes on `bytes`. */
+/* Bounds a schedule's steps. */
+enum { SEGMENTS_MOST = 1024 };
+
+/* The length in which a pipeline passes on `bytes`: by messages, or through the memory of one node. */
 int64_t segment_bytes(int64_t bytes);
+int64_t published_segment_bytes(const struct sched *s, int64_t bytes);
 
 /* The rank `distance` places on, round a ring. The distance is between -P and P. */
 static inline int rank_after(const struct sched *s, int distance)
@@ -104,4 +132,14 @@ static inline void block_recv(struct sched *s, struct buffer block, int peer)
 {
     if (buffer_bytes(block))
         sched_recv(s, block, peer);
+}
+
+/* As block_send. On a node of several ranks the block then waits for its receive where it is, and not in a copy. */
+static inline void block_publish(struct sched *s, struct buffer block, int peer)
+{
+    const struct placement *nodes = s->members ? NULL : team_placement(s->team);
+
+    if (s->size > 2 && !s->between_nodes && (!nodes || nodes->node_of[peer] == nodes->node_of[s->rank]))
+        sched_publish(s, block, 1);
+    block_send(s, block, peer);
 }

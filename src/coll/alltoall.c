@@ -32,7 +32,7 @@ static void alltoall_in_turns(struct sched *s, const struct coll_args *args, int
             out = block_at(&args->send, peer);
         }
         block_recv(s, in, peer);
-        block_send(s, out, peer);
+        (turns_a_round > 1 ? block_publish : block_send)(s, out, peer);
     }
     if (!args->in_place)
         sched_copy(s, block_at(&args->recv, s->rank), block_at(&args->send, s->rank));

@@ -47,16 +47,33 @@ void bcast_binomial(struct sched *s, const struct coll_args *args)
         sched_send(s, args->recv.data, tree.children[i].leader);
 }
 
+struct buffer packed_open(struct sched *s, struct buffer data, bool fill)
+{
+    if (buffer_is_contiguous(data))
+        return buffer_run(data, 0, buffer_bytes(data));
+
+    struct buffer packed = sched_scratch(s, (int64_t)buffer_bytes(data), datatype_byte);
+
+    if (fill)
+        sched_copy(s, packed, data);
+    return packed;
+}
+
+void packed_close(struct sched *s, struct buffer data, struct buffer packed)
+{
+    if (!buffer_is_contiguous(data)) {
+        sched_wait(s);
+        sched_copy(s, data, packed);
+    }
+}
+
 /* Segments flow down a heap-shaped tree: a rank passes each on while the next one arrives. */
 static void bcast_pipeline(struct sched *s, struct buffer data, int root, int fanout)
 {
     int64_t bytes = (int64_t)buffer_bytes(data), length = segment_bytes(bytes);
     int place = rank_after(s, -root), first_child = place * fanout + 1;
-    bool staged = !buffer_is_contiguous(data);
-    struct buffer packed = staged ? sched_scratch(s, bytes, datatype_byte) : buffer_run(data, 0, (size_t)bytes);
+    struct buffer packed = packed_open(s, data, place == 0);
 
-    if (staged && place == 0)
-        sched_copy(s, packed, data);
     for (int64_t at = 0; at < bytes; at += length) {
         struct buffer segment = buffer_slice(packed, at, MIN(length, bytes - at));
 
@@ -66,8 +83,8 @@ static void bcast_pipeline(struct sched *s, struct buffer data, int root, int fa
         for (int child = first_child; child < MIN(first_child + fanout, s->size); child++)
             sched_send(s, segment, (child + root) % s->size);
     }
-    if (staged && place > 0)
-        sched_copy(s, data, packed);
+    if (place > 0)
+        packed_close(s, data, packed);
 }
 
 /* 2 n, after log P rounds that fill the pipeline. */

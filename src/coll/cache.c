@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/memory.h"
 #include "coll/neighbor/neighbor.h"
+#include "coll/tiers.h"
 
 #include <string.h>
 
@@ -246,4 +247,5 @@ void coll_forget(struct team *team)
         next = entry->next;
         entry_drop(entry);
     }
+    tiers_free(team);
 }

@@ -61,7 +61,7 @@ static inline struct buffer block_at(const struct blocks *blocks, int rank)
     return buffer_slice(blocks->data, displacement, count);
 }
 
-/* Checks GODWIT_ALGORITHMS and applies it. */
+/* Checks GODWIT_ALGORITHMS and GODWIT_THRESHOLDS, and applies them. */
 int coll_open(void);
 
 /* Chooses an algorithm and appends its steps. Steps that depend on them must follow a sched_wait. */
@@ -97,5 +97,5 @@ static inline int coll_allgather(struct team *team, void *all, size_t bytes_each
 /* Appends the steps that coll_run would keep, which must need no scratch. Those of a neighborhood collective do not. */
 void coll_build_again(struct sched *s, const struct coll_args *args);
 
-/* Drops the schedules kept for a team that is being destroyed. */
+/* Drops the schedules and the tree kept for a team that is being destroyed. */
 void coll_forget(struct team *team);

@@ -22,7 +22,7 @@ static void own_block_store(struct sched *s, const struct coll_args *args)
 void gather_linear(struct sched *s, const struct coll_args *args)
 {
     if (s->rank != args->root) {
-        block_send(s, args->send.data, args->root);
+        block_publish(s, args->send.data, args->root);
         return;
     }
     for (int peer = 0; peer < s->size; peer++)
@@ -40,7 +40,7 @@ void scatter_linear(struct sched *s, const struct coll_args *args)
     }
     for (int peer = 0; peer < s->size; peer++)
         if (peer != s->rank)
-            block_send(s, block_at(&args->send, peer), peer);
+            block_publish(s, block_at(&args->send, peer), peer);
     if (!args->in_place)
         sched_copy(s, args->recv.data, block_at(&args->send, s->rank));
 }

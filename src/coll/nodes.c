@@ -1,13 +1,16 @@
-/* Collectives in two levels, so that data crosses to each node once.
+/* Collectives by parts, so that data crosses to each node once, and then to each package and cache. "Node" stands here
+ * for a part of any tier of the team's tree.
  *
- * Each is made of ordinary collectives on two kinds of sub-team: the ranks of one node, and one rank from each node.
- * That rank is the node's leader: the root on the root's node, and elsewhere the lowest rank. Both kinds keep the
- * order of the placement, so a reduction keeps rank order where each node holds consecutive ranks. */
+ * Each is made of ordinary collectives on two kinds of sub-team: the ranks of one node, which may go by parts again,
+ * and one rank from each node. That rank is the node's leader: the root on the root's node, and elsewhere the lowest
+ * rank. Both kinds keep the order of the placement, so a reduction keeps rank order where each node holds consecutive
+ * ranks. */
 #include "base/memory.h"
 #include "coll/algorithm.h"
 
 /* This rank's view of a call. A local rank is a rank of the node's sub-team. */
 struct levels {
+    const struct tier *tier;
     const struct placement *placement;
     int root, node;
     const int *node_peers; /* by local rank */
@@ -17,69 +20,74 @@ struct levels {
 
 static struct levels levels_of(const struct sched *s, int root)
 {
-    const struct placement *placement = team_placement(s->team);
-    int node = placement->node_of[s->rank];
-    struct levels at = {.placement = placement,
-                        .root = root,
-                        .node = node,
-                        .node_peers = placement->ranks + placement->starts[node],
-                        .local_size = placement->starts[node + 1] - placement->starts[node]};
+    const struct tier *tier = sched_tier(s);
+    int node = tier->parts->node_of[s->rank], local_leader = tier_inner_root(tier, root);
 
-    for (int local_rank = 0; local_rank < at.local_size; local_rank++) {
-        if (at.node_peers[local_rank] == s->rank)
-            at.local_rank = local_rank;
-        if (at.node_peers[local_rank] == root)
-            at.local_leader = local_rank;
-    }
-    at.leads = at.local_rank == at.local_leader;
-    return at;
+    return (struct levels){.tier = tier,
+                           .placement = tier->parts,
+                           .root = root,
+                           .node = node,
+                           .node_peers = tier->parts->ranks + tier->parts->starts[node],
+                           .local_size = tier->inner->size,
+                           .local_rank = tier->inner->rank,
+                           .local_leader = local_leader,
+                           .leads = tier->inner->rank == local_leader};
 }
 
-/* Builds a whole collective on a sub-team, once the steps before it have finished. */
-static void build_among(struct sched *s, const int *members, int size, int rank, const struct coll_args *args)
+static struct subteam enter_part(struct sched *s)
 {
+    struct tier *inner = sched_tier(s)->inner;
+
     sched_wait(s);
-    s->members = members;
-    s->size = size;
-    s->rank = rank;
+    return sched_enter(s, (struct subteam){inner->members, inner->size, inner->rank, inner});
+}
+
+void build_in_part(struct sched *s, const struct coll_args *args)
+{
+    struct subteam outer = enter_part(s);
+
     coll_build_local(s, args);
-    s->members = NULL;
-    s->size = s->team->local.size;
-    s->rank = s->team->rank;
+    sched_enter(s, outer);
 }
 
 static void build_inside(struct sched *s, const struct levels *at, struct coll_args args)
 {
     args.root = at->local_leader;
-    build_among(s, at->node_peers, at->local_size, at->local_rank, &args);
+    build_in_part(s, &args);
 }
 
 /* On the leaders, or on a lane: the ranks that have the same local rank on every node. */
 static void build_between(struct sched *s, const struct levels *at, struct coll_args args)
 {
-    const struct placement *placement = at->placement;
-    int *members = memory_resize(NULL, (size_t)placement->node_count, sizeof *members);
+    int *members = tier_cross_section(at->tier, at->leads ? 0 : at->local_rank, at->leads ? at->root : -1);
+    struct subteam outer = sched_enter(s, (struct subteam){members, at->placement->node_count, at->node, NULL});
 
-    for (int node = 0; node < placement->node_count; node++)
-        members[node] = placement->ranks[placement->starts[node] + (at->leads ? 0 : at->local_rank)];
-    args.root = placement->node_of[at->root];
-    if (at->leads)
-        members[args.root] = at->root;
-    s->between_nodes = true;
-    build_among(s, members, placement->node_count, at->node, &args);
+    args.root = at->placement->node_of[at->root];
+    sched_wait(s);
+    s->between_nodes = at->tier->spans_nodes;
+    coll_build_local(s, &args);
     s->between_nodes = false;
+    sched_enter(s, outer);
     free(members);
 }
 
-/* A barrier on each node, one of the leaders, and another on each node. */
+static void barrier_half_inside(struct sched *s, bool arriving)
+{
+    struct subteam outer = enter_part(s);
+
+    barrier_half(s, arriving);
+    sched_enter(s, outer);
+}
+
+/* Up each node's tree, a barrier of the leaders, and down again. */
 void barrier_nodes(struct sched *s, const struct coll_args *args)
 {
     struct levels at = levels_of(s, 0);
 
-    build_inside(s, &at, *args);
+    barrier_half_inside(s, true);
     if (at.leads)
         build_between(s, &at, *args);
-    build_inside(s, &at, *args);
+    barrier_half_inside(s, false);
 }
 
 /* A broadcast to the leaders, then one on each node. */
@@ -217,14 +225,14 @@ static void packing_close(struct packing *packing)
     free(packing->local_counts);
 }
 
-static void packing_copy(struct sched *s, const struct levels *at, struct buffer whole, const struct blocks *blocks,
-                         bool to_whole)
+void placed_copy(struct sched *s, const struct placement *placement, struct buffer whole, const struct blocks *blocks,
+                 bool to_whole)
 {
     struct buffer part = buffer_slice(whole, 0, 0);
 
     sched_wait(s);
     for (int i = 0; i < s->size; i++) {
-        struct buffer block = block_at(blocks, at->placement->ranks[i]);
+        struct buffer block = block_at(blocks, placement->ranks[i]);
 
         part = buffer_slice(part, part.count, (int64_t)buffer_bytes(block));
         sched_copy(s, to_whole ? part : block, to_whole ? block : part);
@@ -259,7 +267,7 @@ void gather_nodes(struct sched *s, const struct coll_args *args)
     if (to_all)
         build_inside(s, &at, (struct coll_args){.kind = COLL_BCAST, .recv.data = packing.whole});
     if (receives)
-        packing_copy(s, &at, packing.whole, &args->recv, false);
+        placed_copy(s, at.placement, packing.whole, &args->recv, false);
     packing_close(&packing);
 }
 
@@ -271,7 +279,7 @@ void scatter_nodes(struct sched *s, const struct coll_args *args)
     struct packing packing = packing_open(s, &at, is_root ? &args->send : &args->recv, is_root);
 
     if (is_root)
-        packing_copy(s, &at, packing.whole, &args->send, true);
+        placed_copy(s, at.placement, packing.whole, &args->send, true);
     if (at.leads)
         build_between(s, &at, rooted_args(COLL_SCATTER, packing.of_node, packing.by_node, is_root));
     build_inside(s, &at, rooted_args(COLL_SCATTER, args->recv.data, packing.by_local_rank, args->in_place));

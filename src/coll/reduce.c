@@ -257,18 +257,13 @@ void allreduce_ring(struct sched *s, const struct coll_args *args)
     }
 }
 
-static int64_t result_count(const struct coll_args *args, int rank)
-{
-    return args->recv.counts.values ? numbers_at(args->recv.counts, rank) : args->recv.data.count;
-}
-
 /* Where the block of `rank` starts in the input of a reduce-scatter. */
 static int64_t result_start(const struct coll_args *args, int rank)
 {
     int64_t start = 0;
 
     while (rank-- > 0)
-        start += result_count(args, rank);
+        start += reduce_scatter_count(args, rank);
     return start;
 }
 
@@ -286,8 +281,8 @@ void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, st
         coll_build_local(s, &(struct coll_args){.kind = COLL_SCATTER, .send.data = whole, .recv.data = result});
     } else if (s->rank == 0) {
         int64_t start = result.count;
-        for (int peer = 1; peer < s->size; start += result_count(reduce_scatter, peer++))
-            block_send(s, buffer_slice(whole, start, result_count(reduce_scatter, peer)), peer);
+        for (int peer = 1; peer < s->size; start += reduce_scatter_count(reduce_scatter, peer++))
+            block_send(s, buffer_slice(whole, start, reduce_scatter_count(reduce_scatter, peer)), peer);
         sched_copy(s, result, buffer_slice(whole, 0, result.count));
     } else {
         block_recv(s, result, 0);
@@ -318,8 +313,8 @@ void reduce_scatter_pairwise(struct sched *s, const struct coll_args *args)
     for (int distance = 1; distance < s->size; distance++) {
         int target = rank_after(s, distance), source = rank_after(s, -distance);
 
-        start = target == 0 ? 0 : start + result_count(args, target - 1);
-        block_send(s, buffer_slice(input, start, result_count(args, target)), target);
+        start = target == 0 ? 0 : start + reduce_scatter_count(args, target - 1);
+        block_send(s, buffer_slice(input, start, reduce_scatter_count(args, target)), target);
         if (result.count == 0) {
             sched_wait(s);
         } else if (source < s->rank || args->op->commutative) {

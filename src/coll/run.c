@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "p2p/match/posted.h"
 #include "p2p/p2p.h"
+#include "p2p/protocol/published.h"
 
 /* Blocking collectives follow one another in the same order everywhere, so one tag serves them all and stays in the
  * header cache. The others may overlap. Persistent ones have a range apart: they can outlive any number of starts. */
@@ -15,6 +16,8 @@ struct run {
     const struct step *next;
     int tag;
     int outstanding; /* messages of this round, and one more while steps are being started */
+    int sends;       /* that have not finished */
+    bool sends_lag;  /* the round does not wait for those, so they are not outstanding */
     struct status status;
     struct combining combining; /* a round has at most one receive that combines */
     struct request *request;    /* NULL in a blocking call */
@@ -42,8 +45,12 @@ static void message_finished(struct request *message)
         note_error(run, message->status.error, message->status.sent, message->status.bytes);
     else if (run->sched->reduces && !message->sending && UNLIKELY(message->status.bytes < buffer_bytes(message->data)))
         note_error(run, ERR_NOT_SAME, message->status.sent, buffer_bytes(message->data));
+
+    bool lagged = message->sending && run->sends_lag;
+
+    run->sends -= message->sending;
     request_free(message);
-    if (--run->outstanding == 0 && run->request)
+    if (!lagged && --run->outstanding == 0 && run->request)
         task_queue(&run->task);
 }
 
@@ -59,6 +66,7 @@ INLINE struct request *adopt(struct run *run, struct request *message)
     message->owner = run;
     message->finished = message_finished;
     run->outstanding++;
+    run->sends += message->sending;
     return message;
 }
 
@@ -82,6 +90,24 @@ INLINE void start_send(struct run *run, const struct step *step)
         send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
     else if (run->request)
         route_urge(&link->route);
+}
+
+/* Starts the sends that follow too, if it can publish. */
+static OUT_OF_LINE void publish(struct run *run, const struct step *step)
+{
+    struct team *team = run->sched->team;
+
+    if (run->status.error == ERR_PROC_ABORTED)
+        return;
+
+    struct link *first = link_to(rank_map_process(&team->local, step[1].peer));
+
+    for (struct publication publication = publication_make(first, step->data, step->readers);
+         publication.readers_left;) {
+        struct address to = address_in(team, CHANNEL_COLLECTIVE, (++run->next)->peer, run->tag);
+
+        send_start(adopt(run, published_send_new(team, to, &publication)));
+    }
 }
 
 INLINE void start_receive(struct run *run, const struct step *step)
@@ -108,13 +134,24 @@ INLINE void start_receive(struct run *run, const struct step *step)
     }
 }
 
-static void copy(struct run *run, const struct step *step)
+static void copy(struct run *run, struct buffer to, struct buffer from)
 {
-    size_t room = buffer_bytes(step->data), bytes = buffer_bytes(step->other);
+    size_t room = buffer_bytes(to), bytes = buffer_bytes(from);
 
     if (bytes > room)
         note_error(run, ERR_TRUNCATE, bytes, room);
-    buffer_copy(step->data, step->other, MIN(bytes, room));
+    buffer_copy(to, from, MIN(bytes, room));
+}
+
+static OUT_OF_LINE void unpack(struct run *run, const struct step *step)
+{
+    /* After a loss the parcel may never have come, but a long block is still sent. */
+    bool is_lost = run->status.error == ERR_PROC_ABORTED;
+
+    if (!is_lost && parcel_holds_block(step->other))
+        copy(run, step->data, parcel_content(step->other));
+    else if (!is_lost || buffer_bytes(step->data) > buffer_bytes(step->other) - sizeof(struct parcel))
+        start_receive(run, step);
 }
 
 static void combine(const struct step *step)
@@ -141,6 +178,10 @@ INLINE enum halt advance(struct run *run, bool may_call_user)
 {
     const struct step *end = sched_end(run->sched);
 
+    if (UNLIKELY(run->sends_lag)) {
+        run->sends_lag = false;
+        run->outstanding += run->sends;
+    }
     for (; run->next != end; run->next++) {
         const struct step *step = run->next;
 
@@ -154,7 +195,18 @@ INLINE enum halt advance(struct run *run, bool may_call_user)
                 break;
             }
         } else if (step->kind == STEP_COPY) {
-            copy(run, step);
+            copy(run, step->data, step->other);
+        } else if (step->kind == STEP_WAIT_RECEIVES) {
+            if (run->outstanding - run->sends > 1) {
+                run->outstanding -= run->sends;
+                run->sends_lag = true;
+                run->next++;
+                break;
+            }
+        } else if (step->kind == STEP_PUBLISH) {
+            publish(run, step);
+        } else if (step->kind == STEP_UNPACK) {
+            unpack(run, step);
         } else if (step->kind == STEP_CALL) {
             call(run, step);
         } else if (step->op->call && !may_call_user) {
@@ -176,6 +228,8 @@ int sched_run(struct sched *s)
     run.tag = s->team->blocking_tag;
     run.status.error = OK;
     run.request = NULL;
+    run.sends = 0;
+    run.sends_lag = false;
     do {
         run.outstanding = 1;
         advance(&run, true);

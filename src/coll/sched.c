@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "coll/thresholds.h"
 #include "p2p/match/posted.h"
 
 struct scratch {
@@ -83,6 +84,17 @@ struct buffer sched_scratch(struct sched *s, int64_t count, struct datatype *typ
     return (struct buffer){address_add(scratch->bytes, -low), count, type};
 }
 
+struct subteam sched_enter(struct sched *s, struct subteam subteam)
+{
+    struct subteam before = {s->members, s->size, s->rank, s->tier};
+
+    s->members = subteam.members;
+    s->size = subteam.size;
+    s->rank = subteam.rank;
+    s->tier = subteam.tier;
+    return before;
+}
+
 static int member(const struct sched *s, int peer)
 {
     return s->members ? s->members[peer] : peer;
@@ -101,6 +113,19 @@ void sched_recv_at_least(struct sched *s, struct buffer data, int peer, size_t l
 void sched_recv(struct sched *s, struct buffer data, int peer)
 {
     sched_recv_at_least(s, data, peer, 0);
+}
+
+void sched_publish(struct sched *s, struct buffer data, int readers)
+{
+    size_t bytes = buffer_bytes(data);
+
+    if (readers && bytes >= (size_t)thresholds.publish_bytes && bytes <= s->team->area_bytes)
+        append(s, (struct step){.kind = STEP_PUBLISH, .data = data, .readers = readers});
+}
+
+void sched_unpack(struct sched *s, struct buffer block, struct buffer parcel, int peer)
+{
+    append(s, (struct step){.kind = STEP_UNPACK, .data = block, .other = parcel, .peer = member(s, peer)});
 }
 
 void sched_send_across(struct sched *s, struct buffer data, int remote_peer)
@@ -171,8 +196,8 @@ void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buf
     sched_copy(s, out, work);
 }
 
-void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
-                        bool peer_is_left)
+static void recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
+                         bool peer_is_left, enum step_kind wait)
 {
     op_kernel *kernel = direct_kernel(op, out, own);
 
@@ -184,7 +209,7 @@ void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struc
                                 .other = own,
                                 .op = op,
                                 .kernel = kernel});
-        sched_wait(s);
+        append(s, (struct step){.kind = wait});
         return;
     }
 
@@ -192,13 +217,25 @@ void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struc
     struct buffer arrived = into_out ? out : sched_scratch(s, out.count, out.type);
 
     sched_recv(s, arrived, peer);
-    sched_wait(s);
+    append(s, (struct step){.kind = wait});
     if (peer_is_left) {
         sched_combine(s, op, out, arrived, own);
     } else {
         sched_combine(s, op, arrived, own, arrived);
         sched_copy(s, out, arrived);
     }
+}
+
+void sched_recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
+                        bool peer_is_left)
+{
+    recv_combine(s, op, out, own, peer, peer_is_left, STEP_WAIT);
+}
+
+void sched_combine_from(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
+                        bool peer_is_left)
+{
+    recv_combine(s, op, out, own, peer, peer_is_left, STEP_WAIT_RECEIVES);
 }
 
 void sched_call(struct sched *s, int (*call)(void *argument), void *argument)

@@ -16,6 +16,7 @@
 enum {
     TERM_WIRE,
     TERM_ALGORITHMS,
+    TERM_THRESHOLDS,
     TERM_NEIGHBOR,
     TERM_MATCHING,
     TERM_TRANSPORT, /* this one and the rest choose the network */
@@ -24,12 +25,12 @@ enum {
     TERM_PROVIDER,
     TERMS
 };
-enum { TERM_LIMIT = 128 };
+enum { TERM_LIMIT = 100 };
 
 static const char key[] = "agreement";
-static const char *const term_names[TERMS] = {"Godwit's wire version", "GODWIT_ALGORITHMS",  "GODWIT_NEIGHBOR",
-                                              "GODWIT_MATCHING",       "GODWIT_TRANSPORT",   "GODWIT_RDMA",
-                                              "GODWIT_RC_LIMIT",       "GODWIT_OFI_PROVIDER"};
+static const char *const term_names[TERMS] = {"Godwit's wire version", "GODWIT_ALGORITHMS", "GODWIT_THRESHOLDS",
+                                              "GODWIT_NEIGHBOR",       "GODWIT_MATCHING",   "GODWIT_TRANSPORT",
+                                              "GODWIT_RDMA",           "GODWIT_RC_LIMIT",   "GODWIT_OFI_PROVIDER"};
 
 /* Keeps to what every launcher lets through. A long text ends in a hash of the whole. */
 static void term_write(char term[TERM_LIMIT], const char *text)
@@ -57,6 +58,7 @@ static void terms_write(char terms[TERMS][TERM_LIMIT])
     term_write(terms[TERM_TRANSPORT],
                settings.transport & 1 << TRANSPORT_AUTO ? "auto" : ways[settings.transport >> TRANSPORT_SHM]);
     term_write(terms[TERM_ALGORITHMS], settings.algorithms ? settings.algorithms : "unset");
+    term_write(terms[TERM_THRESHOLDS], settings.thresholds ? settings.thresholds : "unset");
     term_write(terms[TERM_NEIGHBOR], settings.neighbor == NEIGHBOR_DIRECT ? "direct" : "planned");
     term_write(terms[TERM_RDMA], rdma[settings.rdma]);
     sprintf(terms[TERM_RC_LIMIT], "%d", (int)settings.rc_limit);
@@ -71,7 +73,7 @@ void agreement_write(char value[BOOT_VALUE_LIMIT])
     terms_write(terms);
     gethostname(host, sizeof host - 1);
     term_write(host_term, host);
-    /* Only the algorithms and the provider can be long. */
+    /* Only the algorithms, the thresholds and the provider can be long. */
     for (int term = 0; term < TERMS; term++)
         end = stpcpy(stpcpy(end, terms[term]), "/");
     stpcpy(end + sprintf(end, "%" PRIx64 "/", job.id), host_term);

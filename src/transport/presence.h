@@ -17,6 +17,9 @@
 /* The node's ranks outnumber the cores that they can use. All of them get the same answer. */
 bool node_is_oversubscribed(void);
 
+/* Where a process of this node is bound. All of them get the same answer. */
+struct place node_place(int process);
+
 /* A CPU for a thread that polls, or -1 after saying once for the node that there is none. */
 int node_spare_core(void);
 

@@ -6,6 +6,7 @@
 #include "coll/sched.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct simulated {
     struct team team; /* its maps hold indices into the array of simulated ranks, with stride 1 */
@@ -19,7 +20,8 @@ struct simulated {
 
 static inline bool step_is_message(const struct step *step)
 {
-    return step->kind == STEP_SEND || step->kind == STEP_RECV || step->kind == STEP_RECV_COMBINE;
+    return step->kind == STEP_SEND || step->kind == STEP_RECV || step->kind == STEP_RECV_COMBINE ||
+           (step->kind == STEP_UNPACK && !parcel_holds_block(step->other));
 }
 
 static inline int step_process(const struct simulated *rank, const struct step *step)
@@ -55,7 +57,7 @@ static inline struct buffer step_right(const struct step *step)
 
 static inline bool step_spoils(const struct step *writer, const struct step *other)
 {
-    return writer->kind != STEP_SEND &&
+    return writer->kind != STEP_SEND && writer->kind != STEP_PUBLISH &&
            (buffers_overlap(writer->data, other->data) || buffers_overlap(writer->data, other->other) ||
             buffers_overlap(writer->data, step_right(other)));
 }
@@ -68,20 +70,42 @@ static inline bool step_spoils_itself(const struct step *step)
            (step->right != step->data.base && buffers_overlap(step->data, step_right(step)));
 }
 
+static inline bool round_leaves_sends(const struct simulated *rank)
+{
+    return rank->next_step && rank->sched.steps[rank->next_step - 1].kind == STEP_WAIT_RECEIVES;
+}
+
+static inline bool publication_is_sound(const struct simulated *rank, const struct step *step)
+{
+    for (const struct step *send = step + 1; send <= step + step->readers; send++)
+        if (send == sched_end(&rank->sched) || send->kind != STEP_SEND || send->across ||
+            memcmp(&send->data, &step->data, sizeof send->data) != 0 ||
+            rank[send->peer - rank->team.rank].node != rank->node)
+            return false;
+    return true;
+}
+
 /* Starts the steps of the next round. Returns what is wrong, or NULL. */
 static inline const char *round_start(struct simulated *rank)
 {
     const struct step *steps = rank->sched.steps;
 
     rank->heard_of = rank->hearing_of;
-    for (rank->round_start = rank->next_step; rank->next_step < rank->sched.step_count;) {
+    if (!round_leaves_sends(rank))
+        rank->round_start = rank->next_step;
+    while (rank->next_step < rank->sched.step_count) {
         const struct step *step = &steps[rank->next_step];
 
         rank->finished[rank->next_step++] = !step_is_message(step);
-        if (step->kind == STEP_WAIT)
+        if (step->kind == STEP_WAIT_RECEIVES && rank->next_step == rank->sched.step_count)
+            return "nothing waits for the last sends";
+        if (step->kind == STEP_WAIT || step->kind == STEP_WAIT_RECEIVES)
             break;
+        if (step->kind == STEP_PUBLISH && !publication_is_sound(rank, step))
+            return "a publication is not for sends of its data on its node";
         for (const struct step *open = steps + rank->round_start; open < step; open++)
-            if (!rank->interleaves && step_is_message(open) && (step_spoils(open, step) || step_spoils(step, open)))
+            if (!rank->interleaves && !rank->finished[open - steps] &&
+                (step_spoils(open, step) || step_spoils(step, open)))
                 return "a step overlaps an unfinished message";
         if (step_spoils_itself(step))
             return "a step's operands overlap";
@@ -89,7 +113,9 @@ static inline const char *round_start(struct simulated *rank)
             return "a peer is out of range";
         if (step->kind == STEP_COPY && buffer_bytes(step->data) != buffer_bytes(step->other))
             return "a copy's ends differ in length";
-        if (step->kind == STEP_COPY)
+        if (step->kind == STEP_UNPACK && parcel_holds_block(step->other))
+            buffer_copy(step->data, parcel_content(step->other), buffer_bytes(parcel_content(step->other)));
+        else if (step->kind == STEP_COPY)
             buffer_copy(step->data, step->other, buffer_bytes(step->other));
         else if (step->kind == STEP_COMBINE && step->kernel)
             step->kernel(step->other.base, step->right, step->data.base, (size_t)step->data.count);
@@ -137,7 +163,7 @@ static inline const char *round_match(struct simulated *ranks, int process, bool
 static inline bool round_is_over(const struct simulated *rank)
 {
     for (int i = rank->round_start; i < rank->next_step; i++)
-        if (!rank->finished[i])
+        if (!rank->finished[i] && !(round_leaves_sends(rank) && rank->sched.steps[i].kind == STEP_SEND))
             return false;
     return true;
 }

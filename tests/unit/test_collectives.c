@@ -17,13 +17,41 @@ static struct datatype *types[LAYOUTS];
 static struct op *ops[OPERATIONS];
 static uint64_t state;
 
+enum { USUAL_AREA = 64 << 10 };
+static size_t area_bytes = USUAL_AREA;
+
 /* By process. Node 0 is as oversubscribed as a check asks for, and each next node the opposite. */
 static int nodes[MOST_SIMULATED];
 
 enum spread { ONE_NODE, BLOCKS, ROUND_ROBIN, UNEVEN_BLOCKS, SCATTERED, SPREADS };
 
+/* By process too. */
+static struct place places[MOST_SIMULATED];
+
+static struct place place_of(int process)
+{
+    return places[process];
+}
+
+/* A machine whose parts hold ranks in runs, in turn or at random; or that has none. Some ranks may be unbound. */
+static void places_draw(int processes)
+{
+    int order = random_below(&state, 4), in_cache = 1 + random_below(&state, 4), in_numa = 1 + random_below(&state, 3);
+    int caches = (processes + in_cache - 1) / in_cache;
+    bool has_unbound = !random_below(&state, 4);
+
+    for (int i = 0; i < processes; i++) {
+        int cache = order == 0 ? i / in_cache : order == 1 ? i % caches : order == 2 ? random_below(&state, caches) : 0;
+
+        places[i] = (struct place){cache / in_numa / 2, cache / in_numa, cache, i};
+        if (has_unbound && !random_below(&state, 5))
+            places[i] = (struct place){-1, -1, -1, -1};
+    }
+}
+
 static void nodes_set(enum spread spread, int processes, int node_count)
 {
+    places_draw(processes);
     for (int i = 0; i < processes; i++) {
         if (spread == UNEVEN_BLOCKS)
             nodes[i] = i ? nodes[i - 1] + (random_below(&state, processes) < node_count) : 0;
@@ -45,6 +73,8 @@ static int back_to_one_node(void **unused)
 {
     (void)unused;
     nodes_set(ONE_NODE, MOST_SIMULATED, 1);
+    settings.thresholds = NULL;
+    area_bytes = USUAL_AREA;
     return 0;
 }
 
@@ -127,7 +157,9 @@ static void rank_open(struct simulated *rank, int process, struct range local, s
                                .remote = {remote.size, remote.first, 1, NULL},
                                .inter = local.first != remote.first,
                                .oversubscribed = oversubscribed != nodes[process] % 2,
-                               .placed = true};
+                               .placed = true,
+                               .area_bytes = area_bytes,
+                               .place_of = place_of};
     rank->node = nodes[process];
     for (int i = 0; i < local.size && !rank->team.placement; i++)
         if (nodes[local.first + i] != rank->node)
@@ -138,6 +170,7 @@ static void rank_open(struct simulated *rank, int process, struct range local, s
 static void rank_close(struct simulated *rank)
 {
     sched_clear(&rank->sched);
+    coll_forget(&rank->team);
     team_unplace(&rank->team);
 }
 
@@ -248,6 +281,39 @@ static void every_algorithm_size_and_root(void **unused)
     }
 }
 
+/* With low thresholds a few ranks make a deep tree, and a few items many segments. Every algorithm is forced in turn on
+ * random machines, and the last turn leaves the choice to Godwit. */
+static void deep_trees_and_short_segments(void **unused)
+{
+    static char text[200];
+
+    (void)unused;
+    for (const struct algorithm *algorithm = algorithm_table;; algorithm++) {
+        for (int i = 0; i < (algorithm->name ? 12 : 400); i++) {
+            int size = i % 3 ? 3 + random_below(&state, 20) : 4 << random_below(&state, 3);
+            enum kind kind = algorithm->name ? (enum kind)algorithm->kind : (enum kind)(i % KINDS);
+
+            snprintf(text, sizeof text,
+                     "fan:%d,few_ranks:%d,tiny_bytes:%d,short_bytes:64,publish_bytes:8,long_bytes:%d,segment_bytes:%d",
+                     2 + random_below(&state, 3), 2 + random_below(&state, 6), 16 << random_below(&state, 3),
+                     16 << random_below(&state, 4), 24 << random_below(&state, 4));
+            settings.thresholds = text;
+            area_bytes = random_below(&state, 8) ? 40u << random_below(&state, 4) : 0;
+            if (algorithm->name)
+                force(algorithm);
+            else
+                assert_int_equal(force_text(NULL), OK);
+            if (random_below(&state, 3))
+                nodes_set(ONE_NODE, size, 1);
+            else
+                nodes_draw(size);
+            each_form_check(kind, size, random_below(&state, size), 1 + random_below(&state, i % 2 ? 4 : 50));
+        }
+        if (!algorithm->name)
+            break;
+    }
+}
+
 static void pipelines_of_several_segments(void **unused)
 {
     (void)unused;
@@ -320,6 +386,14 @@ static void little_crosses_between_four_nodes_of_eight(void **unused)
         for (enum kind kind = 0; kind < KINDS; kind++)
             for (int oversubscribed = 0; oversubscribed < 2 && messages[kind]; oversubscribed++)
                 assert_int_equal(traffic_of(kind, 1, oversubscribed).messages, messages[kind]);
+
+        /* Short blocks cross in one message for each pair of nodes, even where only the root knows their lengths. */
+        assert_int_equal(traffic_of(ALLTOALL, 1, false).messages, 4 * 3);
+        for (enum kind kind = GATHER; kind <= SCATTER; kind++) {
+            struct call call = {.kind = kind, .variant = VARYING, .processes = 32, .root = 13, .count = 4};
+
+            assert_int_equal(call_check(&call, false).messages, 3);
+        }
 
         /* Each node sends 2 (N - 1) / N of a long all-reduce, and its ranks share that evenly. */
         struct traffic traffic = traffic_of(ALLREDUCE, ITEMS, false);
@@ -427,7 +501,7 @@ static void long_allreduce_makes_no_extra_pass(void **unused)
         written += step->kind == STEP_SEND ? 0 : step->data.count;
     assert_int_equal(written, count);
     assert_int_equal(rank.sched.scratch_bytes, 0);
-    sched_clear(&rank.sched);
+    rank_close(&rank);
 }
 
 static int root_sends(const char *forced)
@@ -439,13 +513,14 @@ static int root_sends(const char *forced)
     rank_open(&rank, 0, (struct range){0, 8}, (struct range){0, 8}, false);
     bcast_from_first(&rank.sched, buffer_of_bytes(&byte, 1));
     int steps = rank.sched.step_count;
-    sched_clear(&rank.sched);
+    rank_close(&rank);
     return steps;
 }
 
 static void the_setting_forces_or_explains(void **unused)
 {
     (void)unused;
+    area_bytes = 0;
     assert_int_equal(root_sends("allreduce:ring,bcast:linear"), 7);
     assert_int_equal(root_sends("bcast:chain,scan:flat"), 1);
     assert_int_equal(root_sends(NULL), 3);
@@ -453,17 +528,36 @@ static void the_setting_forces_or_explains(void **unused)
     static const char *const bad_algorithms[] = {"bcast:bin", "bcast", "bcast:", "scan:flat,bcast:ring,scan:flat"};
     for (size_t i = 0; i < COUNT_OF(bad_algorithms); i++) {
         assert_int_equal(force_text(bad_algorithms[i]), ERR_ARG);
-        assert_non_null(
-            strstr(error_explanation(), "bcast:linear, bcast:binomial, bcast:binary, bcast:chain, bcast:nodes."));
+        assert_non_null(strstr(error_explanation(),
+                               "bcast:linear, bcast:binomial, bcast:binary, bcast:chain, bcast:nodes, bcast:tree."));
     }
     assert_int_equal(force_text("broadcast:chain"), ERR_ARG);
     assert_non_null(strstr(error_explanation(), "reduce_scatter, scan, exscan."));
+}
+
+static void thresholds_are_overridden_or_refused(void **unused)
+{
+    static const char *const bad_numbers[] = {"fan:1", "fan:", "fan:4x", "fan:-4", "long_bytes:99999999999999999999"};
+    static const char *const bad_names[] = {"fan", "fa:4", "fan=4", "fan:4,,fan:4"};
+
+    (void)unused;
+    settings.thresholds = "fan:4,long_bytes:100";
+    assert_int_equal(force_text(NULL), OK);
+    assert_true(thresholds.fan == 4 && thresholds.long_bytes == 100 && thresholds.few_ranks == 16);
+    for (size_t i = 0; i < COUNT_OF(bad_numbers) + COUNT_OF(bad_names); i++) {
+        bool has_name = i < COUNT_OF(bad_numbers);
+
+        settings.thresholds = has_name ? bad_numbers[i] : bad_names[i - COUNT_OF(bad_numbers)];
+        assert_int_equal(force_text(NULL), ERR_ARG);
+        assert_non_null(strstr(error_explanation(), has_name ? "needs a whole number" : "few_ranks fan tiny_bytes"));
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(every_algorithm_size_and_root, back_to_one_node),
+        cmocka_unit_test_teardown(deep_trees_and_short_segments, back_to_one_node),
         cmocka_unit_test(pipelines_of_several_segments),
         cmocka_unit_test_teardown(ranks_choose_alike, back_to_one_node),
         cmocka_unit_test_teardown(any_parts_make_two_levels, back_to_one_node),
@@ -472,7 +566,8 @@ int main(void)
         cmocka_unit_test_teardown(a_thousand_ranks, back_to_one_node),
         cmocka_unit_test_teardown(floating_sums_have_the_same_bits, back_to_one_node),
         cmocka_unit_test(long_allreduce_makes_no_extra_pass),
-        cmocka_unit_test(the_setting_forces_or_explains),
+        cmocka_unit_test_teardown(the_setting_forces_or_explains, back_to_one_node),
+        cmocka_unit_test_teardown(thresholds_are_overridden_or_refused, back_to_one_node),
     };
 
     return cmocka_run_group_tests(tests, set_up, NULL);

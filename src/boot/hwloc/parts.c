@@ -1,9 +1,8 @@
-/* The module that asks hwloc which parts of the machine hold this process. */
+/* The module that asks hwloc which parts of the machine hold a rank. */
 #include "base/compiler.h"
 #include "boot/machine.h"
 
 #include <hwloc.h>
-#include <unistd.h>
 
 #define LEVEL_TYPE(level, name) HWLOC_OBJ_##level,
 static const hwloc_obj_type_t types[LEVELS] = {MACHINE_LEVELS(LEVEL_TYPE)};
@@ -31,7 +30,7 @@ static int part_find(hwloc_topology_t machine, hwloc_obj_type_t type, hwloc_cons
 
 __attribute__((visibility("default"))) parts_finder godwit_hwloc;
 
-void godwit_hwloc(int local_rank, int local_size, int parts[LEVELS])
+void godwit_hwloc(const struct binding *bindings, int first, int count, int local_size, int (*parts)[LEVELS])
 {
     hwloc_topology_t machine;
 
@@ -40,16 +39,19 @@ void godwit_hwloc(int local_rank, int local_size, int parts[LEVELS])
     /* Ranks in different cgroups must number the parts alike. The x86 back end would visit every CPU. */
     hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    if (!hwloc_topology_load(machine)) {
+    if (hwloc_topology_load(machine))
+        count = 0;
+    for (int rank = 0; rank < count; rank++) {
         hwloc_cpuset_t binding = hwloc_bitmap_alloc();
 
-        /* That of the main thread, since the progress thread may run elsewhere. */
-        if (hwloc_topology_is_thissystem(machine))
-            hwloc_get_proc_cpubind(machine, getpid(), binding, HWLOC_CPUBIND_THREAD);
-        else
-            binding_imagine(machine, local_rank, local_size, binding);
+        if (hwloc_topology_is_thissystem(machine)) {
+            hwloc_bitmap_from_ulongs(binding, COUNT_OF(bindings->cpus), bindings[rank].cpus);
+            hwloc_bitmap_and(binding, binding, hwloc_topology_get_topology_cpuset(machine));
+        } else {
+            binding_imagine(machine, first + rank, local_size, binding);
+        }
         for (int level = LEVEL_MACHINE + 1; level < LEVELS; level++)
-            parts[level] = part_find(machine, types[level], binding);
+            parts[rank][level] = part_find(machine, types[level], binding);
         hwloc_bitmap_free(binding);
     }
     hwloc_topology_destroy(machine);

@@ -88,10 +88,7 @@ static void node_share(struct planning *planning)
     struct site *site = &planning->site;
     size_t ranks = (size_t)site->local_count, total = 0;
     bool with_places = ranks >= FEWEST_FOR_PLACES;
-    struct summary {
-        int edge_count;
-        struct place place;
-    } own = {.edge_count = planning->edge_count}, *summaries = memory_zeroed(ranks, sizeof own);
+    int own_count = planning->edge_count, *counts = memory_zeroed(ranks, sizeof *counts);
     struct sched s;
 
     if (!site->locals) {
@@ -99,30 +96,29 @@ static void node_share(struct planning *planning)
         for (int i = 0; i < site->local_count; i++)
             planning->locals[i] = i;
     }
-    if (with_places)
-        own.place = machine_place();
     sched_init(&s, planning->team);
     for (size_t i = 0; i < ranks; i++) {
-        sched_recv(&s, buffer_of_bytes(&summaries[i], sizeof own), site->locals[i]);
-        sched_send(&s, buffer_of_bytes(&own, sizeof own), site->locals[i]);
+        sched_recv(&s, BYTES_OF(counts[i]), site->locals[i]);
+        sched_send(&s, BYTES_OF(own_count), site->locals[i]);
     }
     exchange_run(&s);
 
     planning->places = memory_zeroed(ranks, sizeof *planning->places);
     site->places = with_places ? planning->places : NULL;
     for (size_t i = 0; i < ranks; i++) {
-        planning->places[i] = summaries[i].place;
-        total += (size_t)summaries[i].edge_count;
+        if (with_places)
+            planning->places[i] = s.team->place_of(rank_map_process(&s.team->local, site->locals[i]));
+        total += (size_t)counts[i];
     }
 
     struct edge *all = memory_zeroed(total + 1, sizeof *all), *next = all;
 
-    for (size_t i = 0; i < ranks; next += summaries[i++].edge_count) {
-        sched_recv(&s, buffer_of_bytes(next, (size_t)summaries[i].edge_count * sizeof *all), site->locals[i]);
-        sched_send(&s, buffer_of_bytes(planning->edges, (size_t)own.edge_count * sizeof *all), site->locals[i]);
+    for (size_t i = 0; i < ranks; next += counts[i++]) {
+        sched_recv(&s, buffer_of_bytes(next, (size_t)counts[i] * sizeof *all), site->locals[i]);
+        sched_send(&s, buffer_of_bytes(planning->edges, (size_t)own_count * sizeof *all), site->locals[i]);
     }
     exchange_run(&s);
-    free(summaries);
+    free(counts);
     free(planning->edges);
     planning->edges = all;
     planning->edge_count = (int)total;

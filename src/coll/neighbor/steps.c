@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "coll/neighbor/neighbor.h"
+#include "coll/thresholds.h"
 #include "datatype/recipe.h"
 
 static struct buffer sent_block(const struct coll_args *args, int block)
@@ -269,6 +270,41 @@ static size_t passage_least_bytes(const struct plan *plan, int index)
     return 0;
 }
 
+static void passage_append(struct assembly *assembly, int index, const uint32_t *slots)
+{
+    struct sched *s = assembly->s;
+    const struct passage *passage = &assembly->plan->passages[index];
+    struct buffer data = passage_buffer(assembly, passage);
+
+    if (slots)
+        (passage->sending ? sched_send_slot : sched_recv_slot)(s, data, passage->peer, slots[index]);
+    else if (passage->sending)
+        sched_send(s, data, passage->peer);
+    else
+        sched_recv_at_least(s, data, passage->peer, passage_least_bytes(assembly->plan, index));
+    datatype_release(data.type);
+}
+
+/* Short sends leave first, since receives can be posted while they travel. But a rank that sends much also polls
+ * meanwhile, and what it then finds with no receive is copied twice. Returns where the next phase begins. */
+static int phase_append(struct assembly *assembly, int first, const uint32_t *slots)
+{
+    const struct passage *passages = assembly->plan->passages;
+    int64_t sent = 0;
+    int end = first;
+
+    for (; end < assembly->plan->passage_count && passages[end].phase == passages[first].phase; end++)
+        sent += passages[end].sending ? passages[end].bytes : 0;
+
+    bool sending = sent < thresholds.long_bytes;
+
+    for (int pass = 0; pass < 2; pass++, sending = !sending)
+        for (int i = first; i < end; i++)
+            if (passages[i].sending == sending)
+                passage_append(assembly, i, slots);
+    return end;
+}
+
 /* Both ends start a message in the same phase, and a rank waits only between phases, so no wait is circular. */
 void steps_planned(struct sched *s, const struct coll_args *args, const struct plan *plan, const struct edge *edges,
                    int count, const uint32_t *slots)
@@ -278,20 +314,9 @@ void steps_planned(struct sched *s, const struct coll_args *args, const struct p
     char *scratch = scratch_bytes ? sched_scratch(s, scratch_bytes, datatype_byte).base : NULL;
     struct assembly assembly = {s, args, plan, edges, homes, homes + count, scratch};
 
-    for (int i = 0; i < plan->passage_count; i++) {
-        const struct passage *passage = &plan->passages[i];
-        struct buffer data = passage_buffer(&assembly, passage);
-
-        if (i && passage->phase != passage[-1].phase && phase_forwards(plan, i))
+    for (int i = 0; i < plan->passage_count; i = phase_append(&assembly, i, slots))
+        if (i && phase_forwards(plan, i))
             sched_wait(s);
-        if (slots)
-            (passage->sending ? sched_send_slot : sched_recv_slot)(s, data, passage->peer, slots[i]);
-        else if (passage->sending)
-            sched_send(s, data, passage->peer);
-        else
-            sched_recv_at_least(s, data, passage->peer, passage_least_bytes(plan, i));
-        datatype_release(data.type);
-    }
     self_edges_copy(s, args);
     repeats_copy(&assembly);
     free(homes);

@@ -41,8 +41,9 @@ struct request_kind {
 
 enum request_state { REQUEST_UNUSED, REQUEST_INACTIVE, REQUEST_ACTIVE, REQUEST_DONE };
 
-/* SEND_LOSS is an empty synchronous send that makes its receive fail. It stands for data that a lost peer kept. */
-enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_LOSS };
+/* SEND_LOSS is an empty synchronous send that makes its receive fail. It stands for data that a lost peer kept.
+ * SEND_PUBLISHED has no data of its own either: see protocol/published.h. */
+enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_LOSS, SEND_PUBLISHED };
 
 /* Where an active send or receive stands. A receive is queued until it is matched, a send until its envelope leaves. */
 enum request_stage {

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "boot/jobs.h"
+#include "transport/area.h"
 #include "transport/presence.h"
 
 uint64_t context_new(void)
@@ -114,6 +115,8 @@ const struct placement *team_placement(struct team *team)
 void team_place(struct team *team)
 {
     team->oversubscribed = node_is_oversubscribed();
+    team->area_bytes = area_limit();
+    team->place_of = node_place;
     team->placed = job.node_count == 1 && !foreign_job_count;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "boot/machine.h"
 
 /* From ranks to processes. A process is a number in the table of link.h, where this job's ranks come first. */
 struct rank_map {
@@ -53,6 +54,11 @@ struct placement {
     int node_of[];    /* by rank */
 };
 
+static inline int placement_node_size(const struct placement *placement, int node)
+{
+    return placement->starts[node + 1] - placement->starts[node];
+}
+
 /* `nodes` names each rank's node by a number below `limit`. The result is one block, with one reference. */
 struct placement *placement_new(int size, const int *nodes, int limit);
 
@@ -67,10 +73,14 @@ struct team {
     bool oversubscribed; /* this node's ranks outnumber their cores; the same on every rank of the node */
     bool placed;         /* `placement` has been worked out */
     struct placement *placement;
+    /* These two are the same on every rank of the node. */
+    size_t area_bytes; /* how much a collective should publish at a time; 0 if it cannot */
+    struct place (*place_of)(int process);
     /* For coll/. All zeros in a new team. */
     uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
     int blocking_tag;
     struct coll_cache *cache;
+    struct tier *tier;
     /* Frees the communicator after the last reference. It may run on any thread, so it calls no user's code. */
     void (*destroy)(struct team *team);
 };

@@ -29,7 +29,7 @@ struct message *message_new(struct link *link, struct envelope envelope, const s
 
     message->entry.envelope = envelope;
     message->link = link;
-    memcpy(&message->header, header, is_rts ? sizeof *header : offsetof(struct control, address));
+    memcpy(&message->header, header, header->kind == FRAME_EAGER ? offsetof(struct control, address) : sizeof *header);
     message->held = bytes;
     message->team = NULL;
     message->rts = NULL;

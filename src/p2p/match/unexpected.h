@@ -10,7 +10,7 @@ struct message {
         struct link *link;
         struct tagged_op *tagged; /* if the fabric holds it; its kind is then FRAME_MATCHED */
     };
-    struct control header;      /* an RTS; or else only its kind, FRAME_EAGER, and its length */
+    struct control header;      /* of an RTS or a published one; else only FRAME_EAGER and its length */
     size_t held;                /* bytes of data here: all or none */
     struct team *team;          /* referenced, once a matched probe has taken it from the queue; NULL until then */
     struct unexpected_rts *rts; /* NULL unless it is one */

@@ -2,6 +2,7 @@
 
 #include "p2p/protocol/fetch.h"
 #include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/published.h"
 #include "p2p/protocol/rendezvous.h"
 #include "p2p/wire/outbox.h"
 
@@ -118,6 +119,8 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
     }
     if (message->rts)
         take_rts(receive, message->link, &message->header, body_of(message->data, message->held));
+    else if (message->header.kind == FRAME_PUBLISHED)
+        published_receive(receive, &message->header);
     else
         receive_take_whole(receive, &message->entry.envelope, body_of(message->data, message->held));
     unexpected_free(message);
@@ -130,12 +133,15 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
 
     switch (header->kind) {
     case FRAME_RTS:
+    case FRAME_PUBLISHED:
         envelope = header->envelope;
         receive = posted_claim(&envelope);
-        if (receive)
+        if (!receive)
+            unexpected_add(link, envelope, header, body);
+        else if (header->kind == FRAME_RTS)
             take_rts(receive, link, header, body);
         else
-            unexpected_add(link, envelope, header, body);
+            published_receive(receive, header);
         break;
     case FRAME_PIPELINED:
     case FRAME_PIECE:

@@ -3,6 +3,7 @@
 #include "p2p/protocol/eager.h"
 #include "p2p/protocol/matcher.h"
 #include "p2p/protocol/pipelined.h"
+#include "p2p/protocol/published.h"
 #include "p2p/protocol/rendezvous.h"
 
 #include <limits.h>
@@ -53,6 +54,8 @@ send_step *protocol_select(const struct request *send)
 {
     if (matching_is_offloaded(send->entry.envelope))
         return matcher.calls->send;
+    if (send->mode == SEND_PUBLISHED)
+        return published_send;
     if (send->link->throttled)
         return rendezvous_send;
     if (fits_pipelined(send) && budget_bears(send))

@@ -34,6 +34,7 @@ enum frame_kind {
     FRAME_MATCHED,   /* see fabric/matching.h */
     FRAME_PIPELINED, /* see protocol/pipelined.h */
     FRAME_PIECE,
+    FRAME_PUBLISHED, /* see protocol/published.h */
 };
 
 /* What a CTS asks of a route that sends in place: short pieces, long ones, or long ones that the receiver answers with
@@ -54,14 +55,14 @@ struct __attribute__((packed, may_alias)) control {
             uint32_t receive_id; /* CTS */
             uint8_t delivery;
         };
-        struct envelope envelope; /* RTS, MATCHED and PIPELINED */
+        struct envelope envelope; /* RTS, MATCHED, PIPELINED and PUBLISHED */
     };
     uint8_t motive; /* RTS */
 };
 
 static inline size_t control_bytes(enum frame_kind kind)
 {
-    if (kind == FRAME_RTS || kind == FRAME_MATCHED || kind == FRAME_PIPELINED)
+    if (kind == FRAME_RTS || kind == FRAME_MATCHED || kind == FRAME_PIPELINED || kind == FRAME_PUBLISHED)
         return offsetof(struct control, motive) + (kind == FRAME_RTS);
     return kind == FRAME_CTS ? offsetof(struct control, delivery) + 1 : offsetof(struct control, length);
 }

@@ -1,12 +1,20 @@
 /* Whether a route's two cores share a cache. Virtual machines hide that, and move the cores, so this goes by the clock.
  */
 #include "base/clock.h"
+#include "boot/boot.h"
 #include "transport/shm/shm.h"
 
 #include <stdlib.h>
 
 /* A line comes in under 60 nanoseconds from a core that shares a cache with this one, and in over 100 from others. */
 enum { REMOTE_NANOSECONDS = 80, GAUGE_EVERY = 128 << 10, GAUGE_WHEN_SURE = 1 << 20, REMOTENESS_MEMORY = 4 };
+
+void beacon_tick(void)
+{
+    static unsigned count;
+
+    STORE(beacon_of(job.local_rank)->count, ++count);
+}
 
 static void gauge(struct route *route)
 {

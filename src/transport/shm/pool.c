@@ -2,13 +2,13 @@
 #include "transport/shm/pool.h"
 
 #include "boot/boot.h"
-#include "transport/presence.h"
-#include "transport/shm/shm.h"
+#include "transport/area.h"
+#include "transport/transport.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-enum { BLOCK = 4096, BLOCKS_MOST = 256, LOANS = 512, NOWHERE = -1 };
+enum { BLOCK = 4096, BLOCKS_MOST = 256, LOANS = 512, AREAS = 64, NOWHERE = -1 };
 
 /* While the readers keep up, medium bodies stay in this much of the pool, which stays cached. */
 enum { WARM_BYTES = 32 << 10 };
@@ -17,6 +17,13 @@ enum { WARM_BYTES = 32 << 10 };
 struct pool_loan {
     struct pool_loan *next;
     uint32_t frames; /* it ends once this many are consumed */
+    uint16_t first, end;
+};
+
+/* Behind its bytes is a flag for each reader, which that clears. */
+struct area {
+    _Atomic uint8_t *flags;
+    int readers; /* those from here on have released it */
     uint16_t first, end;
 };
 
@@ -29,11 +36,13 @@ static struct {
     bool populated;
     struct list borrowers; /* routes that have loans */
     struct pool_loan *unused;
-    int loans_made;
+    int loans_made, area_count;
+    uint32_t area_blocks;
     uint8_t users[BLOCKS_MOST];
 } pool;
 
 static struct pool_loan loans[LOANS];
+static struct area areas[AREAS];
 
 void pool_open(void)
 {
@@ -64,8 +73,26 @@ static void reclaim(struct route *route)
     }
 }
 
+static void reclaim_areas(void)
+{
+    for (int at = pool.area_count - 1; at >= 0; at--) {
+        struct area *area = &areas[at];
+
+        while (area->readers && !ACQUIRE(area->flags[area->readers - 1]))
+            area->readers--;
+        if (area->readers)
+            continue;
+        for (unsigned block = area->first; block < area->end; block++)
+            pool.users[block]--;
+        pool.area_blocks -= area->end - area->first;
+        *area = areas[--pool.area_count];
+        pool_refusal.span = 0;
+    }
+}
+
 static void reclaim_all(void)
 {
+    reclaim_areas();
     LIST_EACH (node, &pool.borrowers)
         reclaim(CONTAINER_OF(node, struct route, borrowing));
 }
@@ -105,18 +132,13 @@ static bool has_unused_loan(void)
     return pool.unused || pool.loans_made < LOANS;
 }
 
-static bool is_within_share(const struct route *route, uint32_t span)
+static bool is_within_share(uint32_t blocks_held, uint32_t span)
 {
-    return route->blocks_held + blocks_in(span) <= geometry.pool_bytes / BLOCK * 3 / 4;
+    return blocks_held + blocks_in(span) <= geometry.pool_bytes / BLOCK * 3 / 4;
 }
 
-static int find_place(struct route *route, uint32_t span)
+static int find_free_place(uint32_t span)
 {
-    if (!is_within_share(route, span)) {
-        reclaim(route);
-        if (!is_within_share(route, span))
-            return NOWHERE;
-    }
     if (LIKELY(is_free(next_place(span), span) && has_unused_loan()))
         return (int)next_place(span);
     if (pool_refusal.span && span >= pool_refusal.span)
@@ -128,6 +150,13 @@ static int find_place(struct route *route, uint32_t span)
     if (at == NOWHERE)
         pool_refusal.span = span;
     return at;
+}
+
+static int find_place(struct route *route, uint32_t span)
+{
+    if (!is_within_share(route->blocks_held, span))
+        reclaim(route);
+    return is_within_share(route->blocks_held, span) ? find_free_place(span) : NOWHERE;
 }
 
 static void lend(struct route *route, uint32_t at, uint32_t span)
@@ -168,6 +197,14 @@ static COLD void populate(void)
     madvise(pool.bytes, geometry.pool_bytes, POPULATE_WRITE);
 }
 
+static uint8_t *occupy(int at, uint32_t span)
+{
+    if (UNLIKELY(!pool.populated) && at >= WARM_BYTES && span > MEDIUM_BODY)
+        populate();
+    pool.cursor = (uint32_t)at + span;
+    return pool.bytes + at;
+}
+
 static bool may_take_spare(const struct route *route)
 {
     return !route->oldest_loan && !LOAD(route->mailbox->spare_is_taken);
@@ -181,11 +218,8 @@ uint8_t *pool_take(struct route *route, uint32_t span)
         return may_take_spare(route) && !atomic_exchange(&route->mailbox->spare_is_taken, true)
                    ? spare_body(route->peer)
                    : NULL;
-    if (UNLIKELY(!pool.populated) && at >= WARM_BYTES && span > MEDIUM_BODY)
-        populate();
     lend(route, (uint32_t)at, span);
-    pool.cursor = (uint32_t)at + span;
-    return pool.bytes + at;
+    return occupy(at, span);
 }
 
 bool pool_has_room(struct route *route, uint32_t span)
@@ -216,4 +250,57 @@ OUT_OF_LINE void pool_make_ready(uint32_t span)
     if (is_free(at, span))
         for (uint32_t line = at; line != at + span; line += CACHE_LINE)
             *(volatile uint8_t *)&pool.bytes[line] = 0;
+}
+
+size_t area_limit(void)
+{
+    return transport_has_node_peers() ? geometry.pool_bytes / 4 : 0;
+}
+
+static bool admits_area(uint32_t span)
+{
+    return pool.area_count < AREAS && is_within_share(pool.area_blocks, span);
+}
+
+uint8_t *area_take(size_t bytes, int readers)
+{
+    uint32_t flags_at = (uint32_t)round_up(bytes, CACHE_LINE);
+    uint32_t span = flags_at + (uint32_t)round_up((size_t)readers, CACHE_LINE);
+
+    if (!admits_area(span))
+        reclaim_areas();
+
+    int at = admits_area(span) ? find_free_place(span) : NOWHERE;
+
+    if (at == NOWHERE)
+        return NULL;
+
+    struct area *area = &areas[pool.area_count++];
+
+    *area = (struct area){(_Atomic uint8_t *)(pool.bytes + at + flags_at), readers, (uint16_t)(at / BLOCK),
+                          (uint16_t)blocks_in((uint32_t)at + span)};
+    for (int reader = 0; reader < readers; reader++)
+        STORE(area->flags[reader], 1);
+    for (unsigned block = area->first; block < area->end; block++)
+        pool.users[block]++;
+    pool.area_blocks += area->end - area->first;
+    return occupy(at, span);
+}
+
+uint64_t area_name(const uint8_t *area)
+{
+    return (uint64_t)(area - (uint8_t *)segment);
+}
+
+const uint8_t *area_named(uint64_t name)
+{
+    return segment_at(name);
+}
+
+void area_release(uint64_t name, size_t bytes, int reader)
+{
+    _Atomic uint8_t *flags = segment_at(name + round_up(bytes, CACHE_LINE));
+
+    RELEASE(flags[reader], 0);
+    beacon_tick();
 }

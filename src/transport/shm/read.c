@@ -143,12 +143,8 @@ static OUT_OF_LINE bool take_long(const struct cell *cell, int process, frame_ha
     next_body.start = body + span;
     if (UNLIKELY(body == spare_body(job.local_rank)))
         RELEASE(own_mailbox->spare_is_taken, false);
-    if (cell->body_bytes >= PAGE_BYTES) {
-        atomic_uint *beacon = &beacon_of(job.local_rank)->count;
-        static unsigned long_bodies;
-
-        STORE(*beacon, ++long_bodies);
-    }
+    if (cell->body_bytes >= PAGE_BYTES)
+        beacon_tick();
     return more;
 }
 

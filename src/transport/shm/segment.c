@@ -53,6 +53,7 @@ static struct geometry lay_out(void)
     laid.set_words = (job.local_size + RANKS_IN_WORD - 1) / RANKS_IN_WORD;
     laid.set_bytes = round_up((size_t)laid.set_words * sizeof(rank_word), SHARING_DISTANCE);
 
+    laid.binding_at = append(&home, sizeof(struct binding), SHARING_DISTANCE);
     laid.consumed_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
     laid.urgent_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
     laid.pair_rings_at = append(&home, ranks * laid.pair_cells * sizeof(struct cell), SHARING_DISTANCE);
@@ -95,19 +96,19 @@ static int map(const struct shared_memory *memory)
 
 static void introduce_self(void)
 {
-    uint64_t cpus[COUNT_OF(segment->cpus)] = {0};
+    uint64_t *cpus = binding_of(job.local_rank)->cpus;
 
+    /* A peer that only looked at these would be the first to touch them. */
+    memset(home_at(job.local_rank, 0), 0, geometry.pair_rings_at);
     if (getrandom(&token, sizeof token, GRND_NONBLOCK) == sizeof token)
         own_mailbox->token_address = (uintptr_t)&token;
     own_mailbox->token = token;
     own_mailbox->process = job.rank;
     own_mailbox->pid = getpid();
-    sched_getaffinity(0, sizeof cpus, (cpu_set_t *)cpus);
-    for (size_t word = 0; word < COUNT_OF(cpus); word++)
+    sched_getaffinity(0, sizeof(struct binding), (cpu_set_t *)cpus);
+    for (size_t word = 0; word < COUNT_OF(segment->cpus); word++)
         if (cpus[word])
             atomic_fetch_or(&segment->cpus[word], cpus[word]);
-    /* A peer that only looked at these would be the first to touch them. */
-    memset(home_at(job.local_rank, 0), 0, geometry.pair_rings_at);
     if (job.local_rank == 0)
         segment->cpu_quota = boot_cpu_quota();
 }

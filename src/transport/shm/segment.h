@@ -5,11 +5,12 @@
  * What any rank may look at is compact, so that it costs few page tables. A home has pages of its own, which its rank
  * touches first, so that they lie on its NUMA node:
  *
- *   beacon | counts | pair rings that it writes | its pool | private rings that it reads | spare body
+ *   beacon | binding, counts | pair rings that it writes | its pool | private rings that it reads | spare body
  *
  * The larger the node, the shorter the rings and the pool, so that a rank's memory stays about the same. */
 #pragma once
 
+#include "boot/machine.h"
 #include "transport/shm/doorbell.h"
 #include "transport/shm/rank_set.h"
 #include "transport/shm/ring.h"
@@ -25,6 +26,7 @@ struct mailbox {
     atomic_bool closed;
     int process;
     pid_t pid;
+    struct place place; /* see places.c */
     /* A word of the owner's private memory, by which a peer checks that `pid` names the owner for it too. */
     uint64_t token, token_address;
 
@@ -54,7 +56,7 @@ struct beacon {
 };
 
 struct segment {
-    atomic_uint joined;
+    atomic_uint joined, places;
     atomic_flag offload_refusal_told;
     int cpu_quota;
     _Atomic uint64_t cpus[CPU_LIMIT / 64]; /* where any of the ranks may run */
@@ -68,7 +70,7 @@ extern struct geometry {
     int set_words;
     uint32_t pair_cells, private_cells, pool_bytes;
     size_t set_bytes, private_ring_bytes, home_bytes;
-    size_t consumed_at, urgent_at, pair_rings_at, pool_at, private_rings_at, spare_at;
+    size_t binding_at, consumed_at, urgent_at, pair_rings_at, pool_at, private_rings_at, spare_at;
     size_t mailboxes_at, sets_at, homes_at, archive_at; /* these are from the start of the segment */
 } geometry;
 
@@ -111,6 +113,12 @@ static inline void *home_at(int rank, size_t offset)
 static inline struct beacon *beacon_of(int reader)
 {
     return home_at(reader, 0);
+}
+
+/* As it was when the rank joined. */
+static inline struct binding *binding_of(int rank)
+{
+    return home_at(rank, geometry.binding_at);
 }
 
 /* How many of the writer's frames the reader is done with. */

@@ -37,5 +37,8 @@ static inline void route_look_at_reader(struct route *route)
     route->consumed = ACQUIRE(*route->consumed_word);
 }
 
+/* After reading a long body. See struct beacon. */
+void beacon_tick(void);
+
 /* Lets the job's other ranks make single copies where Yama confines them. */
 void single_copies_admit(void);

@@ -1,0 +1,213 @@
+/* Reductions and all-gathers on the node's memory. Each rank publishes what the others need of it, and combines its own
+ * slice straight from their areas. Long data goes in segments, which stay in the caches and fit those areas.
+ *
+ * A slice is combined by one rank, from its own operand outwards, so the order is that of the ranks. */
+#include "base/memory.h"
+#include "coll/algorithm.h"
+
+/* With parts of two ranks, enough for any node. */
+enum { TIERS_MOST = 32 };
+
+static struct buffer slice_of(struct buffer whole, int rank, int size)
+{
+    int64_t least = whole.count / size, longer = whole.count % size;
+
+    return buffer_slice(whole, rank * least + MIN(rank, longer), least + (rank < longer));
+}
+
+/* As much of `length` elements from `first` on as there is. */
+static struct buffer segment_of(struct buffer whole, int64_t first, int64_t length)
+{
+    first = MIN(first, whole.count);
+    return buffer_slice(whole, first, MIN(length, whole.count - first));
+}
+
+static int64_t elements_in(int64_t bytes, const struct datatype *type)
+{
+    return MAX(1, bytes / type->size);
+}
+
+/* Combines `own` with a message from every other rank, and ends the round. */
+static void combine_all(struct sched *s, struct op *op, struct buffer out, struct buffer own)
+{
+    for (int step = 1; step < s->size && out.count; step++, own = out) {
+        int peer = step <= s->rank ? s->rank - step : step;
+
+        sched_combine_from(s, op, out, own, peer, peer < s->rank);
+    }
+    sched_wait(s);
+    if (out.base != own.base)
+        sched_copy(s, out, own);
+}
+
+static void slices_reduce(struct sched *s, struct op *op, struct buffer own_slice, struct buffer input)
+{
+    for (int distance = 1; distance < s->size; distance++) {
+        int peer = rank_after(s, -distance);
+
+        block_publish(s, slice_of(input, peer, s->size), peer);
+    }
+    combine_all(s, op, own_slice, slice_of(input, s->rank, s->size));
+}
+
+static void publish_to_all(struct sched *s, struct buffer data)
+{
+    if (!buffer_bytes(data))
+        return;
+    sched_publish(s, data, s->size - 1);
+    for (int distance = 1; distance < s->size; distance++)
+        sched_send(s, data, rank_after(s, distance));
+}
+
+static void slices_share(struct sched *s, struct buffer whole)
+{
+    publish_to_all(s, slice_of(whole, s->rank, s->size));
+    for (int distance = 1; distance < s->size; distance++)
+        block_recv(s, slice_of(whole, rank_after(s, -distance), s->size), rank_after(s, -distance));
+    sched_wait(s);
+}
+
+/* This rank's lane at each tier, from the top, and last its innermost part. Returns how many. */
+static int lanes_list(struct sched *s, const struct coll_args *args, struct subteam lanes[TIERS_MOST])
+{
+    struct tier *tier = sched_tier(s);
+    int count = 0;
+
+    if ((s->size <= thresholds.few_ranks && !tier_parts(s->team, tier, thresholds.long_bytes)) ||
+        !tier_has_lanes(s->team, tier, !args->op->commutative)) {
+        lanes[0] = (struct subteam){s->members, s->size, s->rank, NULL};
+        return 1;
+    }
+    for (; tier->parts; tier = tier->inner)
+        lanes[count++] = (struct subteam){tier_cross_section(tier, tier->inner->rank, -1), tier->parts->node_count,
+                                          tier->parts->node_of[tier->rank], NULL};
+    lanes[count] = (struct subteam){tier->members, tier->size, tier->rank, NULL};
+    return count + 1;
+}
+
+/* Two rounds for each tier and segment, which copy 3 n in all. A slice is sliced again at each tier, so only a small
+ * share of the data leaves a cache. */
+void allreduce_slices(struct sched *s, const struct coll_args *args)
+{
+    struct buffer input = reduction_input(args), wholes[TIERS_MOST + 1];
+    int64_t length = elements_in(published_segment_bytes(s, (int64_t)buffer_bytes(input)), input.type);
+    struct subteam lanes[TIERS_MOST], outer = {s->members, s->size, s->rank, s->tier};
+    int count = lanes_list(s, args, lanes);
+
+    for (int64_t first = 0; first < input.count; first += length) {
+        struct buffer own = segment_of(input, first, length);
+
+        wholes[count] = segment_of(args->recv.data, first, length);
+        for (int lane = count - 1; lane >= 0; own = wholes[lane--]) {
+            sched_enter(s, lanes[lane]);
+            wholes[lane] = slice_of(wholes[lane + 1], s->rank, s->size);
+            slices_reduce(s, args->op, wholes[lane], own);
+        }
+        for (int lane = 0; lane < count; lane++) {
+            sched_enter(s, lanes[lane]);
+            slices_share(s, wholes[lane + 1]);
+        }
+    }
+    sched_enter(s, outer);
+    for (int lane = 0; lane < count - 1; lane++)
+        free((void *)lanes[lane].members);
+}
+
+/* Two rounds for each segment, which copy 2 n on each rank and 3 n on the root. */
+void reduce_slices(struct sched *s, const struct coll_args *args)
+{
+    struct buffer input = reduction_input(args);
+    int64_t length = elements_in(published_segment_bytes(s, (int64_t)buffer_bytes(input)), input.type);
+    bool is_root = s->rank == args->root;
+    struct buffer sum = slice_of(segment_of(input, 0, length), s->rank, s->size);
+
+    if (!is_root)
+        sum = scratch_like(s, sum);
+    for (int64_t first = 0; first < input.count; first += length) {
+        struct buffer own = segment_of(input, first, length);
+        struct buffer result = is_root ? segment_of(args->recv.data, first, length) : own;
+        struct buffer slice = slice_of(result, s->rank, s->size);
+
+        slice = is_root ? slice : buffer_slice(sum, 0, slice.count);
+        slices_reduce(s, args->op, slice, own);
+        if (!is_root)
+            block_publish(s, slice, args->root);
+        for (int peer = 0; is_root && peer < s->size; peer++)
+            if (peer != s->rank)
+                block_recv(s, slice_of(result, peer, s->size), peer);
+        sched_wait(s);
+    }
+}
+
+/* One round, in which the root combines (P - 1) n from where the others have put it. */
+void reduce_published(struct sched *s, const struct coll_args *args)
+{
+    if (s->rank == args->root)
+        combine_all(s, args->op, args->recv.data, reduction_input(args));
+    else
+        block_publish(s, args->send.data, args->root);
+}
+
+/* A round for each segment, which copies 2 n. */
+void reduce_scatter_slices(struct sched *s, const struct coll_args *args)
+{
+    struct buffer input = reduce_scatter_input(s, args), result = args->recv.data, own = input;
+    int64_t bytes = (int64_t)buffer_bytes(input), longest = 0;
+
+    for (int rank = 0; rank < s->size; rank++) {
+        longest = MAX(longest, reduce_scatter_count(args, rank));
+        if (rank < s->rank)
+            own = segment_of(own, reduce_scatter_count(args, rank), own.count);
+    }
+    own.count = result.count;
+
+    int64_t length = elements_in(published_segment_bytes(s, bytes) / s->size, input.type);
+    /* In place, the result's room holds input for other ranks until the end. */
+    struct buffer sum = args->in_place && own.base != result.base ? scratch_like(s, result) : result;
+
+    length = MAX(length, longest / SEGMENTS_MOST);
+    for (int64_t first = 0; first < longest; first += length) {
+        int64_t start = 0;
+
+        for (int peer = 0; peer < s->size; start += reduce_scatter_count(args, peer++))
+            if (peer != s->rank)
+                block_publish(
+                    s, segment_of(buffer_slice(input, start, reduce_scatter_count(args, peer)), first, length), peer);
+        combine_all(s, args->op, segment_of(sum, first, length), segment_of(own, first, length));
+    }
+    sched_copy(s, result, sum);
+}
+
+/* A round for each segment. Each rank writes b once, and reads (P - 1) b. */
+void allgather_published(struct sched *s, const struct coll_args *args)
+{
+    int64_t longest = 0;
+
+    for (int rank = 0; rank < s->size; rank++)
+        longest = MAX(longest, (int64_t)buffer_bytes(block_at(&args->recv, rank)));
+
+    int64_t length = published_segment_bytes(s, longest);
+    bool is_cut = longest > length;
+    struct buffer *blocks = memory_zeroed((size_t)s->size, sizeof *blocks);
+
+    for (int rank = 0; rank < s->size; rank++) {
+        blocks[rank] = rank == s->rank ? own_block(s, args) : block_at(&args->recv, rank);
+        if (is_cut)
+            blocks[rank] = packed_open(s, blocks[rank], rank == s->rank);
+    }
+    for (int64_t first = 0; first < longest; first += length) {
+        sched_wait(s);
+        publish_to_all(s, is_cut ? segment_of(blocks[s->rank], first, length) : blocks[s->rank]);
+        for (int distance = 1; distance < s->size; distance++) {
+            int source = rank_after(s, -distance);
+
+            block_recv(s, is_cut ? segment_of(blocks[source], first, length) : blocks[source], source);
+        }
+    }
+    if (!args->in_place)
+        sched_copy(s, block_at(&args->recv, s->rank), args->send.data);
+    for (int rank = 0; is_cut && rank < s->size; rank++)
+        if (rank != s->rank)
+            packed_close(s, block_at(&args->recv, rank), blocks[rank]);
+    free(blocks);
+}
