@@ -9,17 +9,16 @@
 #include <string.h>
 #include <unistd.h>
 
-static void parts_find(const struct binding *bindings, int first, int count, int (*parts)[LEVELS])
+static int parts_find(const struct binding *bindings, int first, int count, int (*parts)[LEVELS])
 {
     void *entry;
 
     for (int rank = 0; rank < count; rank++)
         for (int level = LEVEL_MACHINE + 1; level < LEVELS; level++)
             parts[rank][level] = PART_ABSENT;
-    if (module_load("hwloc", &entry))
-        error_report("%s. Install hwloc; until then this node is taken to have no parts.", error_explanation());
-    else
-        ((parts_finder *)entry)(bindings, first, count, job.local_size, parts);
+    TRY(module_load("hwloc", &entry));
+    ((parts_finder *)entry)(bindings, first, count, job.local_size, parts);
+    return OK;
 }
 
 static const int *own_parts(void)
@@ -32,7 +31,8 @@ static const int *own_parts(void)
 
         /* That of the main thread, since the progress thread may run elsewhere. */
         sched_getaffinity(getpid(), sizeof binding, (cpu_set_t *)&binding);
-        parts_find(&binding, job.local_rank, 1, &parts);
+        if (parts_find(&binding, job.local_rank, 1, &parts))
+            error_report("%s. Install hwloc; until then this node is taken to have no parts.", error_explanation());
     }
     known = true;
     return parts;
@@ -53,7 +53,8 @@ void machine_places(const struct binding *bindings, struct place *places)
     int(*parts)[LEVELS] = memory_zeroed((size_t)job.local_size, sizeof *parts);
     bool all_alike = memcmp(bindings, bindings + 1, (size_t)(job.local_size - 1) * sizeof *bindings) == 0;
 
-    /* Ranks that may all run on the same CPUs have one place, and it does not matter which. */
+    /* Ranks that may all run on the same CPUs have one place, and it does not matter which. Without hwloc
+     * all have none, which costs only speed. */
     if (!all_alike || getenv("HWLOC_SYNTHETIC") || getenv("HWLOC_XMLFILE"))
         parts_find(bindings, 0, job.local_size, parts);
     for (int rank = 0; rank < job.local_size; rank++)

@@ -1,4 +1,4 @@
-/* Where in its node this process runs. The first call loads hwloc, which a job that never asks does not pay for. */
+/* Where in its node this process runs. The first call loads hwloc. */
 #pragma once
 
 #include "base/compiler.h"

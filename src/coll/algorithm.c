@@ -244,6 +244,8 @@ static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, 
             return reduce_nodes;
         if (has_slices && !suits_root)
             return reduce_slices;
+        if (!are_few && !call.oversubscribed)
+            return NULL;
         if (call.bytes < thresholds.publish_bytes)
             return reduce_linear;
         return !is_long || suits_root ? reduce_published : NULL;

@@ -204,7 +204,9 @@ static struct packing packing_open(struct sched *s, const struct levels *at, con
     struct packing packing = {.node_counts = counts_new(placement->node_count),
                               .local_counts = counts_new(at->local_size)};
 
-    for (int rank = 0; rank < s->size; rank++)
+    for (int node = 0; !blocks->counts.values && node < placement->node_count; node++)
+        packing.node_counts[node] = blocks_bytes(blocks, placement_node_size(placement, node));
+    for (int rank = 0; blocks->counts.values && rank < s->size; rank++)
         packing.node_counts[placement->node_of[rank]] += (int64_t)buffer_bytes(block_at(blocks, rank));
     for (int local_rank = 0; local_rank < at->local_size; local_rank++)
         packing.local_counts[local_rank] = (int64_t)buffer_bytes(block_at(blocks, at->node_peers[local_rank]));

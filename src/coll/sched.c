@@ -196,6 +196,14 @@ void sched_combine(struct sched *s, struct op *op, struct buffer out, struct buf
     sched_copy(s, out, work);
 }
 
+/* An operand is combined before the next is received, so all can arrive in one place. */
+static struct buffer operand_room(struct sched *s, struct buffer like)
+{
+    if (s->operand.type != like.type || s->operand.count < like.count)
+        s->operand = sched_scratch(s, like.count, like.type);
+    return buffer_slice(s->operand, 0, like.count);
+}
+
 static void recv_combine(struct sched *s, struct op *op, struct buffer out, struct buffer own, int peer,
                          bool peer_is_left, enum step_kind wait)
 {
@@ -214,7 +222,7 @@ static void recv_combine(struct sched *s, struct op *op, struct buffer out, stru
     }
 
     bool into_out = !peer_is_left && out.base != own.base;
-    struct buffer arrived = into_out ? out : sched_scratch(s, out.count, out.type);
+    struct buffer arrived = into_out ? out : operand_room(s, out);
 
     sched_recv(s, arrived, peer);
     append(s, (struct step){.kind = wait});

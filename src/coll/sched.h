@@ -50,6 +50,7 @@ struct sched {
     int step_count, step_capacity;
     struct scratch *scratch;
     size_t scratch_bytes;
+    struct buffer operand; /* the scratch in which messages wait for an operator that has no kernel */
     uint32_t *slots;
     size_t slot_count;
 };

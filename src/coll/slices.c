@@ -8,6 +8,9 @@
 /* With parts of two ranks, enough for any node. */
 enum { TIERS_MOST = 32 };
 
+/* Each takes several steps for each peer, and a schedule must stay small enough to be kept. */
+enum { SLICED_SEGMENTS_MOST = 128 };
+
 static struct buffer slice_of(struct buffer whole, int rank, int size)
 {
     int64_t least = whole.count / size, longer = whole.count % size;
@@ -22,9 +25,12 @@ static struct buffer segment_of(struct buffer whole, int64_t first, int64_t leng
     return buffer_slice(whole, first, MIN(length, whole.count - first));
 }
 
-static int64_t elements_in(int64_t bytes, const struct datatype *type)
+/* In elements. */
+static int64_t segment_length(const struct sched *s, struct buffer input)
 {
-    return MAX(1, bytes / type->size);
+    int64_t fitting = published_segment_bytes(s, (int64_t)buffer_bytes(input)) / input.type->size;
+
+    return MAX(MAX(fitting, input.count / SLICED_SEGMENTS_MOST), 1);
 }
 
 /* Combines `own` with a message from every other rank, and ends the round. */
@@ -90,7 +96,7 @@ static int lanes_list(struct sched *s, const struct coll_args *args, struct subt
 void allreduce_slices(struct sched *s, const struct coll_args *args)
 {
     struct buffer input = reduction_input(args), wholes[TIERS_MOST + 1];
-    int64_t length = elements_in(published_segment_bytes(s, (int64_t)buffer_bytes(input)), input.type);
+    int64_t length = segment_length(s, input);
     struct subteam lanes[TIERS_MOST], outer = {s->members, s->size, s->rank, s->tier};
     int count = lanes_list(s, args, lanes);
 
@@ -117,7 +123,7 @@ void allreduce_slices(struct sched *s, const struct coll_args *args)
 void reduce_slices(struct sched *s, const struct coll_args *args)
 {
     struct buffer input = reduction_input(args);
-    int64_t length = elements_in(published_segment_bytes(s, (int64_t)buffer_bytes(input)), input.type);
+    int64_t length = segment_length(s, input);
     bool is_root = s->rank == args->root;
     struct buffer sum = slice_of(segment_of(input, 0, length), s->rank, s->size);
 
@@ -152,7 +158,7 @@ void reduce_published(struct sched *s, const struct coll_args *args)
 void reduce_scatter_slices(struct sched *s, const struct coll_args *args)
 {
     struct buffer input = reduce_scatter_input(s, args), result = args->recv.data, own = input;
-    int64_t bytes = (int64_t)buffer_bytes(input), longest = 0;
+    int64_t longest = 0;
 
     for (int rank = 0; rank < s->size; rank++) {
         longest = MAX(longest, reduce_scatter_count(args, rank));
@@ -161,11 +167,10 @@ void reduce_scatter_slices(struct sched *s, const struct coll_args *args)
     }
     own.count = result.count;
 
-    int64_t length = elements_in(published_segment_bytes(s, bytes) / s->size, input.type);
+    int64_t length = MAX(MAX(segment_length(s, input) / s->size, longest / SLICED_SEGMENTS_MOST), 1);
     /* In place, the result's room holds input for other ranks until the end. */
     struct buffer sum = args->in_place && own.base != result.base ? scratch_like(s, result) : result;
 
-    length = MAX(length, longest / SEGMENTS_MOST);
     for (int64_t first = 0; first < longest; first += length) {
         int64_t start = 0;
 

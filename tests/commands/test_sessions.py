@@ -17,6 +17,7 @@ def job(folder, *ranks, options=(), env=None):
     ("ranks", "sums"),
     [
         (("open self +go world close", "go open world close"), "122"),
+        (("go open close", "open self +go close", "go open close"), "1"),
         (("open send +go world receive close", "go open world close"), "22"),
         (("open close +go open world close", "go open world close"), "22"),
         (("open +go init finalize world close", "go init finalize open world close"), "22"),
@@ -24,7 +25,7 @@ def job(folder, *ranks, options=(), env=None):
         (("go open pair +done close", "go open pair close", "open close +go done"), "22"),
         (("go open pair close", "go open pair close", "open close +go"), "22"),
     ],
-    ids=["self", "messages-under-way", "reopened", "then-init", "bystander", "closed-bystander", "leaver"],
+    ids=["self", "self-of-a-later-rank", "messages-under-way", "reopened", "then-init", "bystander", "closed-bystander", "leaver"],
 )
 def test_order(tmp_path, options, ranks, sums):
     result = job(tmp_path, *ranks, options=options)

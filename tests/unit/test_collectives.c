@@ -504,6 +504,22 @@ static void long_allreduce_makes_no_extra_pass(void **unused)
     rank_close(&rank);
 }
 
+/* Without a kernel an operand must arrive whole, but one place serves them all. */
+static void a_users_operator_needs_room_for_one_slice(void **unused)
+{
+    enum { ITEMS = 1 << 20, RANKS = 8 };
+    struct buffer input = {address_add(NULL, 8), ITEMS, types[PLAIN]};
+    struct simulated rank;
+
+    (void)unused;
+    force_text("allreduce:slices");
+    rank_open(&rank, 3, (struct range){0, RANKS}, (struct range){0, RANKS}, false);
+    coll_build(&rank.sched, &(struct coll_args){COLL_ALLREDUCE, .op = ops[USER_SUM], .send.data = input,
+                                                .recv.data = buffer_slice(input, ITEMS, ITEMS)});
+    assert_in_range(rank.sched.scratch_bytes, 1, USUAL_AREA);
+    rank_close(&rank);
+}
+
 static int root_sends(const char *forced)
 {
     struct simulated rank;
@@ -566,6 +582,7 @@ int main(void)
         cmocka_unit_test_teardown(a_thousand_ranks, back_to_one_node),
         cmocka_unit_test_teardown(floating_sums_have_the_same_bits, back_to_one_node),
         cmocka_unit_test(long_allreduce_makes_no_extra_pass),
+        cmocka_unit_test(a_users_operator_needs_room_for_one_slice),
         cmocka_unit_test_teardown(the_setting_forces_or_explains, back_to_one_node),
         cmocka_unit_test_teardown(thresholds_are_overridden_or_refused, back_to_one_node),
     };

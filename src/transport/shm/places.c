@@ -1,5 +1,5 @@
-/* Where in the machine the node's ranks run. The first rank that needs to know asks hwloc for all, so that all agree,
- * and a job that never needs to know does not pay. */
+/* Where in the machine the node's ranks run. The first rank that needs to know asks hwloc for all, so that all agree.
+ * Only a team of many ranks, or with long data, needs to. */
 #include "base/futex.h"
 #include "base/memory.h"
 #include "boot/boot.h"

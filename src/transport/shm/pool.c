@@ -57,10 +57,16 @@ static uint32_t blocks_in(uint32_t bytes)
     return (bytes + BLOCK - 1) / BLOCK;
 }
 
+/* It counts back from the next frame, since a loan may be any number of frames old. */
+static bool loan_has_ended(const struct route *route, const struct pool_loan *loan)
+{
+    return route->next - loan->frames >= route->next - route->consumed;
+}
+
 static void reclaim(struct route *route)
 {
     route_look_at_reader(route);
-    for (struct pool_loan *loan; (loan = route->oldest_loan) && (int32_t)(route->consumed - loan->frames) >= 0;) {
+    for (struct pool_loan *loan; (loan = route->oldest_loan) && loan_has_ended(route, loan);) {
         for (unsigned block = loan->first; block < loan->end; block++)
             pool.users[block]--;
         route->blocks_held -= loan->end - loan->first;

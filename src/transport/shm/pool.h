@@ -3,7 +3,8 @@
  *
  * Readers that are away could hold the whole pool, and must not hold up the frames for others. So one reader can hold
  * only part of it, and each reader has a spare body of its own, for any writer that it owes nothing and whose pool is
- * full. */
+ * full. It then takes two faults to hold a writer up: such readers, and another writer that has stopped in the spare.
+ */
 #pragma once
 
 #include "transport/route.h"

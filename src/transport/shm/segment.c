@@ -158,6 +158,10 @@ static int compare_process(const void *process, const void *mailbox)
 
 int segment_rank_of(int process)
 {
+    /* In a segment that nobody shares, the other mailboxes are blank. */
+    if (process == job.rank)
+        return job.local_rank;
+
     struct mailbox *found = bsearch(&process, mailboxes, (size_t)job.local_size, sizeof *mailboxes, compare_process);
 
     return (int)(found - mailboxes);
