@@ -79,7 +79,7 @@ void agreement_write(char value[BOOT_VALUE_LIMIT])
     stpcpy(end + sprintf(end, "%" PRIx64 "/", job.id), host_term);
 }
 
-int agreement_offer(void)
+int agreement_publish(void)
 {
     char value[BOOT_VALUE_LIMIT];
 

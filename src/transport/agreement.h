@@ -4,7 +4,7 @@
 #include "boot/boot.h"
 
 /* Before and after the job's first fence. The second also gives every rank the job's id. */
-int agreement_offer(void);
+int agreement_publish(void);
 int agreement_check(void);
 
 /* Jobs that meet compare too. The check cuts the text up. */

@@ -38,10 +38,10 @@ int network_propose(void)
         has_fabric = fabric_network.listen() == OK;
         snprintf(why_not, sizeof why_not, "%s", has_fabric ? "" : error_explanation());
     }
-    return network_offer();
+    return network_publish_proposal();
 }
 
-int network_offer(void)
+int network_publish_proposal(void)
 {
     return undecided && !job.local_rank ? boot_put(provider_key, has_fabric ? fabric.label : none) : OK;
 }

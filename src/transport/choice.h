@@ -6,7 +6,7 @@
 int network_propose(void);
 
 /* Part of that. It is repeated, with the fence, if the first rank of a node may have been dropped as absent. */
-int network_offer(void);
+int network_publish_proposal(void);
 
 /* After that fence. It makes another only if rank 0 has a fabric that nobody named. */
 int network_decide(void);

@@ -38,7 +38,7 @@ int transport_prepare(void)
     if (needs_network)
         TRY(network_propose());
     TRY(handover_prepare());
-    return job.size > 1 ? agreement_offer() : OK;
+    return job.size > 1 ? agreement_publish() : OK;
 }
 
 static void network_close_at_exit(void)
@@ -71,9 +71,9 @@ int transport_open(const struct frame_sink *sink)
 {
     if (job.size > 1 && boot_drop_absent()) {
         /* Others may have to take the parts of the first ranks. */
-        TRY(network_offer());
+        TRY(network_publish_proposal());
         TRY(handover_prepare());
-        TRY(agreement_offer());
+        TRY(agreement_publish());
         TRY(boot_fence());
     }
     TRY(agreement_check());
@@ -86,7 +86,7 @@ int transport_open(const struct frame_sink *sink)
     transports.networked = needs_network;
     segment_await_others();
 
-    const char *key = network == &fabric_network ? FABRIC_CARD_KEY : TCP_CARD_KEY;
+    const char *key = network == &fabric_network ? FABRIC_BUSINESS_CARD_KEY : TCP_BUSINESS_CARD_KEY;
 
     return boot_settle(transports.networked ? key : NULL, segment_at(geometry.archive_at));
 }
@@ -109,7 +109,7 @@ int transport_write_business_card(char card[BOOT_VALUE_LIMIT])
     size_t length = (size_t)sprintf(card, "%s,", network->name);
 
     transports.meets_other_jobs = true;
-    return network->card(card + length, BOOT_VALUE_LIMIT - length);
+    return network->write_business_card(card + length, BOOT_VALUE_LIMIT - length);
 }
 
 int transport_check_business_card(const char *card)

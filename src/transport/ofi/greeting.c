@@ -34,7 +34,7 @@ struct business_card {
 _Static_assert(2 * (FABRIC_NAME_LIMIT + FABRIC_ADDRESS_LIMIT) + HOST_NAME_MAX + 3 <= BOOT_VALUE_LIMIT,
                "a business card fits a value");
 
-static const char key[] = FABRIC_CARD_KEY;
+static const char key[] = FABRIC_BUSINESS_CARD_KEY;
 static char suspicion[128];
 static int64_t check_at;
 

@@ -4,8 +4,8 @@
 #include "transport/stream/connection.h"
 
 /* Ranks publish their business cards under these. */
-#define TCP_CARD_KEY "tcp"
-#define FABRIC_CARD_KEY "ofi"
+#define TCP_BUSINESS_CARD_KEY "tcp"
+#define FABRIC_BUSINESS_CARD_KEY "ofi"
 #define DAMAGED_CARD "the launcher gave a damaged address of rank %d. Check that it keeps values of %d bytes."
 
 struct network {
@@ -17,7 +17,7 @@ struct network {
     /* Before the job's first fence: opens, and publishes how to reach this process. */
     int (*listen)(void);
     /* What it has published, as a process of another job on any host needs it. boot_get gives that back there. */
-    int (*card)(char *text, size_t capacity);
+    int (*write_business_card)(char *text, size_t capacity);
     /* At exit, if leave has been taken of every peer; or at once, if another network is chosen. */
     void (*close)(void);
 

@@ -15,7 +15,7 @@ _Static_assert(2 * sizeof(struct credentials) + sizeof "tcp,,65535," + HOST_NAME
                    BOOT_VALUE_LIMIT,
                "a business card fits a value");
 
-static const char key[] = TCP_CARD_KEY;
+static const char key[] = TCP_BUSINESS_CARD_KEY;
 
 void business_card_write(const struct business_card *card, char text[BOOT_VALUE_LIMIT])
 {

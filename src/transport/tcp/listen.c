@@ -190,7 +190,7 @@ static int listen_for_peers(void)
     return business_card_publish(&own_card);
 }
 
-static int card_for_other_jobs(char *text, size_t capacity)
+static int business_card_for_other_jobs(char *text, size_t capacity)
 {
     char whole[BOOT_VALUE_LIMIT];
 
@@ -215,7 +215,7 @@ const struct network tcp_network = {
     .connection_bytes = sizeof(struct peer),
     .copies = true,
     .listen = listen_for_peers,
-    .card = card_for_other_jobs,
+    .write_business_card = business_card_for_other_jobs,
     .close = close_all,
     .poll = peers_poll,
     .push = peer_push,
