@@ -1,36 +1,56 @@
 #include "base/copy.h"
 
 #ifdef __x86_64__
-#include <emmintrin.h>
-#endif
+#include <immintrin.h>
 
-/* A message this long has seldom all been in the core's own caches. */
+/* So much data has seldom all been in the core's own caches. */
 enum { UNCACHED_LEAST = 1 << 20 };
 
+static __attribute__((target("avx2"))) void copy_in_vectors(void *to, const void *from, size_t bytes)
+{
+    __m256i_u *out = to;
+    const __m256i_u *in = from;
+
+    for (; bytes >= CACHE_LINE; bytes -= CACHE_LINE, in += 2, out += 2) {
+        __m256i first = in[0], second = in[1];
+
+        out[0] = first;
+        out[1] = second;
+    }
+    memcpy(out, in, bytes);
+}
+
 /* Prefetchers stop at the end of each page. Copying several strands in step keeps them busy across those gaps. */
-static void copy_in_strands(char *to, const char *from, size_t bytes)
+static __attribute__((target("avx2"))) void copy_in_strands(char *to, const char *from, size_t bytes)
 {
     enum { STRANDS = 4, LOOK_AHEAD = 256 };
     size_t strand = bytes / STRANDS / CACHE_LINE * CACHE_LINE, most = strand * STRANDS;
 
     for (size_t first = 0; first < strand; first += CACHE_LINE) {
         for (size_t at = first; at < most; at += strand) {
+            const __m256i_u *in = (const __m256i_u *)(from + at);
+            __m256i_u *out = (__m256i_u *)(to + at);
+
             __builtin_prefetch(from + at + LOOK_AHEAD);
-            memcpy(to + at, from + at, CACHE_LINE);
+            out[0] = in[0];
+            out[1] = in[1];
         }
     }
     memcpy(to + most, from + most, bytes - most);
 }
 
+/* memcpy would take the string instruction, which on some CPUs is half as fast for lines that are not in the core's own
+ * cache. A plain loop has no such hole. */
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
-    if (whole >= UNCACHED_LEAST)
+    if (!__builtin_cpu_supports("avx2"))
+        memcpy(to, from, bytes);
+    else if (whole >= UNCACHED_LEAST)
         copy_in_strands(to, from, bytes);
     else
-        memcpy(to, from, bytes);
+        copy_in_vectors(to, from, bytes);
 }
 
-#ifdef __x86_64__
 void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)
 {
     __m128i *out = to;
@@ -51,6 +71,12 @@ void copy_nontemporal_end(void)
     _mm_sfence();
 }
 #else
+void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
+{
+    (void)whole;
+    memcpy(to, from, bytes);
+}
+
 void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)
 {
     copy_piece(to, from, bytes, whole);

@@ -26,7 +26,7 @@ INLINE void copy_short(void *to, const void *from, size_t bytes)
     }
 }
 
-/* As memcpy, for one piece of a copy that is `whole` bytes long. */
+/* As memcpy, for one piece of the `whole` bytes that are under way. */
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole);
 
 /* The same with non-temporal stores, straight to memory, where the CPU can. `to` is aligned to a cache line.

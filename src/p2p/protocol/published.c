@@ -15,7 +15,7 @@ struct publication publication_make(struct link *first, struct buffer data, int 
     if (readers == 1)
         body_load(&first->route, area, data, 0, bytes);
     else
-        buffer_read(data, 0, area, bytes);
+        body_load_cached(area, data, 0, bytes);
     return (struct publication){area, bytes, readers};
 }
 

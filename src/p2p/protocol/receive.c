@@ -4,6 +4,7 @@
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/published.h"
 #include "p2p/protocol/rendezvous.h"
+#include "p2p/wire/body.h"
 #include "p2p/wire/outbox.h"
 
 static int restart(struct request *receive)
@@ -69,7 +70,7 @@ void receive_store(struct request *receive, size_t offset, struct body body)
     if (!receive->plain_room)
         store(receive, offset, body, true);
     else if (body.data != receive->plain_start + offset)
-        copy_piece(receive->plain_start + offset, body.data, body.bytes, receive->length);
+        copy_piece(receive->plain_start + offset, body.data, body.bytes, bytes_under_way(receive->length));
 }
 
 OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelope *envelope, struct body body)

@@ -37,18 +37,27 @@ struct request *send_new(struct team *team, struct address to, struct buffer dat
     return send;
 }
 
+/* A poll here may find a message whose receive is about to be posted, and so have it copied twice. Inside a node every
+ * poll looks at every link, so one since the last renewal will do. */
+static void allowance_renew(struct link *link)
+{
+    if (!link->route.can.reach_memory || link->allowed_at == progress.frames_received) {
+        transport_look_everywhere();
+        transport_poll(receive_frame);
+    }
+    link->allowed_at = progress.frames_received;
+    if (!link->throttled && outbox_in_order(link) && link_admits(link))
+        link->allowance = ALLOWANCE;
+}
+
 int send_start(struct request *send)
 {
     struct link *link = send->link;
     size_t bytes = buffer_bytes(send->data);
 
     if ((bytes <= eager_limit() || send_could_go_ahead(send)) && !matching_is_offloaded(send->entry.envelope)) {
-        if (link->allowance <= 0) {
-            transport_look_everywhere();
-            transport_poll(receive_frame);
-            if (!link->throttled && outbox_in_order(link) && link_admits(link))
-                link->allowance = ALLOWANCE;
-        }
+        if (link->allowance <= 0)
+            allowance_renew(link);
         link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
     }
     send->advance = send_by_protocol;

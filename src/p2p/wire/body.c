@@ -5,7 +5,7 @@ static void load_for_remote_core(uint8_t *body, struct buffer data, size_t offse
     uint8_t packed[PAGE_BYTES];
 
     if (buffer_is_direct(data)) {
-        copy_nontemporal(body, buffer_start(data) + offset, bytes, buffer_bytes(data));
+        copy_nontemporal(body, buffer_start(data) + offset, bytes, bytes_under_way(buffer_bytes(data)));
     } else {
         for (size_t at = 0; at < bytes; at += sizeof packed) {
             buffer_pack(data, offset + at, packed, MIN(bytes - at, sizeof packed));
@@ -15,12 +15,15 @@ static void load_for_remote_core(uint8_t *body, struct buffer data, size_t offse
     copy_nontemporal_end();
 }
 
-OUT_OF_LINE void body_load_long(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes)
+void body_load_cached(uint8_t *body, struct buffer data, size_t offset, size_t bytes)
 {
-    if (route_prefers_nontemporal(route, bytes))
-        load_for_remote_core(body, data, offset, bytes);
-    else if (buffer_is_direct(data))
-        copy_piece(body, buffer_start(data) + offset, bytes, buffer_bytes(data));
+    if (buffer_is_direct(data))
+        copy_piece(body, buffer_start(data) + offset, bytes, bytes_under_way(buffer_bytes(data)));
     else
         buffer_pack(data, offset, body, bytes);
+}
+
+OUT_OF_LINE void body_load_long(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes)
+{
+    (route_prefers_nontemporal(route, bytes) ? load_for_remote_core : body_load_cached)(body, data, offset, bytes);
 }

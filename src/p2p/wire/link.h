@@ -21,6 +21,7 @@ struct link {
      * whenever nothing may leave at once, so that a short send has only this to check. */
     int64_t allowance;
     struct header_cache sent, received;
+    uint64_t allowed_at; /* progress.frames_received, when the allowance was last renewed */
 
     /* What waits for room, in the order in which it gets it. */
     struct list controls; /* control frames */

@@ -39,15 +39,19 @@ static void gauge(struct route *route)
     route->ungauged = 0;
 }
 
-bool route_prefers_nontemporal(struct route *route, size_t body_bytes)
+bool route_is_remote(struct route *route, size_t body_bytes)
 {
-    if (route->connection)
-        return false;
     route->ungauged += (uint32_t)body_bytes;
     if (route->ungauged >= (abs(route->remoteness) < REMOTENESS_MEMORY ? GAUGE_EVERY : GAUGE_WHEN_SURE))
         gauge(route);
-    /* Such stores gain nothing from lines that were made ready. */
-    if (route->remoteness > 0)
-        shm_writing.medium_span = 0;
     return route->remoteness > 0;
+}
+
+bool route_prefers_nontemporal(struct route *route, size_t body_bytes)
+{
+    if (route->connection || !route_is_remote(route, body_bytes))
+        return false;
+    /* Such stores gain nothing from lines that were made ready. */
+    shm_writing.medium_span = 0;
+    return true;
 }

@@ -139,12 +139,11 @@ static OUT_OF_LINE bool take_long(const struct cell *cell, int process, frame_ha
 
     bool more = deliver(process, cell->content, body_of(body, cell->body_bytes));
 
-    next_body.span = span <= SHORT_BODY && body == next_body.start ? span : 0;
+    next_body.span = cell->poll_next_body && body == next_body.start ? span : 0;
     next_body.start = body + span;
     if (UNLIKELY(body == spare_body(job.local_rank)))
         RELEASE(own_mailbox->spare_is_taken, false);
-    if (cell->body_bytes >= PAGE_BYTES)
-        beacon_tick();
+    beacon_tick();
     return more;
 }
 

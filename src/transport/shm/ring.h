@@ -33,7 +33,8 @@ struct cell {
         uint8_t content[CELL_ROOM];
         uint8_t next_ring; /* of a move */
         struct __attribute__((packed)) {
-            uint8_t header[CELL_ROOM - sizeof(uint32_t)];
+            uint8_t header[CELL_ROOM - sizeof(uint32_t) - 1];
+            bool poll_next_body; /* see SHORT_BODY */
             uint32_t body_line; /* of a body that lies elsewhere, from the start of the segment */
         };
     };

@@ -48,7 +48,7 @@ enum mailbox_set {
     MAILBOX_SETS
 };
 
-/* A page to itself, out of the prefetchers' way. Its owner writes `count` after reading each long body, for writers to
+/* A page to itself, out of the prefetchers' way. Its owner writes `count` after reading each body, for writers to
  * time a fetch of. They read `beside` first, so that they do not time the page tables too. */
 struct beacon {
     _Alignas(PAGE_BYTES) atomic_uint beside;

@@ -6,8 +6,8 @@
 /* A body up to this long is fetched all at once by the reader, and its writer makes ready for another like it. */
 enum { MEDIUM_BODY = 8 << 10 };
 
-/* A reader that has had bodies this short one after another polls the lines of the next along with its cell, so that
- * all cross at once. The writer therefore asks for them all at once. */
+/* Between cores that share no cache, a reader that has had bodies this short one after another polls the lines of the
+ * next along with its cell, and the writer asks for them all at once. They then cross together. */
 enum { SHORT_BODY = 512 };
 
 /* What this process has written since it last polled. */
@@ -37,7 +37,10 @@ static inline void route_look_at_reader(struct route *route)
     route->consumed = ACQUIRE(*route->consumed_word);
 }
 
-/* After reading a long body. See struct beacon. */
+/* Counts a body towards the next measurement. True if the peer's core seems to share no cache with this one. */
+bool route_is_remote(struct route *route, size_t body_bytes);
+
+/* After reading a body. See struct beacon. */
 void beacon_tick(void);
 
 /* Lets the job's other ranks make single copies where Yama confines them. */

@@ -128,6 +128,7 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
     if (!has_cells_up_to(route, route->next + 1) || (span && !(body = pool_take(route, span))))
         return (struct frame){NULL, NULL};
 
+    bool crosses_together = span && span <= SHORT_BODY && route_is_remote(route, SHORT_BODY);
     uint32_t frame = route->next++;
     struct cell *cell = &route->cells[frame & route->mask];
 
@@ -142,7 +143,8 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
     cell->header_bytes = (uint8_t)header_bytes;
     if (!span)
         return (struct frame){cell->content, cell->content + header_bytes};
-    for (uint32_t line = 0; span <= SHORT_BODY && line < span; line += CACHE_LINE)
+    cell->poll_next_body = crosses_together;
+    for (uint32_t line = 0; crosses_together && line < span; line += CACHE_LINE)
         prefetch_for_write(body + line);
     if (span <= MEDIUM_BODY)
         shm_writing.medium_span = span;
