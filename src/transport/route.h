@@ -60,7 +60,7 @@ void route_open(struct route *route, int process);
 struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes);
 void route_alert(struct route *route);
 
-/* The header is 1 to FRAME_HEADER_LIMIT bytes. Commit a frame before reserving another on the route. */
+/* The header is 1 to FRAME_HEADER_LIMIT bytes. Commit a frame before reserving another on any route. */
 INLINE struct frame route_reserve(struct route *route, size_t header_bytes, size_t body_bytes)
 {
     if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes) || route->next == route->cell_limit))

@@ -6,6 +6,8 @@
 #include "transport/shm/pool.h"
 #include "transport/shm/shm.h"
 
+#include <string.h>
+
 _Static_assert(FRAME_HEADER_LIMIT <= sizeof((struct cell *)NULL)->header, "a header leaves room for a body's place");
 
 enum { CELLS_IN_BATCH = 8 };
@@ -13,6 +15,15 @@ enum { CELLS_IN_BATCH = 8 };
 struct shm_writing shm_writing;
 
 static struct route **routes; /* by local rank */
+static atomic_uint always = 1;
+
+/* The reader polls a frame's cell, so a store to it waits for the line, and holds up all stores behind it. The cell of
+ * a long body is therefore filled in here, and copied once the body is written. */
+static struct {
+    struct cell cell;
+    struct cell *home;
+    atomic_uint *attention; /* the route's own */
+} draft;
 
 void shm_open_routes(void)
 {
@@ -23,8 +34,6 @@ void shm_open_routes(void)
 
 static void use_ring(struct route *route, int ring)
 {
-    static atomic_uint always = 1;
-
     route->is_private = ring != PAIR_RING;
     route->cells = route->is_private ? private_ring(route->peer, ring) : pair_ring(job.local_rank, route->peer);
     route->mask = (route->is_private ? geometry.private_cells : geometry.pair_cells) - 1;
@@ -139,6 +148,12 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
         route->traffic = MIN(route->traffic + 1, FRAMES_FOR_PRIVATE_RING);
         stats.pair_ring_frames++;
     }
+    if (span >= PAGE_BYTES) {
+        draft.home = cell;
+        draft.attention = route->attention;
+        route->attention = &always;
+        cell = &draft.cell;
+    }
     cell->body_bytes = (uint16_t)body_bytes;
     cell->header_bytes = (uint8_t)header_bytes;
     if (!span)
@@ -152,8 +167,24 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
     return (struct frame){cell->content, body};
 }
 
+static void draft_commit(struct route *route)
+{
+    draft.home->body_bytes = draft.cell.body_bytes;
+    draft.home->header_bytes = draft.cell.header_bytes;
+    memcpy(draft.home->content, draft.cell.content, CELL_ROOM);
+    RELEASE(draft.home->stamp, LOAD(draft.cell.stamp));
+    draft.home = NULL;
+    route->attention = draft.attention;
+    fence_light();
+}
+
 OUT_OF_LINE void route_alert(struct route *route)
 {
+    if (draft.home) {
+        draft_commit(route);
+        if (!LOAD(*route->attention))
+            return;
+    }
     /* Either the reader has yet to strike this process off, and will then see the frame, or this announces it anew. */
     fence_full();
     if (!route->is_private)
