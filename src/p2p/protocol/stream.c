@@ -50,6 +50,9 @@ static size_t piece_bytes(const struct request *send)
 
     size_t piece = PIECE_LEAST, limit = send->link->route.can.piece_limit;
 
+    /* Several pieces of the longest kind make pipeline enough. */
+    if (send->length >= 4 * limit)
+        return limit;
     while (piece < limit && piece * piece < send->length * PIECE_LEAST)
         piece *= 2;
     return MIN(piece, limit);
