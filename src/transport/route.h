@@ -47,6 +47,7 @@ struct route {
     struct pool_loan *oldest_loan, *newest_loan;
     struct list borrowing;
     uint32_t blocks_held;
+    uint32_t own_block_room; /* at the end of its newest loan, where no other route's bodies go */
 
     /* For distance.c. */
     int remoteness;    /* above 0 if the peer's core has lately seemed to share no cache with this one */

@@ -29,7 +29,8 @@ static int set_up(void **unused)
     pool_open();
     memset(readers, 0, sizeof readers);
     for (struct reader *reader = readers; reader < readers + READERS; reader++) {
-        reader->route = (struct route){.consumed_word = &reader->consumed, .mailbox = &reader->mailbox};
+        reader->route = (struct route){
+            .consumed_word = &reader->consumed, .mailbox = &reader->mailbox, .is_private = (reader - readers) % 2};
         reader->mailbox.spare_is_taken = true;
     }
     return 0;
@@ -83,7 +84,7 @@ static void nothing_unread_is_overwritten(void **unused)
         if (action == 0) {
             consume(reader, (uint32_t)random_below(&state, 60));
         } else if (action == 1) {
-            pool_make_ready(MIN(span, MEDIUM_BODY));
+            pool_make_ready(&reader->route, MIN(span, MEDIUM_BODY));
         } else if (action == 2 && area.iov_base) {
             check_filled(area, 0xa5);
             area_release(area_name(area.iov_base), area.iov_len, 0);

@@ -113,9 +113,21 @@ static bool is_free(uint32_t at, uint32_t span)
     return true;
 }
 
-static uint32_t next_place(uint32_t span)
+/* A reader's prefetcher runs on to the end of the page, and would take the lines of others' bodies with it. So a busy
+ * reader's bodies begin in a block of their own. */
+static uint32_t next_place(bool begins_block)
 {
-    return span < BLOCK ? pool.cursor : blocks_in(pool.cursor) * BLOCK;
+    return begins_block ? blocks_in(pool.cursor) * BLOCK : pool.cursor;
+}
+
+static bool fits_own_block(const struct route *route, uint32_t span)
+{
+    return route->oldest_loan && span <= route->own_block_room;
+}
+
+static uint32_t own_block_place(const struct route *route)
+{
+    return route->newest_loan->end * BLOCK - route->own_block_room;
 }
 
 /* The first free run from the cursor on, going round. */
@@ -143,10 +155,10 @@ static bool is_within_share(uint32_t blocks_held, uint32_t span)
     return blocks_held + blocks_in(span) <= geometry.pool_bytes / BLOCK * 3 / 4;
 }
 
-static int find_free_place(uint32_t span)
+static int find_free_place(uint32_t span, bool begins_block)
 {
-    if (LIKELY(is_free(next_place(span), span) && has_unused_loan()))
-        return (int)next_place(span);
+    if (LIKELY(is_free(next_place(begins_block), span) && has_unused_loan()))
+        return (int)next_place(begins_block);
     if (pool_refusal.span && span >= pool_refusal.span)
         return NOWHERE;
     reclaim_all();
@@ -160,9 +172,12 @@ static int find_free_place(uint32_t span)
 
 static int find_place(struct route *route, uint32_t span)
 {
+    if (fits_own_block(route, span))
+        return (int)own_block_place(route);
     if (!is_within_share(route->blocks_held, span))
         reclaim(route);
-    return is_within_share(route->blocks_held, span) ? find_free_place(span) : NOWHERE;
+    return is_within_share(route->blocks_held, span) ? find_free_place(span, route->is_private || span >= BLOCK)
+                                                     : NOWHERE;
 }
 
 static void lend(struct route *route, uint32_t at, uint32_t span)
@@ -216,16 +231,41 @@ static bool may_take_spare(const struct route *route)
     return !route->oldest_loan && !LOAD(route->mailbox->spare_is_taken);
 }
 
+/* Each busy reader that has had bodies lately adds to the warm part. */
+static void rewind_if_read(void)
+{
+    uint32_t warm = 0;
+
+    LIST_EACH (node, &pool.borrowers)
+        warm += CONTAINER_OF(node, struct route, borrowing)->is_private ? WARM_BYTES : 0;
+    reclaim_all();
+    if (is_free(0, WARM_BYTES / 2))
+        pool.cursor = 0;
+    pool.rewind_at = MIN(pool.cursor + MAX(warm, WARM_BYTES), geometry.pool_bytes);
+}
+
 uint8_t *pool_take(struct route *route, uint32_t span)
 {
+    /* In a burst to a busy reader cold lines are faster. Occasional traffic had better touch few pages. */
+    if (UNLIKELY(!route->is_private) && span <= MEDIUM_BODY && pool.cursor + span > pool.rewind_at)
+        rewind_if_read();
+
     int at = find_place(route, span);
 
     if (UNLIKELY(at == NOWHERE))
         return may_take_spare(route) && !atomic_exchange(&route->mailbox->spare_is_taken, true)
                    ? spare_body(route->peer)
                    : NULL;
+
+    bool in_own_block = fits_own_block(route, span);
+
     lend(route, (uint32_t)at, span);
-    return occupy(at, span);
+    if (in_own_block) {
+        route->own_block_room -= span;
+        return pool.bytes + at;
+    }
+    route->own_block_room = route->is_private ? -span % BLOCK : 0;
+    return occupy(at, span + route->own_block_room);
 }
 
 bool pool_has_room(struct route *route, uint32_t span)
@@ -242,18 +282,15 @@ void pool_ask_for_room(void)
         presence_ask_for_room(CONTAINER_OF(node, struct route, borrowing)->peer);
 }
 
-OUT_OF_LINE void pool_make_ready(uint32_t span)
+OUT_OF_LINE void pool_make_ready(const struct route *route, uint32_t span)
 {
-    if (pool.cursor + span > pool.rewind_at) {
-        reclaim_all();
-        if (is_free(0, WARM_BYTES / 2))
-            pool.cursor = 0;
-        pool.rewind_at = MIN(pool.cursor + WARM_BYTES, geometry.pool_bytes);
-    }
+    if (!fits_own_block(route, span) && pool.cursor + span > pool.rewind_at)
+        rewind_if_read();
 
-    uint32_t at = next_place(span);
+    bool in_own_block = fits_own_block(route, span);
+    uint32_t at = in_own_block ? own_block_place(route) : next_place(route->is_private || span >= BLOCK);
 
-    if (is_free(at, span))
+    if (in_own_block || is_free(at, span))
         for (uint32_t line = at; line != at + span; line += CACHE_LINE)
             *(volatile uint8_t *)&pool.bytes[line] = 0;
 }
@@ -276,7 +313,7 @@ uint8_t *area_take(size_t bytes, int readers)
     if (!admits_area(span))
         reclaim_areas();
 
-    int at = admits_area(span) ? find_free_place(span) : NOWHERE;
+    int at = admits_area(span) ? find_free_place(span, span >= BLOCK) : NOWHERE;
 
     if (at == NOWHERE)
         return NULL;

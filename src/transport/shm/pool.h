@@ -18,8 +18,8 @@ bool pool_has_room(struct route *route, uint32_t span);
 /* Asks every reader that holds some of the pool to say when it has polled. */
 void pool_ask_for_room(void);
 
-/* For a moment to spare: takes the lines of the next such body out of the readers' caches. */
-void pool_make_ready(uint32_t span);
+/* For a moment to spare: takes the lines of the route's next such body out of the readers' caches. */
+void pool_make_ready(const struct route *route, uint32_t span);
 
 /* So that many blocked routes do not each look at every reader, a refusal stands until this is cleared by a poll. */
 extern struct pool_refusal {

@@ -247,7 +247,7 @@ bool shm_poll(frame_handler *deliver)
         arrived = true;
     }
     if (UNLIKELY(shm_writing.medium_span) && !arrived) {
-        pool_make_ready(shm_writing.medium_span);
+        pool_make_ready(shm_writing.medium_route, shm_writing.medium_span);
         shm_writing.medium_span = 0;
     }
     return arrived;

@@ -35,7 +35,7 @@ struct cell {
         struct __attribute__((packed)) {
             uint8_t header[CELL_ROOM - sizeof(uint32_t) - 1];
             bool poll_next_body; /* see SHORT_BODY */
-            uint32_t body_line; /* of a body that lies elsewhere, from the start of the segment */
+            uint32_t body_line;  /* of a body that lies elsewhere, from the start of the segment */
         };
     };
 };

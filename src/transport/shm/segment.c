@@ -24,7 +24,7 @@ static const struct {
     uint32_t pair_cells, private_cells, pool_bytes;
 } sizes[] = {{4, 256, 256, 1 << 20},
              {16, 64, 256, 1 << 20},
-             {64, 16, 128, 512 << 10},
+             {64, 8, 128, 512 << 10},
              {128, 8, 64, 384 << 10},
              {INT_MAX, 4, 64, 256 << 10}};
 

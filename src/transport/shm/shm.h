@@ -12,7 +12,8 @@ enum { SHORT_BODY = 512 };
 
 /* What this process has written since it last polled. */
 extern struct shm_writing {
-    bool in_burst;        /* it has begun a batch of cells */
+    bool in_burst; /* it has begun a batch of cells */
+    const struct route *medium_route;
     uint32_t medium_span; /* of the last medium body; this lasts until a poll finds nothing */
 } shm_writing;
 

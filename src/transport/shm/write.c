@@ -148,7 +148,7 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
         route->traffic = MIN(route->traffic + 1, FRAMES_FOR_PRIVATE_RING);
         stats.pair_ring_frames++;
     }
-    if (span >= PAGE_BYTES) {
+    if (span > MEDIUM_BODY || (span >= PAGE_BYTES && route->remoteness > 0)) {
         draft.home = cell;
         draft.attention = route->attention;
         route->attention = &always;
@@ -161,8 +161,10 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
     cell->poll_next_body = crosses_together;
     for (uint32_t line = 0; crosses_together && line < span; line += CACHE_LINE)
         prefetch_for_write(body + line);
-    if (span <= MEDIUM_BODY)
+    if (span <= MEDIUM_BODY) {
+        shm_writing.medium_route = route;
         shm_writing.medium_span = span;
+    }
     cell->body_line = (uint32_t)((size_t)(body - (uint8_t *)segment) / CACHE_LINE);
     return (struct frame){cell->content, body};
 }
