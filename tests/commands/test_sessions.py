@@ -25,7 +25,16 @@ def job(folder, *ranks, options=(), env=None):
         (("go open pair +done close", "go open pair close", "open close +go done"), "22"),
         (("go open pair close", "go open pair close", "open close +go"), "22"),
     ],
-    ids=["self", "self-of-a-later-rank", "messages-under-way", "reopened", "then-init", "bystander", "closed-bystander", "leaver"],
+    ids=[
+        "self",
+        "self-of-a-later-rank",
+        "messages-under-way",
+        "reopened",
+        "then-init",
+        "bystander",
+        "closed-bystander",
+        "leaver",
+    ],
 )
 def test_order(tmp_path, options, ranks, sums):
     result = job(tmp_path, *ranks, options=options)

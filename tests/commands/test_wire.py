@@ -25,7 +25,7 @@ TCP = {"GODWIT_TRANSPORT": "tcp"}
 MESSAGES = 60000  # as in wired.c
 MAGIC, GREETING_BYTES = b"Godwit\3\0", 24
 HOST = socket.gethostname()
-USUAL_TERMS = "unset/planned/library/auto/auto/128/auto/7/elsewhere"  # as in agreement.c, after the wire version
+USUAL_TERMS = "unset/unset/planned/library/auto/auto/128/auto/7/elsewhere"  # as in agreement.c, after the wire version
 
 
 def measure(
@@ -223,7 +223,12 @@ def test_another_wire_version_names_both_sides(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "usual"), [("GODWIT_TRANSPORT", "tcp", "auto"), ("GODWIT_ALGORITHMS", "bcast:chain", "unset")]
+    ("name", "value", "usual"),
+    [
+        ("GODWIT_TRANSPORT", "tcp", "auto"),
+        ("GODWIT_ALGORITHMS", "bcast:chain", "unset"),
+        ("GODWIT_THRESHOLDS", "fan:4", "unset"),
+    ],
 )
 @pytest.mark.parametrize("odd_rank", [0, 1])
 def test_differing_settings_name_both_sides(name: str, value: str, usual: str, odd_rank: int) -> None:
