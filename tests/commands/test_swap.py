@@ -100,7 +100,7 @@ def prefix(request: pytest.FixtureRequest) -> Path:
 @pytest.fixture(autouse=True)
 def folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
-    # These programs preload libraries ahead of the sanitizer's, and unload Godwit with its tables of predefined objects.
+    # These programs preload libraries ahead of the sanitizer's, and unload Godwit with its predefined objects.
     monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
 
 
