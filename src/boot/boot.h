@@ -58,7 +58,7 @@ int boot_fence(void);
 int boot_get(int rank, const char *key, char value[BOOT_VALUE_LIMIT]);
 
 /* Ends the whole job with that exit status. It works before boot_open too. */
-_Noreturn void boot_abort(int status);
+_Noreturn void boot_abort(int code);
 
 /* How many cores' worth of time the cgroup's quota grants, rounded up; INT_MAX if there is no quota. */
 int boot_cpu_quota(void);

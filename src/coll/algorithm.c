@@ -280,8 +280,7 @@ static bool preconditions_hold(unsigned preconditions, struct shape call)
 void coll_build_local(struct sched *s, const struct coll_args *args)
 {
     const struct algorithm *wanted = forced[args->kind];
-    struct tier *tier = sched_tier(s);
-    bool spans_nodes = s->between_nodes || (tier && tier->spans_nodes);
+    bool spans_nodes = sched_spans_nodes(s);
     bool shares_memory = !spans_nodes && s->team->area_bytes && s->size > 2;
     /* Nodes differ in how oversubscribed they are, so that counts only inside one. */
     struct shape call = {.size = s->size,
@@ -294,7 +293,7 @@ void coll_build_local(struct sched *s, const struct coll_args *args)
     if (call.bytes == 0)
         return;
 
-    const struct placement *parts = spans_nodes || shares_memory ? tier_parts(s->team, tier, call.bytes) : NULL;
+    const struct placement *parts = spans_nodes || shares_memory ? sched_parts(s, call.bytes) : NULL;
 
     if (parts && parts->most > 1 && (!args->op || call.commutative || parts->consecutive))
         call.nodes = parts;

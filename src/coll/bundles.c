@@ -10,10 +10,10 @@ static struct buffer row_part(struct buffer row, const struct placement *nodes, 
     return buffer_slice(row, nodes->starts[node] * block, placement_node_size(nodes, node) * block);
 }
 
-/* The rank of a node that deals with another node. */
-static int agent_for(const struct placement *nodes, int node, int other)
+/* The rank of node `home` that deals with node `abroad`. */
+static int agent_for(const struct placement *nodes, int home, int abroad)
 {
-    return nodes->ranks[nodes->starts[node] + other % placement_node_size(nodes, node)];
+    return nodes->ranks[nodes->starts[home] + abroad % placement_node_size(nodes, home)];
 }
 
 /* One block from each of `rows` rows. */

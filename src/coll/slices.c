@@ -46,14 +46,14 @@ static void combine_all(struct sched *s, struct op *op, struct buffer out, struc
         sched_copy(s, out, own);
 }
 
-static void slices_reduce(struct sched *s, struct op *op, struct buffer own_slice, struct buffer input)
+static void slices_reduce(struct sched *s, struct op *op, struct buffer result, struct buffer input)
 {
     for (int distance = 1; distance < s->size; distance++) {
         int peer = rank_after(s, -distance);
 
         block_publish(s, slice_of(input, peer, s->size), peer);
     }
-    combine_all(s, op, own_slice, slice_of(input, s->rank, s->size));
+    combine_all(s, op, result, slice_of(input, s->rank, s->size));
 }
 
 static void publish_to_all(struct sched *s, struct buffer data)

@@ -91,13 +91,28 @@ static void divide(struct team *team, struct tier *tier)
     inner->rank = tier_inner_root(tier, tier->rank);
 }
 
+static bool is_worth_dividing(int size, int64_t bytes)
+{
+    return size > (bytes < thresholds.long_bytes ? thresholds.fan : 2);
+}
+
 const struct placement *tier_parts(struct team *team, struct tier *tier, int64_t bytes)
 {
-    if (!tier || (!tier->spans_nodes && tier->size <= (bytes < thresholds.long_bytes ? thresholds.fan : 2)))
+    if (!tier || (!tier->spans_nodes && !is_worth_dividing(tier->size, bytes)))
         return NULL;
     divide(team, tier);
     /* Ranks that take turns on cores pay for every round, and gain nothing from a tier that the hardware lacks. */
     return tier->spans_nodes || tier->by_hardware || !team->oversubscribed ? tier->parts : NULL;
+}
+
+bool sched_spans_nodes(const struct sched *s)
+{
+    return s->members ? s->between_nodes : team_placement(s->team) != NULL;
+}
+
+const struct placement *sched_parts(const struct sched *s, int64_t bytes)
+{
+    return sched_spans_nodes(s) || is_worth_dividing(s->size, bytes) ? tier_parts(s->team, sched_tier(s), bytes) : NULL;
 }
 
 /* Clears the tier's findings that these ranks disprove, and returns a hash of the shape of their tree. */

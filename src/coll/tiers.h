@@ -19,6 +19,11 @@ struct tier {
 /* That of the schedule's present ranks, or NULL if they are leaders or a lane. */
 struct tier *sched_tier(const struct sched *s);
 
+bool sched_spans_nodes(const struct sched *s);
+
+/* The parts of that tier, as tier_parts. A team that is too small to divide takes no memory for it. */
+const struct placement *sched_parts(const struct sched *s, int64_t bytes);
+
 /* Its parts, if they are worth heeding for so many bytes. All its members get the same answer. */
 const struct placement *tier_parts(struct team *team, struct tier *tier, int64_t bytes);
 

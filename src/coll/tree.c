@@ -31,7 +31,7 @@ static void family_join(struct family *family, const int *members, int size, int
 static struct family family_of(const struct sched *s, int root, int64_t bytes)
 {
     struct family family = {.parent = -1};
-    struct tier *tier = sched_tier(s);
+    struct tier *tier = sched_parts(s, bytes) ? sched_tier(s) : NULL;
 
     if (!tier) {
         family_join(&family, s->members, s->size, s->rank, root);

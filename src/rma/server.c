@@ -233,6 +233,7 @@ static void parked_resume(struct peer *origin)
     if (delay)
         send_copy(origin, TAG_AM, &(struct active_message){AM_TRY_BYPASS_LATER, .bytes = delay},
                   sizeof(struct active_message));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a node leaves the list before it is freed */
     LIST_EACH (node, &origin->parked) {
         struct parked *parked = CONTAINER_OF(node, struct parked, node);
         struct active_message *am = (struct active_message *)parked->am;

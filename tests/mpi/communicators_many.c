@@ -13,12 +13,12 @@ int main(void)
 {
     test_open(MPI_THREAD_SINGLE);
 
-    long before = allocated();
+    long before = allocated_in_small_blocks();
 
     for (int i = 0; i < ALIVE; i++)
         MPI_Comm_dup(i ? comms[i / 2] : WORLD, &comms[i]);
     MPI_Barrier(WORLD);
-    CHECK(allocated() - before < (long)ALIVE * BYTES_EACH);
+    CHECK(allocated_in_small_blocks() - before < (long)ALIVE * BYTES_EACH);
 
     /* Received in the opposite order, so only its communicator tells one message from another. */
     for (int i = 0; i < ALIVE; i += STEP) {

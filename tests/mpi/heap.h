@@ -12,4 +12,10 @@ static inline long allocated(void)
 
     return (long)(unsigned)heap.uordblks + (unsigned)heap.hblkhd;
 }
+
+/* Without the blocks that are mapped by themselves, such as a provider's pools of packets. */
+static inline long allocated_in_small_blocks(void)
+{
+    return (long)(unsigned)mallinfo().uordblks;
+}
 #pragma GCC diagnostic pop

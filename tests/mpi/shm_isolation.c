@@ -30,7 +30,7 @@ static void test_stopped_writer(void)
         guarded = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         memset(guarded, 7, BYTES);
         mprotect(guarded, BYTES, PROT_NONE);
-        signal(SIGSEGV, stop_in_frame);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stop_in_frame}, NULL);
         MPI_Send(guarded, BYTES, MPI_BYTE, READER, 0, WORLD);
         signal(SIGSEGV, SIG_DFL);
     } else if (rank == GOING) {

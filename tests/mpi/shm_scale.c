@@ -10,12 +10,15 @@
 static void test_address_space(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
-    unsigned long start, end, mapped = 0;
+    unsigned long mapped = 0;
 
     CHECK(maps);
-    for (char line[512]; fgets(line, sizeof line, maps);)
-        if (strstr(line, "memfd:godwit") && sscanf(line, "%lx-%lx", &start, &end) == 2)
-            mapped += end - start;
+    for (char line[512], *dash; fgets(line, sizeof line, maps);) {
+        unsigned long start = strtoul(line, &dash, 16);
+
+        if (strstr(line, "memfd:godwit"))
+            mapped += strtoul(dash + 1, NULL, 16) - start;
+    }
     fclose(maps);
     CHECK(mapped > 0 && mapped < 512 << 20);
 }

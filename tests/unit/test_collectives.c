@@ -18,7 +18,7 @@ static struct op *ops[OPERATIONS];
 static uint64_t state;
 
 enum { USUAL_AREA = 64 << 10 };
-static size_t area_bytes = USUAL_AREA;
+static uint32_t area_bytes = USUAL_AREA;
 
 /* By process. Node 0 is as oversubscribed as a check asks for, and each next node the opposite. */
 static int nodes[MOST_SIMULATED];
@@ -298,7 +298,7 @@ static void deep_trees_and_short_segments(void **unused)
                      2 + random_below(&state, 3), 2 + random_below(&state, 6), 16 << random_below(&state, 3),
                      16 << random_below(&state, 4), 24 << random_below(&state, 4));
             settings.thresholds = text;
-            area_bytes = random_below(&state, 8) ? 40u << random_below(&state, 4) : 0;
+            area_bytes = random_below(&state, 8) ? 40U << random_below(&state, 4) : 0;
             if (algorithm->name)
                 force(algorithm);
             else

@@ -33,9 +33,10 @@ static bool process_read(const char *name, struct process *process)
     unsigned flags;
 
     *process = (struct process){(pid_t)strtol(text, NULL, 10), .is_keeper = strstr(text, " (" KEEPER_NAME ") ")};
+    if (!name_end)
+        return false;
     /* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers fit */
-    if (!name_end ||
-        sscanf(name_end, ") %c %d %d %*d %*d %*d %u", &process->state, &process->parent, &process->group, &flags) != 4)
+    if (sscanf(name_end, ") %c %d %d %*d %*d %*d %u", &process->state, &process->parent, &process->group, &flags) != 4)
         return false;
     process->is_exiting = flags & PF_EXITING;
     return true;

@@ -99,7 +99,8 @@ static int set_compare(const void *first, const void *second, void *order)
 
 static void domains_sort(struct domains *domains, enum order order)
 {
-    qsort_r(domains->sets, (size_t)domains->count, sizeof(hwloc_cpuset_t), set_compare, &order);
+    if (domains->sets)
+        qsort_r(domains->sets, (size_t)domains->count, sizeof(hwloc_cpuset_t), set_compare, &order);
 }
 
 /* Domains of `size` cells each, which follow each other in the `layout`. */

@@ -106,7 +106,7 @@ static int parameter_store(const char *source, const char *value, bool is_defaul
     const char *name = mca_parameter_name(source);
     bool is_known, is_true;
 
-    for (size_t i = 0; i < COUNT_OF(known); i++)
+    for (size_t i = 0; i < sizeof known / sizeof(struct parameter *); i++)
         if (!strcmp(name, known[i]->name)) {
             if (!is_default || !known[i]->value)
                 *known[i] = (struct parameter){known[i]->name, value, source, is_default};

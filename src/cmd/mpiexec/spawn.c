@@ -120,9 +120,10 @@ static void gpus_set(int first)
 {
     struct text list = {0};
 
-    for (int i = 0; i < options.gpus_each; i++)
+    text_print(&list, "%d", first);
+    for (int i = 1; i < options.gpus_each; i++)
         text_print(&list, ",%d", first + i);
-    setenv("CUDA_VISIBLE_DEVICES", list.bytes + 1, true);
+    setenv("CUDA_VISIBLE_DEVICES", list.bytes, true);
     free(list.bytes);
 }
 

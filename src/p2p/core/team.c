@@ -115,7 +115,7 @@ const struct placement *team_placement(struct team *team)
 void team_place(struct team *team)
 {
     team->oversubscribed = node_is_oversubscribed();
-    team->area_bytes = area_limit();
+    team->area_bytes = (uint32_t)area_limit();
     team->place_of = node_place;
     team->placed = job.node_count == 1 && !foreign_job_count;
 }

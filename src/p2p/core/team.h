@@ -72,10 +72,10 @@ struct team {
     bool inter;
     bool oversubscribed; /* this node's ranks outnumber their cores; the same on every rank of the node */
     bool placed;         /* `placement` has been worked out */
-    struct placement *placement;
     /* These two are the same on every rank of the node. */
-    size_t area_bytes; /* how much a collective should publish at a time; 0 if it cannot */
+    uint32_t area_bytes; /* how much a collective should publish at a time; 0 if it cannot */
     struct place (*place_of)(int process);
+    struct placement *placement;
     /* For coll/. All zeros in a new team. */
     uint32_t started, made; /* how many nonblocking and persistent collectives have taken a tag */
     int blocking_tag;

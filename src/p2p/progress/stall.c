@@ -8,8 +8,9 @@
 
 /* A deadlock cannot be told from a slow peer. So the likelier it is, the sooner each step comes, and a flood takes
  * memory only slowly. */
-static const int64_t patience_if_sender_is_awaited = 50 * MILLISECOND, patience_of_wait = 250 * MILLISECOND,
-                     patience_of_tests = 500 * MILLISECOND, patience_while_job_advances = 5 * (int64_t)SECOND;
+static const int64_t patience_if_sender_is_awaited = 50 * (int64_t)MILLISECOND,
+                     patience_of_wait = 250 * (int64_t)MILLISECOND, patience_of_tests = 500 * (int64_t)MILLISECOND,
+                     patience_while_job_advances = 5 * (int64_t)SECOND;
 
 enum { STEP_LEAST = 4 << 20 };
 

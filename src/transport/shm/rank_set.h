@@ -41,6 +41,8 @@ static inline bool rank_set_add(rank_word *set, int rank)
 }
 
 /* Runs a statement for each `rank` in `bits`, the value of a set's word number `word`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `rank` is declared here */
 #define RANKS_EACH(rank, word, bits) \
     for (uint64_t rank##_left = (bits); rank##_left; rank##_left &= rank##_left - 1) \
         for (int rank = (word)*RANKS_IN_WORD + __builtin_ctzll(rank##_left); rank >= 0; rank = -1)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -81,7 +81,7 @@ static struct inlet *inlet_of(int writer)
 static void offer(int ring)
 {
     ring_clear(private_ring(job.local_rank, ring), geometry.private_cells);
-    atomic_fetch_or(&own_mailbox->offered_rings, 1u << ring);
+    atomic_fetch_or(&own_mailbox->offered_rings, 1U << ring);
 }
 
 /* The writer gives it back at its next poll, unless it has used it again by then. */
