@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* A line comes in under 60 nanoseconds from a core that shares a cache with this one, and in over 100 from others. */
-enum { REMOTE_NANOSECONDS = 80, GAUGE_EVERY = 128 << 10, GAUGE_WHEN_SURE = 1 << 20, REMOTENESS_MEMORY = 4 };
+/* A line comes in under 70 nanoseconds from a core that shares a cache with this one, and in over 100 from others. */
+enum { REMOTE_NANOSECONDS = 95, GAUGE_EVERY = 128 << 10, GAUGE_WHEN_SURE = 1 << 20, REMOTENESS_MEMORY = 4 };
 
 void beacon_tick(void)
 {
