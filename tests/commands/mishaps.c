@@ -89,7 +89,7 @@ static void crash(void)
     char *buffer = short_buffer() + LONG / 2;
     pthread_t thread;
 
-    signal(SIGSEGV, report_and_abort);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_and_abort}, NULL);
     if (!strcmp(argument, "progress-thread")) {
         MPI_Request request;
         MPI_Datatype alternate;
@@ -106,9 +106,9 @@ static void crash(void)
     }
     use_mpi_on_second_thread();
     if (!strcmp(argument, "locked-query")) {
-        signal(SIGSEGV, name_and_abort);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = name_and_abort}, NULL);
     } else if (!strcmp(argument, "watchdog") && pipe(alerts) == 0) {
-        signal(SIGSEGV, alert_watchdog);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = alert_watchdog}, NULL);
         pthread_create(&thread, NULL, watch, NULL);
         pthread_detach(thread);
     } else if (!strcmp(argument, "output-held") && rank == 0) {
@@ -136,7 +136,7 @@ static void ask_rank(int number)
 static void sample(void)
 {
     use_mpi_on_second_thread();
-    signal(SIGALRM, ask_rank);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ask_rank}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (int enough = 0; !enough;) {
         enough = answers > 500;

@@ -30,10 +30,11 @@ static void broadcast_with_new_type(int blocks, int step, MPI_Comm comm)
 
 int main(void)
 {
-    MPI_Comm comms[8];
+    enum { COMMS = 8 };
+    MPI_Comm comms[COMMS];
 
     test_open(MPI_THREAD_SINGLE);
-    for (int i = 0; i < COUNT_OF(comms); i++)
+    for (int i = 0; i < COMMS; i++)
         MPI_Comm_dup(WORLD, &comms[i]);
 
     /* A transport may set up its buffers on first use. */
@@ -42,10 +43,10 @@ int main(void)
     long before = allocated();
 
     for (int step = 0; step < 64; step++)
-        broadcast_with_new_type(step % 16 ? MOST_BLOCKS / 16 : MOST_BLOCKS, step, comms[step % COUNT_OF(comms)]);
+        broadcast_with_new_type(step % 16 ? MOST_BLOCKS / 16 : MOST_BLOCKS, step, comms[step % COMMS]);
     /* A sanitizer has its own allocator. */
     CHECK(SANITIZED || allocated() < before + ALLOWED);
-    for (int i = 0; i < COUNT_OF(comms); i++)
+    for (int i = 0; i < COMMS; i++)
         MPI_Comm_free(&comms[i]);
     return MPI_Finalize();
 }

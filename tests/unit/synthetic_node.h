@@ -39,7 +39,7 @@ static inline struct crossings server_count(enum coll_kind kind, int64_t bytes, 
                              .root = root,
                              .op = kind >= COLL_REDUCE ? table_find(&op_table, OP_SUM) : NULL,
                              .send.data = input,
-                             .recv.data = buffer_slice(input, input.count, input.count)};
+                             .recv.data = {address_add(input.base, bytes), input.count, input.type}};
 
     settings.algorithms = forced;
     coll_open();
