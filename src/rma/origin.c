@@ -11,6 +11,8 @@ enum {
     LOAD_LIMIT = 1 << 20,
     /* What a target is asked to keep for one origin whose lock it cannot grant yet. */
     UNCONFIRMED_LIMIT = 4 << 10,
+    /* A longer get gains more by an early start than by sharing a write. */
+    HELD_GET_LIMIT = 4 << 10,
 };
 
 struct pending_op {
@@ -138,6 +140,19 @@ void origin_await_room(struct peer *target)
         WAIT_UNTIL(target->window->load <= LOAD_LIMIT / 2 || list_empty(&target->pending_ops));
 }
 
+/* An operation waits for the ending that is likely to follow, so that both share a write. A put or an accumulate always
+ * needs one. A get or a fetch needs only an unlock, so where none is in sight it starts at once, as does a request. */
+static enum flush_mode am_flush_mode(const struct peer *target, const struct active_message *am,
+                                     const struct request *request)
+{
+    bool reads = am->kind == AM_GET || am->kind == AM_FETCH;
+    bool unlock_is_near = am->lock || (target->lock && target->window->access == ACCESS_LOCKS);
+
+    if (am->endings)
+        return FLUSH_NOW;
+    return !request && (!reads || (unlock_is_near && am->bytes <= HELD_GET_LIMIT)) ? FLUSH_LATER : FLUSH_BURST;
+}
+
 void origin_send(struct peer *target, struct active_message *am, size_t length, struct destination outside,
                  struct request *request)
 {
@@ -147,8 +162,7 @@ void origin_send(struct peer *target, struct active_message *am, size_t length, 
     target->lock_unsent = false;
     if (target->lock_unconfirmed)
         target->unconfirmed_load += length + MESSAGE_OVERHEAD + (am->kind == AM_PUT_LONG ? am->bytes : 0);
-    if (!send_urgently(peer_address(target, TAG_AM), buffer_of_bytes(am, length),
-                       am->endings ? FLUSH_NOW : FLUSH_BURST)) {
+    if (!send_urgently(peer_address(target, TAG_AM), buffer_of_bytes(am, length), am_flush_mode(target, am, request))) {
         struct pending_op *pending = pending_new(target, length, 0, request);
 
         pending_start(pending,

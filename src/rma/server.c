@@ -49,9 +49,30 @@ static struct request *server_adopt(struct peer *origin, struct request *request
     return request;
 }
 
+static void replies_push(struct window *window)
+{
+    if (window->replying)
+        coalesce_push(window->replying);
+    window->replying = NULL;
+}
+
+/* Only server_run replies. What it has for one origin in a row shares a write. */
+static bool send_short(struct peer *peer, enum window_tag tag, struct buffer data)
+{
+    struct address to = peer_address(peer, tag);
+    struct link *link = link_to(to.process);
+    bool gathers = link->route.can.coalesce && tag == TAG_REPLY;
+
+    if (gathers && link != peer->window->replying) {
+        replies_push(peer->window);
+        peer->window->replying = link;
+    }
+    return send_urgently(to, data, gathers ? FLUSH_QUEUED : FLUSH_NOW);
+}
+
 static void send_copy(struct peer *peer, enum window_tag tag, const void *data, size_t bytes)
 {
-    if (!send_urgently(peer_address(peer, tag), buffer_of_bytes(data, bytes), FLUSH_NOW))
+    if (!send_short(peer, tag, buffer_of_bytes(data, bytes)))
         send_start(
             server_adopt(peer, peer_send_new(peer, tag, buffer_of_bytes(memory_copy(data, bytes), bytes)), copy_sent));
 }
@@ -87,7 +108,7 @@ void server_try_bypass_later(struct peer *target, int64_t delay)
 
 static void reply_in_place(struct peer *origin, struct buffer data)
 {
-    if (send_urgently(peer_address(origin, TAG_REPLY), data, FLUSH_NOW))
+    if (send_short(origin, TAG_REPLY, data))
         return;
     origin->moving++;
     send_start(server_adopt(origin, peer_send_new(origin, TAG_REPLY, data), data_moved));
@@ -301,6 +322,7 @@ static void server_run(struct task *task)
         }
     }
     window->busy = false;
+    replies_push(window);
 }
 
 void server_open(struct window *window)

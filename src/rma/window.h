@@ -133,6 +133,7 @@ struct window {
     int serving;                  /* the server's sends and receives under way, other than the standing one */
     struct list readers, writers; /* origins whose claims wait, oldest first */
     struct list resumable;
+    struct link *replying; /* it holds replies that have yet to be pushed */
 };
 
 extern struct table window_table;
