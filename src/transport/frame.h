@@ -38,8 +38,8 @@ typedef bool frame_handler(int process, const uint8_t *header, struct body body)
 
 /* Where the frames of a byte stream go. */
 struct frame_sink {
-    /* Sees a header before its body has arrived, perhaps more than once. False if the frame makes no sense. It may set
-     * `*place` to where the body belongs, which the transport may then read straight into. That call is the last. */
+    /* Sees a header once, before its body has arrived. False if the frame makes no sense. It may set `*place` to where
+     * the body belongs, which the transport may then read straight into. */
     bool (*admit)(int process, const uint8_t *header, size_t header_bytes, size_t body_bytes, void **place);
     frame_handler *deliver;
     /* The route has failed for good, and drops what it is given. It may be called while a frame is being written.

@@ -138,7 +138,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     if (!peer)
         engine_prepare();
     requests_start();
-    free(decoder.bytes);
+    free(decoder.spare);
     decoder = (struct decoder){0};
     for (size_t at = 1, count; at < length && good; at += count) {
         struct iovec room[2];

@@ -105,7 +105,7 @@ static bool deliver(int process, const uint8_t *header, struct body arrived)
 /* Hands over the stream in reads of at most `longest` bytes. */
 static bool stream_decode(size_t length, int longest, uint64_t *seed)
 {
-    free(decoder.bytes);
+    free(decoder.spare);
     decoder = (struct decoder){0};
     delivered = 0;
     for (size_t at = 0; at < length;) {

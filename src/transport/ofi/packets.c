@@ -265,7 +265,7 @@ static void take_in_turn(struct fabric_peer *peer, uint64_t tag, const uint8_t *
         packets_push(&peer->connection);
     if (LIKELY((tag >> KIND_SHIFT) % KINDS != PACKET_STREAM_BEFORE_BODY))
         return;
-    if (!peer->connection.decoder.place && !peer->connection.decoder.filled) {
+    if (!peer->connection.decoder.place) {
         fabric_peer_fail(&peer->connection, SENSELESS_FRAME);
         return;
     }

@@ -6,15 +6,14 @@
 #include "base/text.h"
 #include "boot/jobs.h"
 #include "transport/stream/network.h"
+#include "transport/stream/spares.h"
 #include "transport/transport.h"
 
-enum {
-    /* Frames are refused once this much waits, so there is always room for one more and for two marks. */
-    UNSENT_LIMIT = 32 << 10,
-    BUFFER_BYTES = UNSENT_LIMIT + FRAMING_LIMIT + 2 * PREFIX_LIMIT,
-    /* Most peers of a large job only ever get a few short messages. */
-    FIRST_BUFFER_BYTES = 256,
-};
+/* Frames are refused once this much waits. */
+enum { UNSENT_LIMIT = 32 << 10 };
+
+_Static_assert(UNSENT_LIMIT + FRAMING_LIMIT + 2 * PREFIX_LIMIT <= SPARE_MOST,
+               "there is room for a frame and two marks");
 
 struct list connections = LIST_INIT(connections);
 
@@ -53,15 +52,25 @@ static bool has_room(const struct connection *connection)
     return connection->end < UNSENT_LIMIT && !connection->lent.iov_len;
 }
 
+static void buffer_grow(struct connection *connection, size_t needed)
+{
+    uint8_t *larger = spare_take(needed);
+
+    if (connection->bytes) {
+        memcpy(larger + connection->start, connection->bytes + connection->start, connection->end - connection->start);
+        spare_give_back(connection->bytes, connection->capacity);
+    }
+    connection->bytes = larger;
+    connection->capacity = spare_capacity(needed);
+}
+
 /* Returns the `room` bytes that follow it. */
 static uint8_t *prefix_write(struct connection *connection, size_t header_bytes, size_t body_bytes, size_t room)
 {
     size_t needed = connection->end + PREFIX_LIMIT + room;
 
-    if (UNLIKELY(needed > connection->capacity)) {
-        connection->capacity = needed <= FIRST_BUFFER_BYTES ? FIRST_BUFFER_BYTES : BUFFER_BYTES;
-        connection->bytes = memory_resize(connection->bytes, 1, connection->capacity);
-    }
+    if (needed > connection->capacity)
+        buffer_grow(connection, needed);
 
     size_t prefix_bytes = framing_write_prefix(connection->bytes + connection->end, header_bytes, body_bytes);
 
@@ -128,7 +137,10 @@ void connection_push(struct connection *connection)
 
 void connection_drop(struct connection *connection)
 {
-    connection->start = connection->end = connection->lent.iov_len = 0;
+    if (connection->bytes)
+        spare_give_back(connection->bytes, connection->capacity);
+    connection->bytes = NULL;
+    connection->start = connection->end = connection->capacity = connection->lent.iov_len = 0;
 }
 
 void connection_advance(struct connection *connection, size_t bytes)
@@ -138,7 +150,9 @@ void connection_advance(struct connection *connection, size_t bytes)
     connection->start += own;
     if (lent)
         connection->lent = (struct iovec){(char *)connection->lent.iov_base + lent, connection->lent.iov_len - lent};
-    if (connection->start == connection->end)
+    if (!connection_unsent(connection))
+        connection_drop(connection);
+    else if (connection->start == connection->end)
         connection->start = connection->end = 0;
     stats.packets_sent++;
     connection->used = true;

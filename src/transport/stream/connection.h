@@ -25,7 +25,7 @@ struct connection {
     bool mark_owed;    /* the peer has yet to be told of `taking_leave` */
     uint8_t leaves;    /* how many were taken */
 
-    /* What is still to be sent: bytes[start..end), then the lent body. */
+    /* What is still to be sent: bytes[start..end), then the lent body. With nothing to send it has no buffer. */
     uint8_t *bytes;
     size_t start, end, capacity;
     struct iovec lent;
@@ -64,7 +64,7 @@ void connection_advance(struct connection *connection, size_t bytes);
 /* That many bytes have been put in the decoder's room. False if the connection is lost by them. */
 bool connection_take(struct connection *connection, size_t bytes);
 
-/* Forgets what is unsent, for a peer that is gone. */
+/* Forgets what is unsent, as for a peer that is gone, and gives the buffer back. */
 void connection_drop(struct connection *connection);
 
 /* What the peer has published under that key. */

@@ -1,10 +1,13 @@
 #include "transport/stream/framing.h"
 
-#include "base/memory.h"
+#include "transport/stream/spares.h"
 
 #include <string.h>
 
 enum { HEADER_BITS = 3, LONG_HEADER = (1 << HEADER_BITS) - 1, GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
+
+/* Reads go behind the first HEAD_LIMIT bytes, which leaves room in front for what a decoder has kept. */
+static uint8_t shared[HEAD_LIMIT + FRAMING_LIMIT];
 
 size_t framing_write_prefix(uint8_t *prefix, size_t header_bytes, size_t body_bytes)
 {
@@ -46,23 +49,15 @@ static struct prefix read_prefix(const uint8_t *bytes, size_t count)
                            length, header_bytes, body_bytes};
 }
 
-static uint8_t *buffer_of(const struct decoder *decoder)
-{
-    static uint8_t shared[FRAMING_LIMIT];
-
-    return decoder->bytes ? decoder->bytes : shared;
-}
-
 int decoder_room(struct decoder *decoder, struct iovec room[2])
 {
-    if (!decoder->place) {
-        room[0] = (struct iovec){buffer_of(decoder) + decoder->filled, FRAMING_LIMIT - decoder->filled};
-        return 1;
-    }
-    /* Another long body is likely to follow, so read no further than its header. */
-    room[0] = (struct iovec){decoder->place + decoder->placed, decoder->place_bytes - decoder->placed};
-    room[1] = (struct iovec){buffer_of(decoder), PREFIX_LIMIT + FRAME_HEADER_LIMIT};
-    return 2;
+    int parts = 0;
+
+    if (decoder->place)
+        room[parts++] = (struct iovec){decoder->place + decoder->placed, decoder->place_bytes - decoder->placed};
+    /* After a body that the sink has placed another is likely, so read no further than its header. */
+    room[parts++] = (struct iovec){shared + HEAD_LIMIT, decoder->place && !decoder->spare ? HEAD_LIMIT : FRAMING_LIMIT};
+    return parts;
 }
 
 static void mark_take(struct decoder *decoder, size_t mark)
@@ -86,11 +81,16 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         decoder->placed += placed;
         if (decoder->placed < decoder->place_bytes)
             return true;
-        sink->deliver(process, decoder->header, body_of(decoder->place, decoder->place_bytes));
-        decoder->place = NULL;
+        sink->deliver(process, decoder->head, body_of(decoder->place, decoder->place_bytes));
+        if (decoder->spare)
+            spare_give_back(decoder->spare, decoder->place_bytes);
+        decoder->place = decoder->spare = NULL;
     }
 
-    const uint8_t *next = buffer_of(decoder), *end = next + decoder->filled + count;
+    const uint8_t *next = shared + HEAD_LIMIT, *end = next + count;
+
+    if (decoder->filled)
+        next = memcpy(shared + HEAD_LIMIT - decoder->filled, decoder->head, decoder->filled);
 
     while (next != end) {
         struct prefix prefix = read_prefix(next, (size_t)(end - next));
@@ -115,20 +115,18 @@ bool decoder_take(struct decoder *decoder, size_t count, int process, const stru
         } else if (arrived >= prefix.body_bytes) {
             sink->deliver(process, header, body_of(body, prefix.body_bytes));
             next = body + prefix.body_bytes;
-        } else if (place) {
-            memcpy(decoder->header, header, prefix.header_bytes);
+        } else {
+            if (!place)
+                place = decoder->spare = spare_take(prefix.body_bytes);
+            memcpy(decoder->head, header, prefix.header_bytes);
             decoder->place = memcpy(place, body, arrived);
             decoder->place_bytes = prefix.body_bytes;
             decoder->placed = arrived;
             next = end;
-        } else {
-            break;
         }
     }
-    decoder->filled = (size_t)(end - next);
-    if (UNLIKELY(decoder->filled && !decoder->bytes))
-        decoder->bytes = memory_resize(NULL, 1, FRAMING_LIMIT);
-    if (decoder->filled && next != decoder->bytes)
-        memmove(decoder->bytes, next, decoder->filled);
+    decoder->filled = (uint8_t)(end - next);
+    if (decoder->filled)
+        memcpy(decoder->head, next, decoder->filled);
     return true;
 }

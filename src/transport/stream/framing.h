@@ -8,7 +8,11 @@
 
 #include <sys/uio.h>
 
-enum { PREFIX_LIMIT = 5, FRAMING_LIMIT = PREFIX_LIMIT + FRAME_HEADER_LIMIT + FRAME_BODY_LIMIT };
+enum {
+    PREFIX_LIMIT = 5,
+    HEAD_LIMIT = PREFIX_LIMIT + FRAME_HEADER_LIMIT,
+    FRAMING_LIMIT = HEAD_LIMIT + FRAME_BODY_LIMIT
+};
 
 /* A mark is one of these, plus MARK_KINDS times a serial number. */
 enum mark {
@@ -21,15 +25,14 @@ enum mark {
 /* Returns its length. */
 size_t framing_write_prefix(uint8_t *prefix, size_t header_bytes, size_t body_bytes);
 
-/* All zeros to begin with. */
+/* Decoders read into one shared buffer, and each keeps only the frame that a read ends in. All zeros to begin with. */
 struct decoder {
-    /* Decoders share one buffer, and get their own only when they first have part of a frame to keep. */
-    uint8_t *bytes;
-    size_t filled;
-    /* A body that is being read straight into its place. */
-    uint8_t *place;
+    /* A body that is being read straight into its place. Where the sink has none, that is `spare`, from the pool. */
+    uint8_t *place, *spare;
     size_t place_bytes, placed;
-    uint8_t header[FRAME_HEADER_LIMIT];
+    /* That body's header; or else the first `filled` bytes of a frame whose header is not yet whole. */
+    uint8_t head[HEAD_LIMIT];
+    uint8_t filled;
     bool ended, unanswered; /* the peer has taken leave; and it has yet to be told that it was heard */
     uint8_t leave;          /* the number of that leave */
     uint8_t heard;          /* one more than that of the latest of our own that it has heard */
