@@ -31,7 +31,7 @@ endforeach()
 set(quick_over_network
     "^(tcp|mixed)/standard/traffic/3(,GODWIT_HEADER_CACHE=off)?(,GODWIT_COALESCE=off)?$"
     "^(tcp|mixed)/standard/(traffic/3,TEST_THREADS=2,TEST_PAUSES=1|finalize/[35].*|collectives/3|communicators/7)$"
-    "^tcp/standard/(progress|threads)/2$"
+    "^tcp/standard/((progress|threads)/2|p2p_grants/.*)$"
     "^tcp/(standard/(descriptors/.*|progress_local/2)|environments/interrupted.*)$"
     "^rxm-library/standard/descriptors/"
     "^mixed/standard/(window_fairness|files_nfs)/"
@@ -42,7 +42,7 @@ set(quick_over_network
 # memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
 # Single copies play no part on a network, so the longest test runs there only once.
 set(left_out "^[a-z-]+/(mpich|openmpi)/|^rx.-fabric/standard/p2p_flood/|^rx.*/bursts/.*manual")
-string(APPEND left_out "|^rx.-fabric/standard/p2p_(budget|many)/|^[a-z-]+/standard/shm_")
+string(APPEND left_out "|^rx.-fabric/standard/p2p_(budget|many)/|^rx.*/p2p_grants/|^[a-z-]+/standard/shm_")
 string(APPEND left_out "|^(tcp|rx[a-z-]+)/standard/p2p_huge/.*SINGLE_COPY")
 
 # Deals ranks over nodes: an even number in blocks and an odd one in turn. The digits of `nodes` give each rank's.

@@ -4,7 +4,7 @@
 #include "base/compiler.h"
 
 /* Changes with anything that two processes must agree on: rings, framing, handshake or headers. */
-enum { WIRE_VERSION = 3 };
+enum { WIRE_VERSION = 4 };
 
 /* Only a lent body may be longer than FRAME_BODY_LIMIT, and its receiver must have a place for it. */
 enum { FRAME_HEADER_LIMIT = 48, FRAME_BODY_LIMIT = 60 << 10, FRAME_LENT_LIMIT = 4 << 20 };

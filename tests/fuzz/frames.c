@@ -6,6 +6,7 @@
 #include "p2p/engine.h"
 #include "p2p/progress/progress.h"
 #include "p2p/protocol/admit.h"
+#include "p2p/protocol/grant.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/send.h"
 #include "p2p/wire/outbox.h"
@@ -32,6 +33,8 @@ const struct fuzz_seed fuzz_seeds[] = {
     /* Pipelined messages: one that fits its receive, one that does not, and one with none. */
     FUZZ_TEXT("\5\x1f\x25" PIPELINED("\3", "\2") "one\x6f\x25" PIPELINED(
         "\x0d", "\5") "thirteen long\x1f\x25" PIPELINED("\3", "\7") "two"),
+    /* A grant, its recall, and the return of one that was never made. */
+    FUZZ_TEXT("\3\x04\x1e\0\0\1\0\x04\x1e" ZEROS "\x04\x1f" ZEROS),
     /* Answers to the sends. */
     FUZZ_TEXT("\x10\x04\x14\x1d\0\0\0" CTS("\x1c", "\xa0\x86\1\0" ZEROS) "\x04\x17\x1b\0\0\0"),
     FUZZ_TEXT("\0" CTS("\x1d", NUMBER("\x0c")) CTS("\x1b", NUMBER("\x40"))),
@@ -128,6 +131,7 @@ static void requests_end(void)
         list_detach(&peer->throttling);
         unexpected_free(message);
     }
+    grant_take_frame(peer, &(struct control){.kind = FRAME_GRANT_RETURN});
     *peer = fresh_link;
 }
 

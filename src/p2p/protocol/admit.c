@@ -65,6 +65,8 @@ bool admit_frame(int process, const uint8_t *header, size_t header_bytes, size_t
     case FRAME_CANCEL:
     case FRAME_THROTTLE:
     case FRAME_RESUME:
+    case FRAME_GRANT:
+    case FRAME_GRANT_RETURN:
     case FRAME_MATCHED:
         return !body_bytes;
     default:

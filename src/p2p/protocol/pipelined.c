@@ -1,5 +1,6 @@
 #include "p2p/protocol/pipelined.h"
 
+#include "p2p/protocol/grant.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/stream.h"
 
@@ -34,6 +35,7 @@ static void begin(struct link *link, const struct control *header, struct reques
     struct envelope envelope = header->envelope;
 
     progress.transfers++;
+    grant_note_pushed(link, header->length);
     link->arrival = (struct arrival){.receive = receive, .length = header->length};
     if (receive) {
         receive->stage = STAGE_PIPELINED;

@@ -1,6 +1,7 @@
 #include "p2p/protocol/receive.h"
 
 #include "p2p/protocol/fetch.h"
+#include "p2p/protocol/grant.h"
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/published.h"
 #include "p2p/protocol/rendezvous.h"
@@ -135,6 +136,8 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
     switch (header->kind) {
     case FRAME_RTS:
     case FRAME_PUBLISHED:
+        if (header->kind == FRAME_RTS && header->motive == MOTIVE_WITHHELD)
+            grant_note_withheld(link, header->length);
         envelope = header->envelope;
         receive = posted_claim(&envelope);
         if (!receive)
@@ -154,6 +157,10 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
     case FRAME_MATCHED:
         if (matcher.calls)
             matcher.calls->take_ticket(link, header);
+        break;
+    case FRAME_GRANT:
+    case FRAME_GRANT_RETURN:
+        grant_take_frame(link, header);
         break;
     case FRAME_THROTTLE:
     case FRAME_RESUME:

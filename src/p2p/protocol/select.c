@@ -1,6 +1,7 @@
 #include "p2p/protocol/select.h"
 
 #include "p2p/protocol/eager.h"
+#include "p2p/protocol/grant.h"
 #include "p2p/protocol/matcher.h"
 #include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/published.h"
@@ -11,7 +12,6 @@
 enum {
     /* From here on a piece costs less than an eager frame: it need not be copied, or may bypass the caches. */
     PIPELINED_LEAST = (8 << 10) + 1,
-    BUDGETS_OVERRUN = 4,
 };
 
 size_t always_eager_below;
@@ -44,12 +44,6 @@ static bool fits_pipelined(const struct request *send)
     return settings.progress != PROGRESS_MANUAL || bytes <= eager_limit();
 }
 
-/* A sender is throttled only once a message has landed, so one from every process must be bearable. */
-static bool budget_bears(const struct request *send)
-{
-    return (int64_t)buffer_bytes(send->data) / BUDGETS_OVERRUN * process_table.count <= settings.unexpected_limit;
-}
-
 send_step *protocol_select(const struct request *send)
 {
     if (matching_is_offloaded(send->entry.envelope))
@@ -58,7 +52,7 @@ send_step *protocol_select(const struct request *send)
         return published_send;
     if (send->link->throttled)
         return rendezvous_send;
-    if (fits_pipelined(send) && budget_bears(send))
+    if (fits_pipelined(send) && grant_covers(send->link, buffer_bytes(send->data)))
         return pipelined_send;
     return fits_eager(send) ? eager_send : rendezvous_send;
 }

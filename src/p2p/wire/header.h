@@ -35,6 +35,8 @@ enum frame_kind {
     FRAME_PIPELINED, /* see protocol/pipelined.h */
     FRAME_PIECE,
     FRAME_PUBLISHED, /* see protocol/published.h */
+    FRAME_GRANT,     /* see protocol/grant.h */
+    FRAME_GRANT_RETURN,
 };
 
 /* What a CTS asks of a route that sends in place: short pieces, long ones, or long ones that the receiver answers with
@@ -47,7 +49,7 @@ enum motive { MOTIVE_PLAIN, MOTIVE_WITHHELD, MOTIVE_LOSS };
 /* Every other header is the first so many bytes of this. */
 struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
-    uint32_t id;      /* the request that it is for; the sender's own in RTS and CANCEL */
+    uint32_t id;      /* the request that it is for; the sender's own in RTS and CANCEL; bytes in GRANT */
     uint64_t length;  /* RTS, PIPELINED: of the message. CTS: of the part that fits */
     uint64_t address; /* of the buffer, if a single copy may reach it. Otherwise 0 */
     union __attribute__((packed)) {

@@ -34,6 +34,7 @@ OUT_OF_LINE struct link *link_open(int process)
     list_init(&link->unmatched);
     list_init(&link->burst);
     list_init(&link->throttling);
+    list_init(&link->grant.holding);
     stats.connections += process != job.rank;
     if (process != job.rank)
         event_raise(EVENT_CONNECTION, process, link->on_other_node, 0);

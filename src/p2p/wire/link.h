@@ -15,6 +15,13 @@ struct arrival {
     size_t length, moved;
 };
 
+/* See protocol/grant.h. */
+struct push_grant {
+    uint32_t received, given;
+    int64_t seen_at;     /* the bytes of all messages that needed a grant, up to this peer's latest */
+    struct list holding; /* on the list of links whose peer has one */
+};
+
 struct link {
     struct route route;
     /* How many more bytes may leave eagerly before the sender polls, and so hears of a THROTTLE. It is zero
@@ -31,6 +38,7 @@ struct link {
     struct list busy;     /* on the list of links that have any of those */
 
     struct arrival arrival;
+    struct push_grant grant;
     struct list unmatched; /* synchronous sends that the fabric has yet to match */
 
     /* For coalesce.c. */
