@@ -14,9 +14,12 @@ int main(void)
     } cases[] = {{"Barrier", COLL_BARRIER, 0, "barrier:dissemination"},
                  {"All-reduce, 8 B", COLL_ALLREDUCE, 8, "allreduce:doubling"},
                  {"All-reduce, 1 MiB", COLL_ALLREDUCE, 1 << 20, "allreduce:doubling"},
-                 {"Broadcast, 1 MiB", COLL_BCAST, 1 << 20, "bcast:binomial"}};
+                 {"Broadcast, 1 MiB", COLL_BCAST, 1 << 20, "bcast:binomial"},
+                 {"All-gather, 16 KiB", COLL_ALLGATHER, 16 << 10, "allgather:ring"},
+                 {"Reduce-scatter, 16 KiB", COLL_REDUCE_SCATTER, 16 << 10, "reduce_scatter:pairwise"},
+                 {"All-to-all, 8 B", COLL_ALLTOALL, 8, "alltoall:bruck"}};
 
-    server_open(false);
+    server_open(SERVER_CORES, false);
     puts("| Simulated | Lines between packages | Between L3 caches | Readers of a line | Bytes that a rank copies |\n"
          "|---|--:|--:|--:|--:|");
     for (size_t at = 0; at < COUNT_OF(cases); at++) {

@@ -41,6 +41,7 @@ const struct algorithm algorithm_table[] = {
     {COLL_ALLTOALL, ANY_CALL, "pairwise", alltoall_pairwise},
     {COLL_ALLTOALL, IF_EQUAL_BLOCKS, "bruck", alltoall_bruck},
     {COLL_ALLTOALL, IF_NODES | IF_EQUAL_BLOCKS, "nodes", alltoall_nodes},
+    {COLL_ALLTOALL, IF_NODES | IF_EQUAL_BLOCKS, "lanes", alltoall_lanes},
     {COLL_REDUCE, ANY_CALL, "linear", reduce_linear},
     {COLL_REDUCE, ANY_CALL, "binomial", reduce_binomial},
     {COLL_REDUCE, ANY_CALL, "halving", reduce_halving},
@@ -236,9 +237,13 @@ static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, 
     case COLL_BCAST:
         return bcast_tree;
     case COLL_ALLGATHER:
-        if (are_few && share >= thresholds.publish_bytes && !call.nodes)
-            return allgather_published;
-        return call.nodes && share < thresholds.long_bytes ? gather_nodes : NULL;
+        if (share >= thresholds.publish_bytes)
+            return are_few || call.nodes ? allgather_published : NULL;
+        return call.nodes ? gather_nodes : NULL;
+    case COLL_ALLTOALL:
+        /* A longer block crosses once, straight from its source. */
+        return call.nodes && !are_few && call.bytes != UNKNOWN && call.bytes <= thresholds.tiny_bytes ? alltoall_lanes
+                                                                                                      : NULL;
     case COLL_REDUCE:
         if (call.nodes)
             return reduce_nodes;
@@ -254,11 +259,12 @@ static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, 
             return call.nodes ? allreduce_nodes : NULL;
         if (suits_root && !call.nodes)
             return allreduce_rooted;
-        return (has_slices && !call.nodes) || tier_has_lanes(s->team, sched_tier(s), !call.commutative)
-                   ? allreduce_slices
-                   : NULL;
+        if ((has_slices && !call.nodes) || tier_has_lanes(s->team, sched_tier(s), !call.commutative))
+            return allreduce_slices;
+        return call.nodes ? nodes_builder(kind, call) : NULL;
     case COLL_REDUCE_SCATTER:
-        return has_slices ? reduce_scatter_slices : NULL;
+        return has_slices || (call.nodes && is_long && share >= thresholds.publish_bytes) ? reduce_scatter_slices
+                                                                                          : NULL;
     case COLL_BARRIER:
         return call.nodes ? barrier_nodes : NULL;
     case COLL_GATHER:

@@ -40,7 +40,7 @@ coll_builder allreduce_flat, allreduce_rooted, allreduce_doubling, allreduce_hal
 coll_builder reduce_scatter_rooted, reduce_scatter_pairwise;
 coll_builder scan_flat, scan_doubling, scan_chain;
 coll_builder barrier_nodes, bcast_nodes, gather_nodes, scatter_nodes, reduce_nodes, allreduce_nodes, allreduce_lanes;
-coll_builder alltoall_nodes, gather_parcels, scatter_parcels;
+coll_builder alltoall_nodes, alltoall_lanes, gather_parcels, scatter_parcels;
 coll_builder bcast_tree, allgather_published, reduce_published, reduce_slices, allreduce_slices, reduce_scatter_slices;
 
 /* The two halves of coll_build. The first also serves the local group of an intercommunicator. */
@@ -50,6 +50,9 @@ coll_builder coll_build_local, coll_build_across;
 void bcast_from_first(struct sched *s, struct buffer data);
 void reduce_to_first(struct sched *s, struct op *op, struct buffer result, struct buffer input);
 void scatter_results(struct sched *s, const struct coll_args *reduce_scatter, struct buffer whole);
+
+/* Combines `own` with a message from every other rank, in the order of the ranks, and ends the round. */
+void combine_all(struct sched *s, struct op *op, struct buffer out, struct buffer own);
 
 /* Up the tree of one node to its rank 0, or down from there. */
 void barrier_half(struct sched *s, bool arriving);
@@ -98,6 +101,13 @@ enum { SEGMENTS_MOST = 1024 };
 /* The length in which a pipeline passes on `bytes`: by messages, or through the memory of one node. */
 int64_t segment_bytes(int64_t bytes);
 int64_t published_segment_bytes(const struct sched *s, int64_t bytes);
+
+/* As much of `length` elements from `first` on as there is. */
+static inline struct buffer segment_of(struct buffer whole, int64_t first, int64_t length)
+{
+    first = MIN(first, whole.count);
+    return buffer_slice(whole, first, MIN(length, whole.count - first));
+}
 
 /* The rank `distance` places on, round a ring. The distance is between -P and P. */
 static inline int rank_after(const struct sched *s, int distance)

@@ -1,5 +1,4 @@
-/* Short blocks that would each cross between two nodes travel together, in one message for the pair. */
-#include "base/error.h"
+/* Short blocks that would each cross between two nodes, or two parts of one, travel together. */
 #include "base/memory.h"
 #include "coll/algorithm.h"
 #include "datatype/recipe.h"
@@ -20,15 +19,10 @@ static int agent_for(const struct placement *nodes, int home, int abroad)
 static struct datatype *column_type(int rows, int64_t block, int columns)
 {
     struct recipe *recipe = recipe_new(COMBINER_HVECTOR, 3, 1);
-    struct datatype *type;
 
     memcpy(recipe->numbers, (int64_t[]){rows, block, columns * block}, 3 * sizeof(int64_t));
     recipe->types[0] = datatype_byte;
-    if (datatype_create(recipe, &type))
-        error_fatal("cannot describe the blocks of an all-to-all: %s", error_explanation());
-    type->object.handles = 0;
-    type->committed = true;
-    return type;
+    return datatype_create_own(recipe, "the blocks of an all-to-all");
 }
 
 /* Each rank hands its blocks for a node to its own node's agent for that one. The two agents swap their matrices, and
@@ -90,6 +84,59 @@ void alltoall_nodes(struct sched *s, const struct coll_args *args)
                                          .recv.data = buffer_slice(row_part(in, nodes, own, block), 0, block)});
     placed_copy(s, nodes, in, &args->recv, false);
     free(matrices);
+}
+
+/* How many of a part's ranks send to each rank of a part of `size`, at most. */
+static int senders_in(const struct placement *parts, int part, int size)
+{
+    return (placement_node_size(parts, part) + size - 1) / size;
+}
+
+/* Each rank sends its blocks for a part to the rank at its own place there, and an all-to-all inside each part hands
+ * them on. With N parts that is N - 1 messages of P b / N. It suits a node, where one agent would be a bottleneck.
+ * Where parts differ in size, every rank has rows for as many senders as any of its part, and some stay empty. */
+void alltoall_lanes(struct sched *s, const struct coll_args *args)
+{
+    const struct tier *tier = sched_tier(s);
+    const struct placement *parts = tier->parts;
+    int size = tier->inner->size, rank = tier->inner->rank, rows = 0;
+
+    for (int part = 0; part < parts->node_count; part++)
+        rows += senders_in(parts, part, size);
+
+    int64_t block = (int64_t)buffer_bytes(args->recv.data), row = size * block, column = rows * block;
+    struct buffer out = sched_scratch(s, s->size * block, datatype_byte);
+    struct buffer matrix = sched_scratch(s, rows * row, datatype_byte);
+    struct buffer columns = scratch_like(s, matrix), in = scratch_like(s, matrix);
+    struct datatype *type = column_type(size, block, rows);
+
+    memset(matrix.base, 0, (size_t)matrix.count);
+    placed_copy(s, parts, out, args->in_place ? &args->recv : &args->send, true);
+    for (int part = 0, first = 0; part < parts->node_count; first += senders_in(parts, part++, size)) {
+        const int *peers = parts->ranks + parts->starts[part];
+        int count = placement_node_size(parts, part);
+
+        if (part == parts->node_of[s->rank]) {
+            sched_copy(s, buffer_slice(matrix, first * row, row), row_part(out, parts, part, block));
+            continue;
+        }
+        sched_send(s, row_part(out, parts, part, block), peers[rank % count]);
+        for (int peer = rank; peer < count; peer += size)
+            sched_recv(s, buffer_slice(matrix, (first + peer / size) * row, row), peers[peer]);
+    }
+    sched_wait(s);
+    for (int i = 0; i < rows; i++)
+        sched_copy(s, (struct buffer){address_add(columns.base, i * block), 1, type},
+                   buffer_slice(matrix, i * row, row));
+    datatype_release(type);
+    build_in_part(s, &(struct coll_args){.kind = COLL_ALLTOALL,
+                                         .send.data = buffer_slice(columns, 0, column),
+                                         .recv.data = buffer_slice(in, 0, column)});
+    sched_wait(s);
+    for (int part = 0, first = 0; part < parts->node_count; first += senders_in(parts, part++, size))
+        for (int peer = 0; peer < placement_node_size(parts, part); peer++)
+            sched_copy(s, block_at(&args->recv, parts->ranks[parts->starts[part] + peer]),
+                       buffer_slice(in, peer % size * column + (first + peer / size) * block, block));
 }
 
 /* Only the root of a gatherv or scatterv knows the lengths. So each block gets a parcel of one size, and the parcels

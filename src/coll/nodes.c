@@ -36,10 +36,8 @@ static struct levels levels_of(const struct sched *s, int root)
 
 static struct subteam enter_part(struct sched *s)
 {
-    struct tier *inner = sched_tier(s)->inner;
-
     sched_wait(s);
-    return sched_enter(s, (struct subteam){inner->members, inner->size, inner->rank, inner});
+    return sched_enter(s, tier_subteam(sched_tier(s)->inner));
 }
 
 void build_in_part(struct sched *s, const struct coll_args *args)

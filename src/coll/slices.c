@@ -1,4 +1,4 @@
-/* Reductions and all-gathers on the node's memory. Each rank publishes what the others need of it, and combines its own
+/* Reductions on the node's memory. Each rank publishes what the others need of it, and combines its own
  * slice straight from their areas. Long data goes in segments, which stay in the caches and fit those areas.
  *
  * A slice is combined by one rank, from its own operand outwards, so the order is that of the ranks. */
@@ -18,13 +18,6 @@ static struct buffer slice_of(struct buffer whole, int rank, int size)
     return buffer_slice(whole, rank * least + MIN(rank, longer), least + (rank < longer));
 }
 
-/* As much of `length` elements from `first` on as there is. */
-static struct buffer segment_of(struct buffer whole, int64_t first, int64_t length)
-{
-    first = MIN(first, whole.count);
-    return buffer_slice(whole, first, MIN(length, whole.count - first));
-}
-
 /* In elements. */
 static int64_t segment_length(const struct sched *s, struct buffer input)
 {
@@ -33,8 +26,7 @@ static int64_t segment_length(const struct sched *s, struct buffer input)
     return MAX(MAX(fitting, input.count / SLICED_SEGMENTS_MOST), 1);
 }
 
-/* Combines `own` with a message from every other rank, and ends the round. */
-static void combine_all(struct sched *s, struct op *op, struct buffer out, struct buffer own)
+void combine_all(struct sched *s, struct op *op, struct buffer out, struct buffer own)
 {
     for (int step = 1; step < s->size && out.count; step++, own = out) {
         int peer = step <= s->rank ? s->rank - step : step;
@@ -56,18 +48,13 @@ static void slices_reduce(struct sched *s, struct op *op, struct buffer result, 
     combine_all(s, op, result, slice_of(input, s->rank, s->size));
 }
 
-static void publish_to_all(struct sched *s, struct buffer data)
-{
-    if (!buffer_bytes(data))
-        return;
-    sched_publish(s, data, s->size - 1);
-    for (int distance = 1; distance < s->size; distance++)
-        sched_send(s, data, rank_after(s, distance));
-}
-
 static void slices_share(struct sched *s, struct buffer whole)
 {
-    publish_to_all(s, slice_of(whole, s->rank, s->size));
+    struct buffer own = slice_of(whole, s->rank, s->size);
+
+    sched_publish(s, own, s->size - 1);
+    for (int distance = 1; distance < s->size; distance++)
+        block_send(s, own, rank_after(s, distance));
     for (int distance = 1; distance < s->size; distance++)
         block_recv(s, slice_of(whole, rank_after(s, -distance), s->size), rank_after(s, -distance));
     sched_wait(s);
@@ -152,67 +139,4 @@ void reduce_published(struct sched *s, const struct coll_args *args)
         combine_all(s, args->op, args->recv.data, reduction_input(args));
     else
         block_publish(s, args->send.data, args->root);
-}
-
-/* A round for each segment, which copies 2 n. */
-void reduce_scatter_slices(struct sched *s, const struct coll_args *args)
-{
-    struct buffer input = reduce_scatter_input(s, args), result = args->recv.data, own = input;
-    int64_t longest = 0;
-
-    for (int rank = 0; rank < s->size; rank++) {
-        longest = MAX(longest, reduce_scatter_count(args, rank));
-        if (rank < s->rank)
-            own = segment_of(own, reduce_scatter_count(args, rank), own.count);
-    }
-    own.count = result.count;
-
-    int64_t length = MAX(MAX(segment_length(s, input) / s->size, longest / SLICED_SEGMENTS_MOST), 1);
-    /* In place, the result's room holds input for other ranks until the end. */
-    struct buffer sum = args->in_place && own.base != result.base ? scratch_like(s, result) : result;
-
-    for (int64_t first = 0; first < longest; first += length) {
-        int64_t start = 0;
-
-        for (int peer = 0; peer < s->size; start += reduce_scatter_count(args, peer++))
-            if (peer != s->rank)
-                block_publish(
-                    s, segment_of(buffer_slice(input, start, reduce_scatter_count(args, peer)), first, length), peer);
-        combine_all(s, args->op, segment_of(sum, first, length), segment_of(own, first, length));
-    }
-    sched_copy(s, result, sum);
-}
-
-/* A round for each segment. Each rank writes b once, and reads (P - 1) b. */
-void allgather_published(struct sched *s, const struct coll_args *args)
-{
-    int64_t longest = 0;
-
-    for (int rank = 0; rank < s->size; rank++)
-        longest = MAX(longest, (int64_t)buffer_bytes(block_at(&args->recv, rank)));
-
-    int64_t length = published_segment_bytes(s, longest);
-    bool is_cut = longest > length;
-    struct buffer *blocks = memory_zeroed((size_t)s->size, sizeof *blocks);
-
-    for (int rank = 0; rank < s->size; rank++) {
-        blocks[rank] = rank == s->rank ? own_block(s, args) : block_at(&args->recv, rank);
-        if (is_cut)
-            blocks[rank] = packed_open(s, blocks[rank], rank == s->rank);
-    }
-    for (int64_t first = 0; first < longest; first += length) {
-        sched_wait(s);
-        publish_to_all(s, is_cut ? segment_of(blocks[s->rank], first, length) : blocks[s->rank]);
-        for (int distance = 1; distance < s->size; distance++) {
-            int source = rank_after(s, -distance);
-
-            block_recv(s, is_cut ? segment_of(blocks[source], first, length) : blocks[source], source);
-        }
-    }
-    if (!args->in_place)
-        sched_copy(s, block_at(&args->recv, s->rank), args->send.data);
-    for (int rank = 0; is_cut && rank < s->size; rank++)
-        if (rank != s->rank)
-            packed_close(s, block_at(&args->recv, rank), blocks[rank]);
-    free(blocks);
 }

@@ -20,11 +20,11 @@ struct tier *sched_tier(const struct sched *s)
 /* The outermost kind of part that both divides the ranks and joins some, or NULL. */
 static struct placement *hardware_parts(const struct place *places, int size, int *labels)
 {
-    for (int kind = 0; kind < 3; kind++) {
+    for (int kind = 0; kind < PLACE_KINDS; kind++) {
         int limit = 0;
 
         for (int rank = 0; rank < size; rank++) {
-            labels[rank] = 1 + (int[]){places[rank].package, places[rank].numa, places[rank].cache}[kind];
+            labels[rank] = 1 + place_part(places[rank], kind);
             limit = MAX(limit, labels[rank] + 1);
         }
 
@@ -56,7 +56,7 @@ static struct placement *parts_find(const struct place *places, int size, bool *
     return parts;
 }
 
-static struct place *places_of(const struct team *team, const struct tier *tier)
+struct place *tier_places(const struct team *team, const struct tier *tier)
 {
     struct place *places = memory_zeroed((size_t)tier->size, sizeof *places);
 
@@ -73,7 +73,7 @@ static void divide(struct team *team, struct tier *tier)
     if (tier->spans_nodes) {
         tier->parts = team_placement(team);
     } else {
-        struct place *places = places_of(team, tier);
+        struct place *places = tier_places(team, tier);
 
         tier->parts = parts_find(places, tier->size, &tier->by_hardware);
         free(places);
@@ -103,6 +103,16 @@ const struct placement *tier_parts(struct team *team, struct tier *tier, int64_t
     divide(team, tier);
     /* Ranks that take turns on cores pay for every round, and gain nothing from a tier that the hardware lacks. */
     return tier->spans_nodes || tier->by_hardware || !team->oversubscribed ? tier->parts : NULL;
+}
+
+struct tier *sched_node_tier(const struct sched *s)
+{
+    struct tier *tier = sched_tier(s);
+
+    if (!tier->spans_nodes)
+        return tier;
+    divide(s->team, tier);
+    return tier->inner;
 }
 
 bool sched_spans_nodes(const struct sched *s)
@@ -145,7 +155,7 @@ bool tier_has_lanes(struct team *team, struct tier *tier, bool in_order)
     if (!tier || tier->spans_nodes)
         return false;
     if (!tier->is_surveyed) {
-        struct place *places = places_of(team, tier);
+        struct place *places = tier_places(team, tier);
 
         tier->is_surveyed = tier->is_uniform = tier->is_ordered = true;
         survey(tier, places, tier->size);
@@ -156,7 +166,7 @@ bool tier_has_lanes(struct team *team, struct tier *tier, bool in_order)
     return tier->is_uniform && (tier->is_ordered || !in_order);
 }
 
-static int ranks_compare(const void *a, const void *b)
+int ranks_compare(const void *a, const void *b)
 {
     return *(const int *)a - *(const int *)b;
 }

@@ -5,6 +5,15 @@
 
 #include "coll/sched.h"
 
+/* The kinds of part inside a node, from the outermost. */
+enum { PLACE_KINDS = 3 };
+
+/* -1 where the rank's binding spans several. */
+static inline int place_part(struct place place, int kind)
+{
+    return (int[PLACE_KINDS]){place.package, place.numa, place.cache}[kind];
+}
+
 struct tier {
     int size, rank;
     int *members; /* their ranks in the team, rising; NULL for the whole team */
@@ -18,6 +27,9 @@ struct tier {
 
 /* That of the schedule's present ranks, or NULL if they are leaders or a lane. */
 struct tier *sched_tier(const struct sched *s);
+
+/* That of this rank's node. The schedule must be on the whole team. */
+struct tier *sched_node_tier(const struct sched *s);
 
 bool sched_spans_nodes(const struct sched *s);
 
@@ -34,6 +46,17 @@ static inline int tier_member(const struct tier *tier, int rank)
 {
     return tier->members ? tier->members[rank] : rank;
 }
+
+static inline struct subteam tier_subteam(struct tier *tier)
+{
+    return (struct subteam){tier->members, tier->size, tier->rank, tier};
+}
+
+/* Those of a tier inside a node, by member. Free them. */
+struct place *tier_places(const struct team *team, const struct tier *tier);
+
+/* For qsort and bsearch. */
+int ranks_compare(const void *a, const void *b);
 
 /* The rank in this rank's part of a rank of the tier, or 0 if that lies in another part. So a part's leader is the
  * root if it holds that, and otherwise its first rank. */

@@ -440,6 +440,17 @@ int datatype_create(struct recipe *recipe, struct datatype **created)
     return OK;
 }
 
+struct datatype *datatype_create_own(struct recipe *recipe, const char *subject)
+{
+    struct datatype *type;
+
+    if (datatype_create(recipe, &type))
+        error_fatal("cannot describe %s: %s", subject, error_explanation());
+    type->object.handles = 0;
+    type->committed = true;
+    return type;
+}
+
 OUT_OF_LINE void datatype_destroy(struct datatype *type)
 {
     for (int64_t i = 0; i < type->recipe->type_count; i++)

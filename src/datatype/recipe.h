@@ -51,6 +51,9 @@ int datatype_build(struct datatype *type, struct recipe *recipe);
 /* The same for a new type, which has one handle. */
 int datatype_create(struct recipe *recipe, struct datatype **created);
 
+/* A committed type for Godwit's own use, with one reference and no handle. Failure is fatal, and names `subject`. */
+struct datatype *datatype_create_own(struct recipe *recipe, const char *subject);
+
 /* A type's signature is a series of blocks, each so many elements of one of its recipe's types. */
 static inline int64_t signature_length(const struct datatype *type, int64_t block)
 {

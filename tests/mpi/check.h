@@ -51,6 +51,13 @@ static inline int class_of(int code)
         CHECK(strcmp(name_, wanted) == 0 && length_ == (int)strlen(wanted)); \
     } while (0)
 
+/* With TEST_MACHINE set, the ranks seem to share 8 cores in 4 caches and 2 packages. Call it before MPI opens. */
+static inline void machine_pretend(void)
+{
+    if (getenv("TEST_MACHINE"))
+        setenv("HWLOC_SYNTHETIC", "package:2 l3:2 core:2 pu:1", true);
+}
+
 /* Opens MPI at that thread level. Errors stay fatal, so a call that is not checked cannot fail unseen. */
 static inline void test_open(int level)
 {

@@ -12,10 +12,11 @@
  * run: 4 GODWIT_ALGORITHMS=barrier:flat,allgather:flat,alltoall:flat,allreduce:flat,scan:flat,exscan:flat
  * run: 4 GODWIT_ALGORITHMS=bcast:linear,gather:linear,scatter:linear,reduce:linear,allreduce:rooted
  * run: 3 GODWIT_ALGORITHMS=reduce_scatter:pairwise
- * run: 5 GODWIT_ALGORITHMS=reduce:slices,allreduce:slices,reduce_scatter:slices,allgather:published
- * GODWIT_THRESHOLDS=publish_bytes:1 run: 7
- * GODWIT_ALGORITHMS=alltoall:nodes,gather:parcels,scatter:parcels,reduce:published GODWIT_THRESHOLDS=tiny_bytes:16 run:
- * 8 TEST_MACHINE=1 GODWIT_THRESHOLDS=fan:2,publish_bytes:1,long_bytes:64
+ * run: 5 GODWIT_ALGORITHMS=reduce:slices,allreduce:slices,reduce_scatter:slices GODWIT_THRESHOLDS=publish_bytes:1
+ * run: 7 GODWIT_ALGORITHMS=alltoall:nodes,gather:parcels,scatter:parcels GODWIT_THRESHOLDS=tiny_bytes:16
+ * run: 5 GODWIT_ALGORITHMS=reduce:published,allgather:published,alltoall:lanes GODWIT_THRESHOLDS=publish_bytes:1
+ * run: 8 TEST_MACHINE=1 GODWIT_THRESHOLDS=fan:2,publish_bytes:1,long_bytes:64
+ * run: 7 TEST_MACHINE=1 GODWIT_THRESHOLDS=fan:2,few_ranks:2,publish_bytes:1,long_bytes:64
  */
 #include "../collective_model.h"
 #include "check.h"
@@ -253,8 +254,7 @@ static void comm_check(MPI_Comm comm, int split)
 
 int main(void)
 {
-    if (getenv("TEST_MACHINE"))
-        setenv("HWLOC_SYNTHETIC", "package:2 l3:2 core:2 pu:1", true);
+    machine_pretend();
     test_open(MPI_THREAD_SINGLE);
     CHECK(size <= MOST_RANKS);
     state = random_seed((uint64_t)size);

@@ -13,6 +13,7 @@
  * run: 4 GODWIT_PROGRESS=offload GODWIT_ALGORITHMS=barrier:rooted,bcast:chain,allreduce:ring,allgather:ring
  * run: 5 GODWIT_SINGLE_COPY=off GODWIT_ALGORITHMS=bcast:chain,allreduce:ring,allgather:ring,scan:chain
  * run: 7 GODWIT_ALGORITHMS=bcast:binomial,reduce:binomial,allreduce:halving,allgather:bruck,alltoall:bruck
+ * run: 7 TEST_MACHINE=1 GODWIT_THRESHOLDS=fan:2,few_ranks:2
  */
 #include "outside.h"
 #include "p2p.h"
@@ -459,6 +460,7 @@ int main(void)
 
     main_thread = pthread_self();
     offload_to_last_cpu();
+    machine_pretend();
     test_open(MPI_THREAD_SINGLE);
     pipes_open();
     MPI_Comm_split(WORLD, rank / 2, 0, &pair);

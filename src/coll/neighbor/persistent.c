@@ -1,6 +1,6 @@
 /* Planning a persistent call. The ranks
  *   1. check by a sum that the two ends of every edge agree on its length;
- *   2. share their edges inside the node, and each route all of them;
+ *   2. share their edges along the node's tree, and each route all of them;
  *   3. find by a maximum which kind of plan is quickest for the whole job;
  *   4. tell the sender of each message which slot receives it;
  *   5. put their sends in an order that avoids hot spots.
@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/settings.h"
+#include "coll/algorithm.h"
 #include "coll/neighbor/neighbor.h"
 #include "coll/neighbor/steps.h"
 #include "coll/neighbor/turns.h"
@@ -28,7 +29,6 @@ struct planning {
     struct team *team;
     struct site site;
     struct place *places;
-    int *locals;
     struct edge *edges;
     int edge_count;
 };
@@ -65,63 +65,48 @@ static int64_t edges_checksum(const struct edge *edges, int count)
     return (int64_t)(sum % (UINT64_C(1) << CHECKSUM_BITS));
 }
 
-static struct site site_find(struct team *team, const struct coll_args *args)
+static struct site site_find(const struct sched *s, const struct coll_args *args)
 {
-    const struct placement *placement = team_placement(team);
-    int size = team->local.size;
-    struct site site = {size, args->kind == COLL_NEIGHBOR_ALLGATHER, .node_count = 1, .local_count = size};
+    const struct placement *nodes = team_placement(s->team);
+    const struct tier *node = sched_node_tier(s);
 
-    if (placement) {
-        const int *start = &placement->starts[placement->node_of[team->rank]];
-
-        site.node_of = placement->node_of;
-        site.node_count = placement->node_count;
-        site.local_count = start[1] - start[0];
-        site.locals = placement->ranks + start[0];
-    }
-    return site;
+    return (struct site){.size = s->size,
+                         .one_block = args->kind == COLL_NEIGHBOR_ALLGATHER,
+                         .node_of = nodes ? nodes->node_of : NULL,
+                         .node_count = nodes ? nodes->node_count : 1,
+                         .local_count = node->size,
+                         .locals = node->members};
 }
 
-/* Replaces this rank's edges by those of its node, and learns the places of the node's ranks. */
-static void node_share(struct planning *planning)
+static void node_allgather(struct team *team, struct buffer own, struct blocks all)
 {
-    struct site *site = &planning->site;
-    size_t ranks = (size_t)site->local_count, total = 0;
-    bool with_places = ranks >= FEWEST_FOR_PLACES;
-    int own_count = planning->edge_count, *counts = memory_zeroed(ranks, sizeof *counts);
     struct sched s;
 
-    if (!site->locals) {
-        site->locals = planning->locals = memory_zeroed(ranks, sizeof *planning->locals);
-        for (int i = 0; i < site->local_count; i++)
-            planning->locals[i] = i;
-    }
-    sched_init(&s, planning->team);
-    for (size_t i = 0; i < ranks; i++) {
-        sched_recv(&s, BYTES_OF(counts[i]), site->locals[i]);
-        sched_send(&s, BYTES_OF(own_count), site->locals[i]);
-    }
+    sched_init(&s, team);
+    sched_enter(&s, tier_subteam(sched_node_tier(&s)));
+    coll_build_local(&s, &(struct coll_args){.kind = COLL_ALLGATHER, .send.data = own, .recv = all});
     exchange_run(&s);
+}
 
-    planning->places = memory_zeroed(ranks, sizeof *planning->places);
-    site->places = with_places ? planning->places : NULL;
-    for (size_t i = 0; i < ranks; i++) {
-        if (with_places)
-            planning->places[i] = s.team->place_of(rank_map_process(&s.team->local, site->locals[i]));
-        total += (size_t)counts[i];
-    }
+/* Replaces this rank's edges by those of its node. */
+static void node_share(struct planning *planning)
+{
+    size_t ranks = (size_t)planning->site.local_count;
+    int64_t own_bytes = planning->edge_count * (int64_t)sizeof *planning->edges, total = 0;
+    int64_t *lengths = memory_zeroed(2 * ranks, sizeof *lengths), *starts = lengths + ranks;
 
-    struct edge *all = memory_zeroed(total + 1, sizeof *all), *next = all;
+    node_allgather(planning->team, BYTES_OF(own_bytes), (struct blocks){.data = BYTES_OF(*lengths)});
+    for (size_t i = 0; i < ranks; total += lengths[i++])
+        starts[i] = total;
 
-    for (size_t i = 0; i < ranks; next += counts[i++]) {
-        sched_recv(&s, buffer_of_bytes(next, (size_t)counts[i] * sizeof *all), site->locals[i]);
-        sched_send(&s, buffer_of_bytes(planning->edges, (size_t)own_count * sizeof *all), site->locals[i]);
-    }
-    exchange_run(&s);
-    free(counts);
+    struct edge *all = memory_zeroed((size_t)total / sizeof *all + 1, sizeof *all);
+
+    node_allgather(planning->team, buffer_of_bytes(planning->edges, (size_t)own_bytes),
+                   (struct blocks){buffer_of_bytes(all, 0), {lengths, true}, {starts, true}, NULL});
+    free(lengths);
     free(planning->edges);
     planning->edges = all;
-    planning->edge_count = (int)total;
+    planning->edge_count = (int)((size_t)total / sizeof *all);
 }
 
 /* Carries one word for each message of the plan, from its sender or from its receiver to the other. */
@@ -216,7 +201,7 @@ void neighbor_plan(struct sched *s, const struct coll_args *args, bool show)
     }
 
     int64_t began = clock_now();
-    struct planning planning = {.team = s->team, .site = site_find(s->team, args)};
+    struct planning planning = {.team = s->team, .site = site_find(s, args)};
     const struct site *site = &planning.site;
 
     planning.edges = edges_list(args, s->rank, &planning.edge_count);
@@ -237,6 +222,8 @@ void neighbor_plan(struct sched *s, const struct coll_args *args, bool show)
 
     if (may_forward)
         node_share(&planning);
+    if (may_forward && site->local_count >= FEWEST_FOR_PLACES)
+        planning.site.places = planning.places = tier_places(s->team, sched_node_tier(s));
     edges_route(site, planning.edges, planning.edge_count);
 
     struct estimates estimates = estimates_make(site, planning.edges, planning.edge_count, s->rank);
@@ -256,5 +243,4 @@ void neighbor_plan(struct sched *s, const struct coll_args *args, bool show)
     plan_free(&plan);
     free(planning.edges);
     free(planning.places);
-    free(planning.locals);
 }

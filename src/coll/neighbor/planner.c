@@ -1,6 +1,7 @@
 #include "coll/neighbor/planner.h"
 
 #include "base/memory.h"
+#include "coll/tiers.h"
 
 /* A lane ends before it outgrows the usual eager limit. */
 enum { LANE_BYTES = 16 << 10 };
@@ -23,12 +24,6 @@ static int64_t cost_of(enum boundary level, int64_t messages, int64_t bytes)
         if ((a) != (b)) \
             return (a) < (b) ? -1 : 1; \
     } while (0)
-
-static int ranks_compare(const void *a, const void *b)
-{
-    ORDER_BY(*(const int *)a, *(const int *)b);
-    return 0;
-}
 
 static int ends_compare(const struct edge *a, const struct edge *b)
 {
@@ -59,11 +54,14 @@ void edges_number(struct edge *edges, int count)
         edges[i].sequence = i && !ends_compare(&edges[i - 1], &edges[i]) ? edges[i - 1].sequence + 1 : 0;
 }
 
-static const struct place *place_of(const struct site *site, int rank)
+static struct place place_of(const struct site *site, int rank)
 {
+    if (!site->locals)
+        return site->places[rank];
+
     const int *found = bsearch(&rank, site->locals, (size_t)site->local_count, sizeof rank, ranks_compare);
 
-    return &site->places[found - site->locals];
+    return site->places[found - site->locals];
 }
 
 /* Also names the parts of the machine on the two sides of the boundary. One of the ranks is on this node. */
@@ -75,14 +73,13 @@ static enum boundary boundary_find(const struct site *site, int from, int to, in
         return ACROSS_NODE;
     }
     if (site->places) {
-        const struct place *a = place_of(site, from), *b = place_of(site, to);
-        const int parts[][2] = {{a->package, b->package}, {a->numa, b->numa}, {a->cache, b->cache}};
+        struct place a = place_of(site, from), b = place_of(site, to);
 
-        for (int i = 0; i < (int)COUNT_OF(parts); i++) {
-            *from_part = parts[i][0];
-            *to_part = parts[i][1];
+        for (int kind = 0; kind < PLACE_KINDS; kind++) {
+            *from_part = place_part(a, kind);
+            *to_part = place_part(b, kind);
             if (*from_part >= 0 && *to_part >= 0 && *from_part != *to_part)
-                return (enum boundary)(ACROSS_PACKAGE + i);
+                return (enum boundary)(ACROSS_PACKAGE + kind);
         }
     }
     *from_part = *to_part = 0;

@@ -43,7 +43,7 @@ struct site {
     bool one_block;     /* all edges of a source carry the same block, as in an allgather */
     const int *node_of; /* by rank; NULL on one node */
     int node_count;
-    /* This node's ranks in rising order, and their places. With no places, the node has no inner boundary. */
+    /* The members of this node's tier, and their places. With no places, the node has no inner boundary. */
     int local_count;
     const int *locals;
     const struct place *places;

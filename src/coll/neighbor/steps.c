@@ -2,7 +2,6 @@
  * transport with no copy in between. Only what a rank forwards for others rests in scratch. */
 #include "coll/neighbor/steps.h"
 
-#include "base/error.h"
 #include "base/memory.h"
 #include "base/settings.h"
 #include "coll/neighbor/neighbor.h"
@@ -116,7 +115,6 @@ static struct buffer buffers_join(const struct buffer *parts, int64_t count)
     }
 
     struct recipe *recipe = recipe_new(COMBINER_STRUCT, 1 + 2 * count, count);
-    struct datatype *type;
 
     recipe->numbers[0] = count;
     for (int64_t i = 0; i < count; i++) {
@@ -124,12 +122,9 @@ static struct buffer buffers_join(const struct buffer *parts, int64_t count)
         recipe->numbers[1 + count + i] = (int64_t)((uintptr_t)parts[i].base - (uintptr_t)parts->base);
         recipe->types[i] = parts[i].type;
     }
-    if (datatype_create(recipe, &type))
-        error_fatal("the blocks for one neighbor cannot be joined: %s Or set GODWIT_NEIGHBOR=direct.",
-                    error_explanation());
-    type->object.handles = 0;
-    type->committed = true;
-    return (struct buffer){parts->base, 1, type};
+    return (struct buffer){
+        parts->base, 1,
+        datatype_create_own(recipe, "the blocks for one neighbor, which GODWIT_NEIGHBOR=direct would send apart")};
 }
 
 struct assembly {
