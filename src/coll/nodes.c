@@ -7,6 +7,7 @@
  * ranks. */
 #include "base/memory.h"
 #include "coll/algorithm.h"
+#include "datatype/recipe.h"
 
 /* This rank's view of a call. A local rank is a rank of the node's sub-team. */
 struct levels {
@@ -225,12 +226,41 @@ static void packing_close(struct packing *packing)
     free(packing->local_counts);
 }
 
+/* Equal blocks without gaps, as one buffer in the order of the placement. Release its type. */
+static struct buffer placed_view(const struct placement *placement, int size, struct buffer first)
+{
+    struct buffer run = buffer_run(first, 0, buffer_bytes(first));
+
+    if (placement->consecutive) {
+        datatype_retain(run.type);
+        return buffer_slice(run, 0, size * run.count);
+    }
+
+    struct recipe *recipe = recipe_new(COMBINER_INDEXED_BLOCK, 2 + (int64_t)size, 1);
+
+    recipe->numbers[0] = size;
+    recipe->numbers[1] = run.count;
+    for (int i = 0; i < size; i++)
+        recipe->numbers[2 + i] = placement->ranks[i] * run.count;
+    recipe->types[0] = run.type;
+    return (struct buffer){run.base, 1, datatype_create_own(recipe, "the blocks of a collective")};
+}
+
 void placed_copy(struct sched *s, const struct placement *placement, struct buffer whole, const struct blocks *blocks,
                  bool to_whole)
 {
     struct buffer part = buffer_slice(whole, 0, 0);
 
     sched_wait(s);
+    /* A step takes far more memory than a short block. */
+    if (!blocks->counts.values && buffer_is_direct(blocks->data)) {
+        struct buffer view = placed_view(placement, s->size, blocks->data);
+
+        part = buffer_slice(whole, 0, (int64_t)buffer_bytes(view));
+        sched_copy(s, to_whole ? part : view, to_whole ? view : part);
+        datatype_release(view.type);
+        return;
+    }
     for (int i = 0; i < s->size; i++) {
         struct buffer block = block_at(blocks, placement->ranks[i]);
 
