@@ -217,23 +217,42 @@ static void leave_set(struct connection *connection, bool taking_leave)
     connection_push(connection);
 }
 
+/* Takes leave of the peer if it is in the range. False until that is done. */
+static bool leave_take(struct list *node, int first, int end)
+{
+    struct connection *connection = CONTAINER_OF(node, struct connection, all);
+
+    if (connection->process < first || connection->process >= end)
+        return true;
+    leave_set(connection, true);
+    return !connection->stalled && (connection->decoder.ended || connection->decoder.heard == connection->leaves);
+}
+
+/* The first connection that transport_leave had to wait for. It goes on from there, so that a poll does not cost a walk
+ * of all. A frame may have undone an earlier leave, so only a whole walk can say that all is done. */
+static struct {
+    struct list *node;
+    int first, end;
+} awaited;
+
 bool transport_leave(int first, int end)
 {
-    bool all = true;
-
-    LIST_EACH (node, &connections) {
-        struct connection *connection = CONTAINER_OF(node, struct connection, all);
-
-        if (connection->process < first || connection->process >= end)
-            continue;
-        leave_set(connection, true);
-        all &= !connection->stalled && (connection->decoder.ended || connection->decoder.heard == connection->leaves);
-    }
-    return all;
+    if (awaited.node && awaited.first == first && awaited.end == end)
+        for (; awaited.node != &connections; awaited.node = awaited.node->next)
+            if (!leave_take(awaited.node, first, end))
+                return false;
+    awaited.node = NULL;
+    awaited.first = first;
+    awaited.end = end;
+    LIST_EACH (node, &connections)
+        if (!leave_take(node, first, end) && !awaited.node)
+            awaited.node = node;
+    return !awaited.node;
 }
 
 void transport_resume(int first, int end)
 {
+    awaited.node = NULL;
     LIST_EACH (node, &connections) {
         struct connection *connection = CONTAINER_OF(node, struct connection, all);
 
