@@ -166,6 +166,12 @@ endforeach()
 add_executable(neighbors_simulated ${PROJECT_SOURCE_DIR}/bench/simulated/neighbors.c)
 target_link_libraries(neighbors_simulated PRIVATE ${unit_core})
 
+file(GLOB scale_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bench/simulated/scale/*.c)
+add_executable(scale_simulated ${scale_sources})
+target_link_libraries(scale_simulated PRIVATE ${unit_core})
+add_test(NAME unit/scale COMMAND scale_simulated 5000)
+set_tests_properties(unit/scale PROPERTIES TIMEOUT 120)
+
 add_executable(crossings_simulated ${PROJECT_SOURCE_DIR}/bench/simulated/crossings.c)
 foreach(program crossings_simulated unit_crossings)
     target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/src/boot/hwloc/parts.c)

@@ -10,11 +10,13 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "boot/farewell.h"
 #include "boot/jobs.h"
 #include "boot/launcher.h"
 #include "boot/module.h"
+#include "boot/nodes.h"
 #include "boot/pmi.h"
 #include "boot/store.h"
 
@@ -24,6 +26,8 @@
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
+
+#define MAPPING_KEY "mapping%zu"
 
 struct job job = {.size = 1, .program = -1, .universe_size = -1, .node_count = 1, .local_size = 1, .machine_size = 1};
 
@@ -160,44 +164,80 @@ static int launcher_attach(void)
     return OK;
 }
 
-/* For a launcher that gives no mapping: a rank's node is the lowest rank with the same host name. */
+/* A rank's node is the lowest rank with the same host name. */
 static int nodes_by_host_name(int found[])
 {
-    char name[BOOT_VALUE_LIMIT] = "", word[sizeof "2147483647"];
+    char name[BOOT_VALUE_LIMIT], word[sizeof "2147483647"];
     struct store hosts = {0};
+    int error = OK;
 
-    if (!launcher->host) {
-        gethostname(name, HOST_NAME_MAX);
-        TRY(boot_put("host", name));
-        TRY(boot_fence());
-    }
     for (int rank = 0; rank < job.size; rank++) {
-        TRY(launcher->host ? launcher->host(rank, name) : boot_get(rank, "host", name));
-        snprintf(word, sizeof word, "%d", rank);
-        if (!store_get(&hosts, name))
+        error = launcher->host ? launcher->host(rank, name) : boot_get(rank, "host", name);
+        if (error)
+            break;
+
+        const char *lowest = store_get(&hosts, name);
+
+        found[rank] = lowest ? (int)strtol(lowest, NULL, 10) : rank;
+        if (!lowest) {
+            snprintf(word, sizeof word, "%d", rank);
             store_put(&hosts, name, word);
-        found[rank] = (int)strtol(store_get(&hosts, name), NULL, 10);
+        }
     }
     store_clear(&hosts);
-    return OK;
+    return error;
 }
 
-/* Launchers may skip node numbers. These have no gaps, and go in the order of each node's lowest rank. */
-static void nodes_renumber(void)
+/* A mapping may be longer than a value, so it goes in pieces. */
+static int mapping_publish(int found[])
 {
-    int *names = memory_zeroed((size_t)job.size, sizeof *names);
+    char key[PMI_KEY_LIMIT], piece[BOOT_VALUE_LIMIT];
+    int error = OK;
 
-    job.node_count = 0;
-    for (int rank = 0; rank < job.size; rank++) {
-        int node = job.node_count - 1;
+    TRY(nodes_by_host_name(found));
+    nodes_renumber(found, job.size);
 
-        while (node >= 0 && names[node] != nodes[rank])
-            node--;
-        if (node < 0)
-            names[node = job.node_count++] = nodes[rank];
-        nodes[rank] = node;
+    char *mapping = nodes_format(found, job.size);
+
+    for (size_t at = 0, length = strlen(mapping); at < length && !error; at += sizeof piece - 1) {
+        snprintf(key, sizeof key, MAPPING_KEY, at);
+        snprintf(piece, sizeof piece, "%s", mapping + at);
+        error = boot_put(key, piece);
     }
-    free(names);
+    free(mapping);
+    return error;
+}
+
+static int mapping_fetch(int found[])
+{
+    char key[PMI_KEY_LIMIT], piece[BOOT_VALUE_LIMIT];
+    struct text mapping = {0};
+    int error;
+
+    do {
+        snprintf(key, sizeof key, MAPPING_KEY, mapping.length);
+        error = boot_get(0, key, piece);
+        text_print(&mapping, "%s", error ? "" : piece);
+    } while (!error && *piece && !strstr(mapping.bytes + mapping.length - MIN(mapping.length, 2), "))"));
+    if (!error && !pmi_mapping_parse(mapping.bytes, job.size, found))
+        error = FAIL(ERR_OTHER, LAUNCHER_NO_VALUE, 0, key);
+    free(mapping.bytes);
+    return error;
+}
+
+/* For a launcher that knows neither a mapping nor the hosts. Only rank 0 reads every name: if all did, the launcher's
+ * work would grow with the square of the job. */
+static int nodes_by_exchange(int found[])
+{
+    char name[HOST_NAME_MAX + 1] = "";
+
+    gethostname(name, HOST_NAME_MAX);
+    TRY(boot_put("host", name));
+    TRY(boot_fence());
+    if (job.rank == 0)
+        TRY(mapping_publish(found));
+    TRY(boot_fence());
+    return job.rank == 0 ? OK : mapping_fetch(found);
 }
 
 static void local_ranks_count(void)
@@ -229,14 +269,14 @@ static int job_fill(void)
     int failure = launcher->describe ? launcher->describe(found) : OK;
 
     if (!failure && found[0] < 0)
-        failure = nodes_by_host_name(found);
+        failure = launcher->host ? nodes_by_host_name(found) : nodes_by_exchange(found);
     if (failure) {
         free(found);
         return failure;
     }
     job.id = id_make();
     nodes = found;
-    nodes_renumber();
+    job.node_count = nodes_renumber(nodes, job.size);
     local_ranks_count();
     if (job.node_count == 1)
         job.machine_size = job.size;
@@ -285,13 +325,14 @@ bool boot_drop_absent(void)
 {
     char value[BOOT_VALUE_LIMIT];
 
-    if (!job.by_session || !launcher->is_mpiexec || boot_get(0, PMI_KEY_ANY_ABSENT, value))
+    if (!job.by_session || !launcher->is_mpiexec || boot_get(0, PMI_KEY_LAST_ABSENT, value))
         return false;
-    for (int rank = 0; rank < job.size; rank++)
-        if (boot_get(rank, PMI_KEY_ABSENT, value) == OK) {
-            nodes[rank] = NODE_ABSENT;
-            job.absent_count++;
-        }
+    for (int rank; (rank = (int)strtol(value, NULL, 10)) >= 0 && rank < job.size && nodes[rank] != NODE_ABSENT;) {
+        nodes[rank] = NODE_ABSENT;
+        job.absent_count++;
+        if (boot_get(rank, PMI_KEY_ABSENT, value))
+            break;
+    }
     local_ranks_count();
     return true;
 }

@@ -13,9 +13,10 @@
 
 enum { PMI_NAME_LIMIT = 256, PMI_KEY_LIMIT = 64, PMI_VALUE_LIMIT = 1024, PMI_LINE_LIMIT = 2048 };
 
-/* Godwit's mpiexec publishes these: for each rank that ended without opening MPI, and for rank 0 if there is any. */
+/* Godwit's mpiexec publishes a chain of the ranks that ended without opening MPI. Each has the first key, with the one
+ * before it or -1. Rank 0 has the second, if there is any. */
 #define PMI_KEY_ABSENT "absent"
-#define PMI_KEY_ANY_ABSENT "absences"
+#define PMI_KEY_LAST_ABSENT "absences"
 
 #define PMI_GODWIT_STORE "godwit"
 

@@ -148,7 +148,7 @@ static int plain_announce(bool is_open)
         return OK;
     if (is_open) {
         deputy_instruct(launcher_socket, false);
-    } else if (job.has_finalized || !deputy_instruct(launcher_socket, true)) {
+    } else if ((job.has_finalized && job.size <= ARCHIVED_RANKS_MOST) || !deputy_instruct(launcher_socket, true)) {
         archive_fill(plain_get);
         farewell_say();
     }

@@ -1,6 +1,7 @@
 #include "transport/choice.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "transport/ofi/devices.h"
@@ -46,25 +47,35 @@ int network_publish_proposal(void)
     return undecided && !job.local_rank ? boot_put(provider_key, has_fabric ? fabric.label : none) : OK;
 }
 
-static int give_verdict(const char *own)
+/* Sets `differs` to the first rank of a node that proposes something else, or leaves it. */
+static int proposals_compare(const char *own, char provider[BOOT_VALUE_LIMIT], int *differs)
 {
-    char provider[BOOT_VALUE_LIMIT];
-    bool heard[job.node_count];
+    bool *heard = memory_zeroed((size_t)job.node_count, sizeof *heard);
+    int error = OK;
 
-    memset(heard, 0, sizeof heard);
-    for (int rank = job.rank; rank < job.size; rank++) {
+    for (int rank = job.rank; rank < job.size && !error && *differs < 0; rank++) {
         if (boot_node(rank) == NODE_ABSENT || heard[boot_node(rank)])
             continue;
         heard[boot_node(rank)] = true;
-        TRY(boot_get(rank, provider_key, provider));
-        if (strcmp(provider, own) != 0) {
-            error_report("the job uses TCP, since the RDMA provider is %s here and %s on the node of rank %d. Run "
-                         "godwit-info there to see why, or set GODWIT_TRANSPORT=shm,tcp.",
-                         own, provider, rank);
-            return boot_put(verdict_key, none);
-        }
+        error = boot_get(rank, provider_key, provider);
+        if (!error && strcmp(provider, own) != 0)
+            *differs = rank;
     }
-    return boot_put(verdict_key, own);
+    free(heard);
+    return error;
+}
+
+static int give_verdict(const char *own)
+{
+    char provider[BOOT_VALUE_LIMIT];
+    int differs = -1;
+
+    TRY(proposals_compare(own, provider, &differs));
+    if (differs >= 0)
+        error_report("the job uses TCP, since the RDMA provider is %s here and %s on the node of rank %d. Run "
+                     "godwit-info there to see why, or set GODWIT_TRANSPORT=shm,tcp.",
+                     own, provider, differs);
+    return boot_put(verdict_key, differs < 0 ? own : none);
 }
 
 int network_decide(void)

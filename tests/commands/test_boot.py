@@ -19,12 +19,16 @@ for request in sys.argv[1:]:
 
 
 def under_other_launcher(mapping: str | None, *arguments: str) -> tuple[Result, list[str]]:
-    """Runs the probe as rank 2 of 5, under a launcher whose replies are terse and oddly ordered. Lists its requests."""
-    store = {}
-    for rank in (0, 1, 3, 4):
+    """Runs the probe as rank 2 of 5, which rank 0 has found alone on its host."""
+    store = {"mapping0-0": "(vector,(0,1,2),(1,1,1))"} | ({} if mapping is None else {"PMI_process_mapping": mapping})
+    return probe_serve(store, 2, 5, *arguments)
+
+
+def probe_serve(store: dict[str, str], own_rank: int, size: int, *arguments: str) -> tuple[Result, list[str]]:
+    """Runs the probe under a launcher whose replies are terse and oddly ordered. Lists its requests."""
+    for rank in set(range(size)) - {own_rank}:
         card = "".join(chr(33 + (rank + i) % 94) for i in range(511)).replace("\\", "/")
-        store |= {f"card-{rank}": card, f"later-{rank}": card, f"host-{rank}": "far"}
-    store |= {} if mapping is None else {"PMI_process_mapping": mapping}
+        store |= {f"card-{rank}": card, f"later-{rank}": card}
     replies = {
         "init": "pmi_subversion=1 pmi_version=1  cmd=response_to_init",
         "get_my_kvsname": "cmd=my_kvsname kvsname=theirs extra=1",
@@ -37,7 +41,8 @@ def under_other_launcher(mapping: str | None, *arguments: str) -> tuple[Result, 
     }
     requests = []
     ours, theirs = socket.socketpair()
-    env = {"PMI_FD": str(theirs.fileno()), "PMI_RANK": "2", "PMI_SIZE": "5", "PMI_GODWIT": "1 0 1 (vector,(0,1,1))"}
+    env = {"PMI_FD": str(theirs.fileno()), "PMI_RANK": str(own_rank), "PMI_SIZE": str(size)}
+    env["PMI_GODWIT"] = "1 0 1 (vector,(0,1,1))"
     with ours, start(BOOT_PROBE, *arguments, env=env, pass_fds=[theirs.fileno()]) as job:
         theirs.close()
         for line in ours.makefile():
@@ -85,6 +90,21 @@ def test_under_another_launcher(mapping: str | None, expected: str) -> None:
     result, requests = under_other_launcher(mapping)
     assert result == (0, f"rank 2/5 program 3 {expected}\n", "")
     assert requests.index("cmd=finalize") == len(requests) - 1
+
+
+def test_with_no_mapping_only_rank_0_reads_every_host() -> None:
+    """The placement is so irregular that its mapping takes several values. A job so large leaves its farewell to exit."""
+    size, numbers = 1100, {"own": 0}
+    hosts = ["own"] + [f"far{rank * rank % 601 % 37}" for rank in range(1, size)]
+    nodes = " ".join(str(numbers.setdefault(host, len(numbers))) for host in hosts)
+    store = {f"host-{rank}": host for rank, host in enumerate(hosts)}
+    for rank, gets in ((0, size), (7, 0)):
+        result, requests = probe_serve(store, rank, size)
+        assert (result.status, result.errors) == (0, "")
+        assert result.output.endswith(f"nodes {len(numbers)}: {nodes}\n")
+        assert sum("cmd=get " in request and "key=host-" in request for request in requests) == gets
+        assert requests.index("cmd=finalize") == len(requests) - 1
+    assert "mapping1022-0" in store
 
 
 def test_abort_before_opening() -> None:

@@ -24,6 +24,7 @@ def job(folder, *ranks, options=(), env=None):
         (("open pair +go close", "open pair close", "open go close"), "22"),
         (("go open pair +done close", "go open pair close", "open close +go done"), "22"),
         (("go open pair close", "go open pair close", "open close +go"), "22"),
+        (("open pair close", "open pair close", "+first", "first +second", "second"), "22"),
     ],
     ids=[
         "self",
@@ -34,6 +35,7 @@ def job(folder, *ranks, options=(), env=None):
         "bystander",
         "closed-bystander",
         "leaver",
+        "several-never-open",
     ],
 )
 def test_order(tmp_path, options, ranks, sums):

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "boot/names.h"
+#include "boot/nodes.h"
 #include "boot/pmi.h"
 #include "boot/quota.h"
 #include "boot/spare_memory.h"
@@ -55,6 +56,17 @@ static void mappings_repeat_and_bad_ones_are_refused(void **state)
     assert_int_equal(nodes[7], 0);
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_false(pmi_mapping_parse(bad[i], 8, nodes));
+}
+
+static void nodes_are_numbered_by_their_lowest_ranks(void **state)
+{
+    enum { RANKS = 7, SLOTS = 2 * RANKS + 1 };
+    /* These collide, and wrap round the end of the table. */
+    int nodes[RANKS] = {SLOTS - 1, 2 * SLOTS - 1, 0, SLOTS - 1, INT_MAX, 0, 2 * SLOTS - 1};
+
+    (void)state;
+    assert_int_equal(nodes_renumber(nodes, RANKS), 4);
+    assert_memory_equal(nodes, ((int[]){0, 1, 2, 0, 3, 2, 1}), sizeof nodes);
 }
 
 static void file_write(const char *path, const char *text)
@@ -165,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_are_found_by_their_whole_key),
         cmocka_unit_test(mappings_repeat_and_bad_ones_are_refused),
+        cmocka_unit_test(nodes_are_numbered_by_their_lowest_ranks),
         cmocka_unit_test_setup_teardown(the_tightest_quota_counts, scratch_enter, scratch_remove),
         cmocka_unit_test_setup_teardown(the_tightest_memory_limit_counts, scratch_enter, scratch_remove),
         cmocka_unit_test_setup_teardown(a_look_up_opens_only_its_own_file, scratch_enter, scratch_remove),

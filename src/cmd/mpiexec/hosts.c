@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "boot/boot.h"
+#include "boot/nodes.h"
 #include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/binding.h"
 #include "cmd/mpiexec/candidates.h"
@@ -355,26 +356,6 @@ static int ranks_choose(struct program *program, const struct deal *deal, bool h
     return OK;
 }
 
-/* Blocks of (first node, nodes, ranks on each), up to where the pattern starts to repeat. */
-static char *mapping_format(const int nodes[], int ranks)
-{
-    struct text text = {0};
-
-    text_print(&text, "(vector");
-    for (int done = 0; !done || memcmp(nodes, nodes + done, (size_t)(ranks - done) * sizeof *nodes) != 0;) {
-        int first = nodes[done], each = 1, length;
-
-        while (done + each < ranks && nodes[done + each] == first)
-            each++;
-        for (length = each; done + length < ranks && nodes[done + length] == first + length / each;)
-            length++;
-        text_print(&text, ",(%d,%d,%d)", first, length / each, each);
-        done += length / each * each;
-    }
-    text_print(&text, ")");
-    return text.bytes;
-}
-
 int hosts_assign(void)
 {
     static struct deal *deals; /* by program */
@@ -408,7 +389,7 @@ int hosts_assign(void)
             nodes[ranks] = candidate->node;
         }
     }
-    placement.mapping = mapping_format(nodes, (int)ranks);
+    placement.mapping = nodes_format(nodes, (int)ranks);
     placement.universe_size = (int)MAX(ranks, slots ? MIN(slots, RANK_LIMIT) : binding_cpu_count());
     placement.own_node = placement.root_node = options.launcher == LAUNCHER_FORK ? 0 : candidates[THIS_MACHINE].node;
     placement.own_name =

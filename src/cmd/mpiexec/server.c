@@ -123,13 +123,17 @@ void server_forget(int rank)
 
 void server_excuse(int rank)
 {
-    char key[PMI_KEY_LIMIT];
+    const char *last = store_get(&store, PMI_KEY_LAST_ABSENT "-0");
+    char key[PMI_KEY_LIMIT], word[sizeof "-2147483648"];
 
     if (clients[rank].in_barrier)
         return;
     snprintf(key, sizeof key, PMI_KEY_ABSENT "-%d", rank);
-    value_publish(key, "1");
-    value_publish(PMI_KEY_ANY_ABSENT "-0", "1");
+    snprintf(word, sizeof word, "%d", rank);
+    if (!store_get(&store, key)) {
+        value_publish(key, last ? last : "-1");
+        value_publish(PMI_KEY_LAST_ABSENT "-0", word);
+    }
     barrier_enter(&clients[rank]);
 }
 
