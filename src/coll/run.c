@@ -75,6 +75,15 @@ INLINE enum channel channel_of(const struct step *step)
     return UNLIKELY(step->across) ? CHANNEL_ACROSS : CHANNEL_COLLECTIVE;
 }
 
+static void post_send(struct run *run, const struct step *step, struct address to)
+{
+    struct request *send = send_new(run->sched->team, to, step->data, SEND_STANDARD);
+
+    send->in_exchange =
+        step + 1 != sched_end(run->sched) && (step[1].kind == STEP_RECV || step[1].kind == STEP_RECV_COMBINE);
+    send_start(adopt(run, send));
+}
+
 INLINE void start_send(struct run *run, const struct step *step)
 {
     struct team *team = run->sched->team;
@@ -87,7 +96,7 @@ INLINE void start_send(struct run *run, const struct step *step)
     if (UNLIKELY(run->status.error == ERR_PROC_ABORTED))
         send_start(adopt(run, send_new(team, to, buffer_of_bytes(NULL, 0), SEND_LOSS)));
     else if (UNLIKELY(!send_at_once(link, to.envelope, step->data, FLUSH_NOW)))
-        send_start(adopt(run, send_new(team, to, step->data, SEND_STANDARD)));
+        post_send(run, step, to);
     else if (run->request)
         route_urge(&link->route);
 }

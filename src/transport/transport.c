@@ -155,7 +155,8 @@ void route_open(struct route *route, int process)
     *route = (struct route){.can = {.coalesce = true,
                                     .send_in_place = true,
                                     .piece_limit = FRAME_BODY_LIMIT,
-                                    .pipelined_limit = network->copies ? PIPELINED_MOST : 0,
+                                    .pipelined_limit = network->copies ? 256 << 10 : 0,
+                                    .exchange_limit = network->copies ? PIPELINED_MOST : 0,
                                     .copied_tail_limit = network->copies ? 384 << 10 : 0},
                             .connection = connection_to(process)};
 }

@@ -87,6 +87,7 @@ struct request {
     send_step *advance;
     uint8_t mode;     /* an enum send_mode */
     uint8_t delivery; /* an enum delivery */
+    bool in_exchange; /* a long receive goes with this send */
     uint32_t peer_id;
     uint64_t peer_address; /* the other buffer, if a single copy may reach it */
     size_t length, moved;

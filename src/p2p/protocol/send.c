@@ -31,6 +31,7 @@ struct request *send_new(struct team *team, struct address to, struct buffer dat
 
     send->sending = true;
     send->mode = mode;
+    send->in_exchange = false;
     send->advance = send_by_protocol;
     send->link = link_to(to.process);
     send->entry.envelope = to.envelope;
@@ -50,11 +51,19 @@ static void allowance_renew(struct link *link)
         link->allowance = ALLOWANCE;
 }
 
+static bool newest_receive_exceeds(size_t bytes)
+{
+    return !match_empty(&posted) && buffer_bytes(request_of_node(posted.order.previous)->data) > bytes;
+}
+
 int send_start(struct request *send)
 {
     struct link *link = send->link;
     size_t bytes = buffer_bytes(send->data);
 
+    /* Before the poll, which may match that receive. A persistent send remembers. */
+    if (UNLIKELY(bytes > link->route.can.pipelined_limit))
+        send->in_exchange |= newest_receive_exceeds(link->route.can.pipelined_limit);
     if ((bytes <= eager_limit() || send_could_go_ahead(send)) && !matching_is_offloaded(send->entry.envelope)) {
         if (link->allowance <= 0)
             allowance_renew(link);
