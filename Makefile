@@ -15,7 +15,7 @@ SOURCES = $(shell find src tests examples bench -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all deps run test test-tcp test-mixed test-ofi test-verbs test-ssh test-slurm test-gridengine test-hydra test-prrte coverage fuzz install format lint clean
-.PHONY: programs test-peers test-prebuilt
+.PHONY: programs test-ofi-quick test-peers test-prebuilt
 
 # Configures and builds, with the tests ON or OFF.
 define build
@@ -44,10 +44,22 @@ test-tcp test-mixed: test-%: deps
 	$(call build,ON)
 	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network -R '^$*/' $(TESTS)
 
-# Every MPI test on libfabric's two software providers, under both matchings.
-test-ofi: deps
+# Every MPI test on libfabric's two software providers, under both matchings, and the mock of other providers; or a
+# sample. LIBFABRIC=conda runs them on conda-forge's current version, which goes to LAUNCHERS and needs micromamba.
+LIBFABRIC = system
+FABRIC_FOLDER = $(abspath $(LAUNCHERS))/libfabric/lib
+FABRIC_PATH = $(if $(filter conda,$(LIBFABRIC)),LD_LIBRARY_PATH="$(FABRIC_FOLDER)")
+test-ofi: FABRIC_TESTS = -R '^(rx|fabric/)'
+test-ofi-quick: FABRIC_TESTS = -L fabric_sample
+test-ofi test-ofi-quick: deps
+	$(if $(filter system conda,$(LIBFABRIC)),,$(error LIBFABRIC must be system or conda))
 	$(call build,ON)
-	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network -R '^rx' $(TESTS)
+ifeq ($(LIBFABRIC),conda)
+	@tools/install-programs "$(LAUNCHERS)" libfabric
+	$(FABRIC_PATH) ldd "$(BUILD)/lib/godwit/ofi.so" | grep -F "$(FABRIC_FOLDER)/libfabric.so"
+endif
+	$(FABRIC_PATH) "$(BUILD)/bin/godwit-info" | grep "libfabric:"
+	$(FABRIC_PATH) ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error -C network $(FABRIC_TESTS) $(TESTS)
 
 # RC and UD on this machine's RDMA device. It builds nothing, so run `make test` first.
 test-verbs:

@@ -38,6 +38,11 @@ set(quick_over_network
     "^rx[a-z-]*/standard/(traffic/3|p2p_truncation/2|finalize/2)$"
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 
+# `make test-ofi-quick` runs these, which differ most in what they ask of a provider.
+set(fabric_sample "^rx[a-z-]*/standard/((traffic|p2p_probe|windows)/3|(p2p_(cancel|remap|truncation)|finalize)/2)$")
+string(APPEND fabric_sample "|^rx.-library/standard/(window_progress/3|p2p_unpinnable/2|spawn/1)$")
+string(APPEND fabric_sample "|^rxm-library/standard/((window_(model|threads)|collectives)/3|(progress|threads)/2)$")
+
 # These forms are left out. The ABIs share all the code of the transports. A provider that matches does not bound the
 # memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
 # Single copies play no part on a network, so the longest test runs there only once.
@@ -103,6 +108,9 @@ function(add_job name ranks)
                  COMMAND ${job_UNDER} ${GODWIT_TEST_MPIEXEC} --timeout ${seconds} ${options} -n ${ranks}
                          ${CMAKE_CROSSCOMPILING_EMULATOR} ${job_COMMAND})
         set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${job_LABELS}")
+        if(test MATCHES "${fabric_sample}")
+            set_property(TEST ${test} APPEND PROPERTY LABELS fabric_sample)
+        endif()
         if(job_UNDER)
             set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
         endif()
@@ -185,6 +193,7 @@ add_subdirectory(cluster)
 add_subdirectory(commands)
 add_subdirectory(coverage)
 add_subdirectory(environments)
+add_subdirectory(fabric)
 add_subdirectory(fortran)
 add_subdirectory(fuzz)
 add_subdirectory(model)

@@ -1,0 +1,17 @@
+# Godwit on a mock of other providers' modes.
+if(NOT TARGET godwit_ofi)
+    return()
+endif()
+pkg_check_modules(libfabric REQUIRED IMPORTED_TARGET libfabric)
+
+add_library(posing MODULE completions.c objects.c poses.c regions.c transfers.c)
+target_include_directories(posing PRIVATE ${libfabric_INCLUDE_DIRS})
+target_link_libraries(posing PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(posing PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(breaches breaches.c)
+target_link_libraries(breaches PRIVATE PkgConfig::libfabric)
+
+add_test(NAME fabric/poses COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_poses.py)
+set_tests_properties(fabric/poses PROPERTIES LABELS fabric_sample
+                     ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/commands")
