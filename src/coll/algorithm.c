@@ -139,7 +139,7 @@ static coll_builder *transfer_builder(enum coll_kind kind, struct shape call)
 
     switch (kind) {
     case COLL_BARRIER:
-        return few_oversubscribed ? barrier_flat : call.oversubscribed ? barrier_rooted : barrier_dissemination;
+        return !call.oversubscribed ? barrier_dissemination : call.size <= 4 ? barrier_flat : barrier_rooted;
     case COLL_BCAST:
         if (call.oversubscribed || call.size <= 2 || segments < 4)
             return fans_in(call) ? bcast_linear : bcast_binomial;
