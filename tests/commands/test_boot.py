@@ -93,7 +93,7 @@ def test_under_another_launcher(mapping: str | None, expected: str) -> None:
 
 
 def test_with_no_mapping_only_rank_0_reads_every_host() -> None:
-    """The placement is so irregular that its mapping takes several values. A job so large leaves its farewell to exit."""
+    """This irregular mapping takes several values. A job so large says its farewell at exit."""
     size, numbers = 1100, {"own": 0}
     hosts = ["own"] + [f"far{rank * rank % 601 % 37}" for rank in range(1, size)]
     nodes = " ".join(str(numbers.setdefault(host, len(numbers))) for host in hosts)
