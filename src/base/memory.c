@@ -22,6 +22,11 @@ void *memory_resize(void *block, size_t count, size_t size)
     return granted(reallocarray(block, MAX(count, 1), MAX(size, 1)), count, size);
 }
 
+void *memory_aligned(size_t bytes)
+{
+    return granted(aligned_alloc(CACHE_LINE, round_up(MAX(bytes, 1), CACHE_LINE)), 1, bytes);
+}
+
 void *memory_copy(const void *from, size_t bytes)
 {
     void *copy = memory_resize(NULL, 1, bytes);

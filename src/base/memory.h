@@ -9,6 +9,7 @@
 
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *memory_aligned(size_t bytes); /* to a cache line */
 __attribute__((returns_nonnull)) void *memory_copy(const void *from, size_t bytes);
 __attribute__((returns_nonnull)) char *memory_string(const char *text);
 

@@ -9,7 +9,13 @@
 
 #include <cmocka.h>
 
-enum { PEERS = 10000, IDLE_PEER_LIMIT = 2048, POOL_LIMIT = 512 << 10, LEAST_BUFFER = 256, MALLOC_OVERHEAD = 16 };
+enum {
+    PEERS = 10000,
+    IDLE_PEER_LIMIT = 2048,
+    POOL_LIMIT = 512 << 10,
+    LEAST_BUFFER = 256,
+    MALLOC_OVERHEAD = 2 * CACHE_LINE
+};
 
 static uint8_t pattern[PEERS + FRAME_BODY_LIMIT];
 static struct network stand_in;
@@ -116,7 +122,7 @@ static void buffers_follow_the_bytes_pending(void **state)
         assert_true(allocated() - before <= PEERS * (each + MALLOC_OVERHEAD));
         for (int process = 0; process < PEERS; process++)
             bytes_carry(process, connection_unsent(connection_to(process)) - 1);
-        assert_true(allocated() - before <= 2 * PEERS * (each + MALLOC_OVERHEAD));
+        assert_true(allocated() - before <= 2L * PEERS * (each + MALLOC_OVERHEAD));
         for (int process = 0; process < PEERS; process++)
             bytes_carry(process, 1);
         assert_true(allocated() - before <= POOL_LIMIT);

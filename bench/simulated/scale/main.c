@@ -203,7 +203,7 @@ int main(int count, char **arguments)
         char *end;
         long ranks = strtol(*word, &end, 10);
 
-        if (*end || ranks < 2 * NODE_RANKS || ranks > 1 << 20)
+        if (*end || ranks < 2L * NODE_RANKS || ranks > 1 << 20)
             error_fatal("\"%s\" is no number of ranks. Give one from %d to %d.", *word, 2 * NODE_RANKS, 1 << 20);
         if (!job_succeeds((int)ranks, false) || !job_succeeds((int)ranks, true))
             return 1;

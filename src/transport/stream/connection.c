@@ -52,16 +52,21 @@ static bool has_room(const struct connection *connection)
     return connection->end < UNSENT_LIMIT && !connection->lent.iov_len;
 }
 
+/* Mostly one connection at a time has anything unsent. It gets this buffer, so that its bursts are never moved. */
+static _Alignas(CACHE_LINE) uint8_t full_buffer[SPARE_MOST];
+static bool full_buffer_is_taken;
+
 static void buffer_grow(struct connection *connection, size_t needed)
 {
-    uint8_t *larger = spare_take(needed);
+    uint8_t *larger = full_buffer_is_taken ? spare_take(needed) : full_buffer;
 
     if (connection->bytes) {
         memcpy(larger + connection->start, connection->bytes + connection->start, connection->end - connection->start);
         spare_give_back(connection->bytes, connection->capacity);
     }
     connection->bytes = larger;
-    connection->capacity = spare_capacity(needed);
+    connection->capacity = larger == full_buffer ? SPARE_MOST : spare_capacity(needed);
+    full_buffer_is_taken = true;
 }
 
 /* Returns the `room` bytes that follow it. */
@@ -137,7 +142,9 @@ void connection_push(struct connection *connection)
 
 void connection_drop(struct connection *connection)
 {
-    if (connection->bytes)
+    if (connection->bytes == full_buffer)
+        full_buffer_is_taken = false;
+    else if (connection->bytes)
         spare_give_back(connection->bytes, connection->capacity);
     connection->bytes = NULL;
     connection->start = connection->end = connection->capacity = connection->lent.iov_len = 0;

@@ -17,11 +17,12 @@ static struct shelf *shelf_for(size_t bytes)
     return &shelves[bytes <= SPARE_LEAST ? 0 : 64 - __builtin_clzll((bytes - 1) / SPARE_LEAST)];
 }
 
+/* Blocks that malloc puts side by side lie 16 bytes apart in their pages, and Zen 3 copies between such very slowly. */
 uint8_t *spare_take(size_t bytes)
 {
     struct shelf *shelf = shelf_for(bytes);
 
-    return shelf->count ? shelf->buffers[--shelf->count] : memory_resize(NULL, 1, spare_capacity(bytes));
+    return shelf->count ? shelf->buffers[--shelf->count] : memory_aligned(spare_capacity(bytes));
 }
 
 void spare_give_back(uint8_t *buffer, size_t bytes)
