@@ -6,6 +6,9 @@
 /* So much data has seldom all been in the core's own caches. */
 enum { UNCACHED_LEAST = 1 << 20 };
 
+/* In a shorter piece, each strand would end before its prefetcher had got going. */
+enum { STRANDS_LEAST = 24 << 10 };
+
 static __attribute__((target("avx2"))) void copy_in_vectors(void *to, const void *from, size_t bytes)
 {
     __m256i_u *out = to;
@@ -45,7 +48,7 @@ void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
     if (!__builtin_cpu_supports("avx2"))
         memcpy(to, from, bytes);
-    else if (whole >= UNCACHED_LEAST)
+    else if (whole >= UNCACHED_LEAST || bytes >= STRANDS_LEAST)
         copy_in_strands(to, from, bytes);
     else
         copy_in_vectors(to, from, bytes);

@@ -3,13 +3,14 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "boot/boot.h"
+#include "transport/shm/recycle.h"
 #include "transport/transport.h"
 
 #include <poll.h>
 
 /* What a rank is asked to do at its next poll. The first two are worth waking its progress thread for; the third only
- * if it has something to send; the last never. */
-enum { WAKE_TO_POLL = 1, WAKE_TO_MAKE_ROOM = 2, WAKE_FOR_ROOM_MADE = 4, WAKE_FOR_RECALL = 8 };
+ * if it has something to send; the last two never. */
+enum { WAKE_TO_POLL = 1, WAKE_TO_MAKE_ROOM = 2, WAKE_FOR_ROOM_MADE = 4, WAKE_FOR_RECALL = 8, WAKE_FOR_BODIES = 16 };
 enum { THREAD_BUSY, THREAD_IDLE };
 
 enum { TEST_COUNTS_AS_WAITING = 50 * MICROSECOND };
@@ -118,6 +119,12 @@ void presence_recall_ring(int writer)
         atomic_fetch_or(&mailboxes[writer].wake_requests, WAKE_FOR_RECALL);
 }
 
+void presence_recall_bodies(int holder)
+{
+    if (!(LOAD(mailboxes[holder].wake_requests) & WAKE_FOR_BODIES))
+        atomic_fetch_or(&mailboxes[holder].wake_requests, WAKE_FOR_BODIES);
+}
+
 /* It follows a poll, which has made room in each writer's own ring. */
 OUT_OF_LINE void presence_serve_wake_requests(void)
 {
@@ -125,6 +132,8 @@ OUT_OF_LINE void presence_serve_wake_requests(void)
 
     if (requests & WAKE_FOR_RECALL)
         shm_answer_recalls();
+    if (requests & WAKE_FOR_BODIES)
+        recycled_release_all();
     for (int word = 0; requests & WAKE_TO_MAKE_ROOM && word < geometry.set_words; word++)
         RANKS_EACH (writer, word, rank_word_take(&mailbox_set(job.local_rank, SET_BLOCKED)[word]))
             request_wake(writer, WAKE_FOR_ROOM_MADE);

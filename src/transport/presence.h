@@ -64,6 +64,7 @@ void route_wake(struct route *route);
 /* These take local ranks. The reader always answers, after its next poll. */
 void presence_ask_for_room(int reader);
 void presence_recall_ring(int writer);
+void presence_recall_bodies(int holder);
 void presence_serve_wake_requests(void);
 
 /* Ends the owner's sleep. A fence must lie between this and what it is to find. */

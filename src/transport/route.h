@@ -40,6 +40,7 @@ struct route {
     int peer;             /* its local rank */
     bool is_private;      /* the ring */
     bool is_urged;        /* it is on the list that presence_flag_urged empties */
+    bool is_recycling;    /* the body that was reserved last is a recycled one */
     uint8_t traffic;      /* frames in the pair ring, until they are enough for a private one */
     uint32_t wanted_span; /* in the pool, of the last frame that was asked for */
     struct route *next_urged;
@@ -120,6 +121,12 @@ static inline bool route_has_loan(const struct route *route)
 static inline bool route_is_ready(const struct route *route)
 {
     return route->connection->used && !route->connection->stalled;
+}
+
+/* The peer's core has lately seemed to share no cache with this one. */
+static inline bool route_is_distant(const struct route *route)
+{
+    return route->remoteness > 0;
 }
 
 /* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */

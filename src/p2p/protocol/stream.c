@@ -5,6 +5,9 @@
 
 enum {
     PIECE_LEAST = 4 << 10,
+    /* Each piece costs more on a distant route, so only a short stream is cut small there. */
+    SHORT_STREAM = 16 << 10,
+    DISTANT_PIECE_LEAST = 32 << 10,
     /* After this much a stream lets other links, and arrivals, have their turn. */
     BYTES_IN_A_TURN = 512 << 10,
 };
@@ -48,11 +51,10 @@ static size_t piece_bytes(const struct request *send)
     if (send->link->route.can.send_in_place)
         return lends(send) && send->delivery != DELIVERY_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
 
-    size_t piece = PIECE_LEAST, limit = send->link->route.can.piece_limit;
+    const struct route *route = &send->link->route;
+    size_t piece = send->length > SHORT_STREAM && route_is_distant(route) ? DISTANT_PIECE_LEAST : PIECE_LEAST;
+    size_t limit = route->can.piece_limit;
 
-    /* Several pieces of the longest kind make pipeline enough. */
-    if (send->length >= 4 * limit)
-        return limit;
     while (piece < limit && piece * piece < send->length * PIECE_LEAST)
         piece *= 2;
     return MIN(piece, limit);

@@ -39,17 +39,17 @@ static void gauge(struct route *route)
     route->ungauged = 0;
 }
 
-bool route_is_remote(struct route *route, size_t body_bytes)
+bool route_gauge(struct route *route, size_t body_bytes)
 {
     route->ungauged += (uint32_t)body_bytes;
     if (route->ungauged >= (abs(route->remoteness) < REMOTENESS_MEMORY ? GAUGE_EVERY : GAUGE_WHEN_SURE))
         gauge(route);
-    return route->remoteness > 0;
+    return route_is_distant(route);
 }
 
 bool route_prefers_nontemporal(struct route *route, size_t body_bytes)
 {
-    if (route->connection || !route_is_remote(route, body_bytes))
+    if (route->connection || !route_gauge(route, body_bytes) || route->is_recycling)
         return false;
     /* Such stores gain nothing from lines that were made ready. */
     shm_writing.medium_span = 0;

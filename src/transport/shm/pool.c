@@ -3,12 +3,13 @@
 
 #include "boot/boot.h"
 #include "transport/area.h"
+#include "transport/shm/recycle.h"
 #include "transport/transport.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-enum { BLOCK = 4096, BLOCKS_MOST = 256, LOANS = 512, AREAS = 64, NOWHERE = -1 };
+enum { BLOCK = POOL_BLOCK, LOANS = 512, AREAS = 64, NOWHERE = -1 };
 
 /* While the readers keep up, medium bodies stay in this much of the pool, which stays cached. */
 enum { WARM_BYTES = 32 << 10 };
@@ -38,7 +39,7 @@ static struct {
     struct pool_loan *unused;
     int loans_made, area_count;
     uint32_t area_blocks;
-    uint8_t users[BLOCKS_MOST];
+    uint8_t users[POOL_BLOCKS_MOST];
 } pool;
 
 static struct pool_loan loans[LOANS];
@@ -57,6 +58,19 @@ static uint32_t blocks_in(uint32_t bytes)
     return (bytes + BLOCK - 1) / BLOCK;
 }
 
+static void blocks_use(uint32_t first, uint32_t end)
+{
+    while (first < end)
+        pool.users[first++]++;
+}
+
+static void blocks_free(uint32_t first, uint32_t end)
+{
+    while (first < end)
+        pool.users[first++]--;
+    pool_refusal.span = 0;
+}
+
 /* It counts back from the next frame, since a loan may be any number of frames old. */
 static bool loan_has_ended(const struct route *route, const struct pool_loan *loan)
 {
@@ -67,13 +81,11 @@ static void reclaim(struct route *route)
 {
     route_look_at_reader(route);
     for (struct pool_loan *loan; (loan = route->oldest_loan) && loan_has_ended(route, loan);) {
-        for (unsigned block = loan->first; block < loan->end; block++)
-            pool.users[block]--;
+        blocks_free(loan->first, loan->end);
         route->blocks_held -= loan->end - loan->first;
         route->oldest_loan = loan->next;
         loan->next = pool.unused;
         pool.unused = loan;
-        pool_refusal.span = 0;
         if (!route->oldest_loan)
             list_remove(&route->borrowing);
     }
@@ -88,11 +100,9 @@ static void reclaim_areas(void)
             area->readers--;
         if (area->readers)
             continue;
-        for (unsigned block = area->first; block < area->end; block++)
-            pool.users[block]--;
+        blocks_free(area->first, area->end);
         pool.area_blocks -= area->end - area->first;
         *area = areas[--pool.area_count];
-        pool_refusal.span = 0;
     }
 }
 
@@ -165,8 +175,10 @@ static int find_free_place(uint32_t span, bool begins_block)
 
     int at = has_unused_loan() ? search(span) : NOWHERE;
 
-    if (at == NOWHERE)
+    if (at == NOWHERE) {
         pool_refusal.span = span;
+        recycled_recall(false);
+    }
     return at;
 }
 
@@ -205,8 +217,7 @@ static void lend(struct route *route, uint32_t at, uint32_t span)
     }
     route->newest_loan = loan;
     route->blocks_held += end - first;
-    while (first < end)
-        pool.users[first++]++;
+    blocks_use(first, end);
 }
 
 /* Long bodies soon go all the way round, and one call brings those pages in faster than a fault for each. */
@@ -273,6 +284,26 @@ bool pool_has_room(struct route *route, uint32_t span)
     return find_place(route, span) != NOWHERE || may_take_spare(route);
 }
 
+int pool_set_aside(uint32_t blocks)
+{
+    uint32_t run = 0, count = geometry.pool_bytes / BLOCK;
+
+    /* The cursor's own block may hold no loan yet, and still be promised to the next body. */
+    for (uint32_t block = count - 1; block >= count / 2; block--) {
+        run = pool.users[block] || block == pool.cursor / BLOCK ? 0 : run + 1;
+        if (run == blocks) {
+            blocks_use(block, block + blocks);
+            return (int)(block * BLOCK);
+        }
+    }
+    return NOWHERE;
+}
+
+void pool_put_back(uint32_t at, uint32_t blocks)
+{
+    blocks_free(at / BLOCK, at / BLOCK + blocks);
+}
+
 void pool_ask_for_room(void)
 {
     if (!pool_refusal.span || pool_refusal.readers_asked)
@@ -315,8 +346,10 @@ uint8_t *area_take(size_t bytes, int readers)
 
     int at = admits_area(span) ? find_free_place(span, span >= BLOCK) : NOWHERE;
 
-    if (at == NOWHERE)
+    if (at == NOWHERE) {
+        recycled_recall(true);
         return NULL;
+    }
 
     struct area *area = &areas[pool.area_count++];
 
@@ -324,8 +357,7 @@ uint8_t *area_take(size_t bytes, int readers)
                           (uint16_t)blocks_in((uint32_t)at + span)};
     for (int reader = 0; reader < readers; reader++)
         STORE(area->flags[reader], 1);
-    for (unsigned block = area->first; block < area->end; block++)
-        pool.users[block]++;
+    blocks_use(area->first, area->end);
     pool.area_blocks += area->end - area->first;
     return occupy(at, span);
 }

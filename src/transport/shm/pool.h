@@ -9,11 +9,17 @@
 
 #include "transport/route.h"
 
+enum { POOL_BLOCK = 4096, POOL_BLOCKS_MOST = 256 };
+
 void pool_open(void);
 
 /* Room for the body of the route's next frame, or NULL. `span` is a whole number of cache lines. */
 uint8_t *pool_take(struct route *route, uint32_t span);
 bool pool_has_room(struct route *route, uint32_t span);
+
+/* Takes a run of blocks from the upper half, for as long as the caller likes. Returns its offset, or -1. */
+int pool_set_aside(uint32_t blocks);
+void pool_put_back(uint32_t at, uint32_t blocks);
 
 /* Asks every reader that holds some of the pool to say when it has polled. */
 void pool_ask_for_room(void);

@@ -3,6 +3,7 @@
 #include "boot/boot.h"
 #include "transport/presence.h"
 #include "transport/shm/pool.h"
+#include "transport/shm/recycle.h"
 #include "transport/shm/shm.h"
 
 /* A private ring is recalled only if this many drains of others have passed it by. That bounds the cost of moves. */
@@ -129,7 +130,7 @@ static COLD void follow_move(struct inlet *inlet, int ring)
     use_ring(inlet, ring);
 }
 
-static OUT_OF_LINE bool take_long(const struct cell *cell, int process, frame_handler *deliver)
+static OUT_OF_LINE bool take_long(const struct cell *cell, const struct inlet *inlet, frame_handler *deliver)
 {
     const uint8_t *body = segment_at((size_t)cell->body_line * CACHE_LINE);
     size_t span = round_up(cell->body_bytes, CACHE_LINE);
@@ -137,8 +138,10 @@ static OUT_OF_LINE bool take_long(const struct cell *cell, int process, frame_ha
     for (size_t line = 0; line < MIN(span, MEDIUM_BODY / 2); line += CACHE_LINE)
         __builtin_prefetch(body + line);
 
-    bool more = deliver(process, cell->content, body_of(body, cell->body_bytes));
+    bool more = deliver(inlet->process, cell->content, body_of(body, cell->body_bytes));
 
+    if (span >= RECYCLED_LEAST)
+        recycled_keep(writer_of(inlet), (struct recycled){cell->body_line, cell->recycled_blocks}, (uint32_t)span);
     next_body.span = cell->poll_next_body && body == next_body.start ? span : 0;
     next_body.start = body + span;
     if (UNLIKELY(body == spare_body(job.local_rank)))
@@ -160,7 +163,7 @@ static OUT_OF_LINE FLATTENED void inlet_drain(struct inlet *inlet, frame_handler
         bool tells = (++frames & mask / 8) == 0;
 
         if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes))) {
-            more = take_long(cell, inlet->process, deliver);
+            more = take_long(cell, inlet, deliver);
             budget -= (int)(body_bytes / (BYTES_IN_DRAIN / FRAMES_IN_DRAIN));
             tells |= body_bytes > MEDIUM_BODY;
         } else if (LIKELY(header_bytes)) {

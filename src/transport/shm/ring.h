@@ -33,9 +33,10 @@ struct cell {
         uint8_t content[CELL_ROOM];
         uint8_t next_ring; /* of a move */
         struct __attribute__((packed)) {
-            uint8_t header[CELL_ROOM - sizeof(uint32_t) - 1];
-            bool poll_next_body; /* see SHORT_BODY */
-            uint32_t body_line;  /* of a body that lies elsewhere, from the start of the segment */
+            uint8_t header[CELL_ROOM - sizeof(uint32_t) - 2];
+            uint8_t recycled_blocks; /* see recycle.h */
+            bool poll_next_body;     /* see SHORT_BODY */
+            uint32_t body_line;      /* of a body that lies elsewhere, from the start of the segment */
         };
     };
 };

@@ -5,6 +5,7 @@
 #include "boot/boot.h"
 #include "transport/presence.h"
 #include "transport/shm/handover.h"
+#include "transport/shm/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,6 +57,7 @@ static struct geometry lay_out(void)
     laid.binding_at = append(&home, sizeof(struct binding), SHARING_DISTANCE);
     laid.consumed_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
     laid.urgent_at = append(&home, ranks * sizeof(atomic_uint), SHARING_DISTANCE);
+    laid.recycled_at = append(&home, laid.pool_bytes / POOL_BLOCK * sizeof(atomic_bool), SHARING_DISTANCE);
     laid.pair_rings_at = append(&home, ranks * laid.pair_cells * sizeof(struct cell), SHARING_DISTANCE);
     laid.pool_at = append(&home, laid.pool_bytes, page);
     laid.private_rings_at = append(&home, PRIVATE_RINGS * laid.private_ring_bytes, page);

@@ -5,7 +5,7 @@
  * What any rank may look at is compact, so that it costs few page tables. A home has pages of its own, which its rank
  * touches first, so that they lie on its NUMA node:
  *
- *   beacon | binding, counts | pair rings that it writes | its pool | private rings that it reads | spare body
+ *   beacon | binding, counts, flags | pair rings that it writes | its pool | private rings that it reads | spare body
  *
  * The larger the node, the shorter the rings and the pool, so that a rank's memory stays about the same. */
 #pragma once
@@ -70,7 +70,7 @@ extern struct geometry {
     int set_words;
     uint32_t pair_cells, private_cells, pool_bytes;
     size_t set_bytes, private_ring_bytes, home_bytes;
-    size_t binding_at, consumed_at, urgent_at, pair_rings_at, pool_at, private_rings_at, spare_at;
+    size_t binding_at, consumed_at, urgent_at, recycled_at, pair_rings_at, pool_at, private_rings_at, spare_at;
     size_t mailboxes_at, sets_at, homes_at, archive_at; /* these are from the start of the segment */
 } geometry;
 
@@ -98,6 +98,11 @@ static inline bool segment_has_rank_on(int cpu)
 static inline void *segment_at(size_t offset)
 {
     return (char *)segment + offset;
+}
+
+static inline uint32_t segment_line_of(const void *place)
+{
+    return (uint32_t)((size_t)((const char *)place - (const char *)segment) / CACHE_LINE);
 }
 
 static inline rank_word *mailbox_set(int owner, enum mailbox_set set)
@@ -131,6 +136,12 @@ static inline atomic_uint *frames_consumed(int writer, int reader)
 static inline atomic_uint *frames_to_urgent(int writer, int reader)
 {
     return (atomic_uint *)home_at(writer, geometry.urgent_at) + reader;
+}
+
+/* For each block of the owner's pool: a recycled body begins there, and has not been released. */
+static inline atomic_bool *recycled_flags(int owner)
+{
+    return home_at(owner, geometry.recycled_at);
 }
 
 static inline struct cell *pair_ring(int writer, int reader)

@@ -39,7 +39,7 @@ static inline void route_look_at_reader(struct route *route)
 }
 
 /* Counts a body towards the next measurement. True if the peer's core seems to share no cache with this one. */
-bool route_is_remote(struct route *route, size_t body_bytes);
+bool route_gauge(struct route *route, size_t body_bytes);
 
 /* After reading a body. See struct beacon. */
 void beacon_tick(void);

@@ -4,6 +4,7 @@
 #include "boot/boot.h"
 #include "transport/presence.h"
 #include "transport/shm/pool.h"
+#include "transport/shm/recycle.h"
 #include "transport/shm/shm.h"
 
 #include <string.h>
@@ -30,6 +31,7 @@ void shm_open_routes(void)
     free(routes);
     routes = memory_zeroed((size_t)job.local_size, sizeof(struct route *));
     pool_open();
+    recycling_open();
 }
 
 static void use_ring(struct route *route, int ring)
@@ -123,21 +125,35 @@ void shm_answer_recalls(void)
     }
 }
 
+/* Between cores that share no cache, a medium body gets across sooner by way of memory. */
+static bool pays_to_recycle(const struct route *route, uint32_t span)
+{
+    return span > MEDIUM_BODY || (span >= RECYCLED_LEAST && !route_is_distant(route));
+}
+
 OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes)
 {
     if (route->connection)
         return connection_reserve(route->connection, header_bytes, body_bytes);
 
     uint32_t span = cell_holds_body(header_bytes, body_bytes) ? 0 : (uint32_t)round_up(body_bytes, CACHE_LINE);
-    uint8_t *body = NULL;
 
     route->wanted_span = span;
     if (UNLIKELY(route->traffic == FRAMES_FOR_PRIVATE_RING) && has_cells_up_to(route, route->next + 1))
         take_offered_ring(route);
-    if (!has_cells_up_to(route, route->next + 1) || (span && !(body = pool_take(route, span))))
+    if (!has_cells_up_to(route, route->next + 1))
         return (struct frame){NULL, NULL};
 
-    bool crosses_together = span && span <= SHORT_BODY && route_is_remote(route, SHORT_BODY);
+    struct recycled recycled = pays_to_recycle(route, span) ? recycled_take(route, span) : (struct recycled){0};
+    uint8_t *body = recycled.blocks ? segment_at((size_t)recycled.line * CACHE_LINE)
+                    : span          ? pool_take(route, span)
+                                    : NULL;
+
+    if (span && !body)
+        return (struct frame){NULL, NULL};
+    route->is_recycling = recycled.blocks;
+
+    bool crosses_together = span && span <= SHORT_BODY && route_gauge(route, SHORT_BODY);
     uint32_t frame = route->next++;
     struct cell *cell = &route->cells[frame & route->mask];
 
@@ -148,7 +164,7 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
         route->traffic = MIN(route->traffic + 1, FRAMES_FOR_PRIVATE_RING);
         stats.pair_ring_frames++;
     }
-    if (span > MEDIUM_BODY || (span >= PAGE_BYTES && route->remoteness > 0)) {
+    if (span > MEDIUM_BODY || (span >= PAGE_BYTES && route_is_distant(route))) {
         draft.home = cell;
         draft.attention = route->attention;
         route->attention = &always;
@@ -161,11 +177,12 @@ OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header
     cell->poll_next_body = crosses_together;
     for (uint32_t line = 0; crosses_together && line < span; line += CACHE_LINE)
         prefetch_for_write(body + line);
-    if (span <= MEDIUM_BODY) {
+    cell->recycled_blocks = recycled.blocks;
+    if (span <= MEDIUM_BODY && !recycled.blocks) {
         shm_writing.medium_route = route;
         shm_writing.medium_span = span;
     }
-    cell->body_line = (uint32_t)((size_t)(body - (uint8_t *)segment) / CACHE_LINE);
+    cell->body_line = segment_line_of(body);
     return (struct frame){cell->content, body};
 }
 
