@@ -19,6 +19,7 @@
     X(unexpected_messages, "Messages that arrived before their receive.") \
     X(published_messages, "Messages of collectives that were read from memory that this process had published.") \
     X(pair_ring_frames, "Of packets_sent, those on shared memory that had no private ring.") \
+    X(recycled_frames, "Of packets_sent, those on shared memory whose body went where this process had just read one.") \
     X(absence_checks, "Times that this process, being held up, looked whether another on its node needed waking.")
 /* clang-format on */
 

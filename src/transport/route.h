@@ -41,6 +41,7 @@ struct route {
     bool is_private;      /* the ring */
     bool is_urged;        /* it is on the list that presence_flag_urged empties */
     bool is_recycling;    /* the body that was reserved last is a recycled one */
+    bool in_exchange;     /* see route_note_exchange */
     uint8_t traffic;      /* frames in the pair ring, until they are enough for a private one */
     uint32_t wanted_span; /* in the pool, of the last frame that was asked for */
     struct route *next_urged;
@@ -127,6 +128,12 @@ static inline bool route_is_ready(const struct route *route)
 static inline bool route_is_distant(const struct route *route)
 {
     return route->remoteness > 0;
+}
+
+/* Before a stream's piece: whether the peer is likely to be sending too, and all of that to fit a core's cache. */
+static inline void route_note_exchange(struct route *route, bool in_exchange)
+{
+    route->in_exchange = in_exchange;
 }
 
 /* Asked for each piece of a stream: would it get to the peer faster through memory than from cache to cache? */

@@ -1,13 +1,15 @@
 #include "p2p/protocol/stream.h"
 
+#include "p2p/match/posted.h"
 #include "p2p/protocol/rendezvous.h"
 #include "p2p/wire/body.h"
 
 enum {
     PIECE_LEAST = 4 << 10,
-    /* Each piece costs more on a distant route, so only a short stream is cut small there. */
+    /* An exchange keeps both cores busy with no pipeline, and on a distant route each piece is dear. */
     SHORT_STREAM = 16 << 10,
     DISTANT_PIECE_LEAST = 32 << 10,
+    CACHED_STREAM_MOST = 384 << 10,
     /* After this much a stream lets other links, and arrivals, have their turn. */
     BYTES_IN_A_TURN = 512 << 10,
 };
@@ -28,6 +30,13 @@ static size_t bytes_to_fin(const struct request *send)
     return gets_fin(send) ? bytes_under_fin(send) - MIN(send->moved, bytes_under_fin(send)) : 0;
 }
 
+static bool is_part_of_exchange(const struct request *send)
+{
+    bool receives_too = message_is_expected() || progress.transfers > (send->stage == STAGE_MOVING);
+
+    return receives_too && send->length > SHORT_STREAM && send->length <= CACHED_STREAM_MOST;
+}
+
 /* Reserves a frame for the next piece of a stream, and fills in its body. */
 static struct frame fill_piece(struct link *link, const struct request *send, size_t header_bytes, size_t bytes)
 {
@@ -36,6 +45,8 @@ static struct frame fill_piece(struct link *link, const struct request *send, si
     if (lends(send))
         return route_lend(&link->route, header_bytes, from, bytes,
                           bytes_to_fin(send) ? LOAN_UNTIL_RECEIVED : LOAN_UNTIL_SENT);
+
+    route_note_exchange(&link->route, is_part_of_exchange(send));
 
     struct frame frame = route_reserve(&link->route, header_bytes, bytes);
 
@@ -52,7 +63,7 @@ static size_t piece_bytes(const struct request *send)
         return lends(send) && send->delivery != DELIVERY_SHORT ? FRAME_LENT_LIMIT : FRAME_BODY_LIMIT;
 
     const struct route *route = &send->link->route;
-    size_t piece = send->length > SHORT_STREAM && route_is_distant(route) ? DISTANT_PIECE_LEAST : PIECE_LEAST;
+    size_t piece = route_is_distant(route) && is_part_of_exchange(send) ? DISTANT_PIECE_LEAST : PIECE_LEAST;
     size_t limit = route->can.piece_limit;
 
     while (piece < limit && piece * piece < send->length * PIECE_LEAST)

@@ -1,6 +1,7 @@
 #include "transport/shm/recycle.h"
 
 #include "base/memory.h"
+#include "base/stats.h"
 #include "boot/boot.h"
 #include "transport/presence.h"
 #include "transport/shm/pool.h"
@@ -125,8 +126,10 @@ struct recycled recycled_take(struct route *route, uint32_t span)
     for (int at = recycling.held_count - 1; at >= 0; at--) {
         const struct held *held = &recycling.held[at];
 
-        if (held->peer == route->peer && held->body.blocks >= blocks && held->body.blocks < 2 * blocks)
+        if (held->peer == route->peer && held->body.blocks >= blocks && held->body.blocks < 2 * blocks) {
+            stats.recycled_frames++;
             return held_remove(at);
+        }
     }
     return answers ? make(route->peer, blocks) : (struct recycled){0};
 }

@@ -125,10 +125,11 @@ void shm_answer_recalls(void)
     }
 }
 
-/* Between cores that share no cache, a medium body gets across sooner by way of memory. */
+/* Between cores that share no cache, recycling takes the least work in all, which is what counts when both are writing.
+ * But a body gets across sooner by way of memory, where the writer takes on half of the work. */
 static bool pays_to_recycle(const struct route *route, uint32_t span)
 {
-    return span > MEDIUM_BODY || (span >= RECYCLED_LEAST && !route_is_distant(route));
+    return route_is_distant(route) ? span > MEDIUM_BODY && route->in_exchange : span >= RECYCLED_LEAST;
 }
 
 OUT_OF_LINE struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes)
