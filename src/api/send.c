@@ -56,10 +56,26 @@ int api_ssend(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
     return send_blocking(buf, count, type, dest, tag, comm, SEND_SYNCHRONOUS);
 }
 
+/* Its arguments fit registers, so that its caller stores none of them on the way to send_repeat. */
+static OUT_OF_LINE struct request *isend_begin(struct comm *comm, int dest, int tag, void *base, int64_t count,
+                                               struct datatype *type)
+{
+    struct team *team = &comm->team;
+
+    return send_begin(team, address_in(team, CHANNEL_USER, dest, tag), (struct buffer){base, count, type},
+                      SEND_STANDARD, FLUSH_BURST);
+}
+
 int api_isend(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
               MPI_Request *request)
 {
-    return send_nonblocking(buf, count, type, dest, tag, comm, SEND_STANDARD, request);
+    struct sending send;
+
+    TRY(arg_sending(buf, count, type, dest, tag, comm, &send));
+    *request = request_handle(send.to_nobody || send_repeat(send.to, send.data)
+                                  ? &request_sent
+                                  : isend_begin(send.comm, dest, tag, send.data.base, send.data.count, send.data.type));
+    return OK;
 }
 
 int api_issend(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,

@@ -5,13 +5,15 @@
 
 #include <string.h>
 
+enum { COPIED_INLINE = 16 };
+
 /* A call of memcpy would cost a short message more than the copy. */
 INLINE void copy_short(void *to, const void *from, size_t bytes)
 {
     char *out = to;
     const char *in = from;
 
-    if (bytes > 16) {
+    if (bytes > COPIED_INLINE) {
         memcpy(out, in, bytes);
     } else if (LIKELY(bytes >= 8)) {
         memcpy(out, in, 8);

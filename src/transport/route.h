@@ -64,10 +64,16 @@ void route_open(struct route *route, int process);
 struct frame route_reserve_slowly(struct route *route, size_t header_bytes, size_t body_bytes);
 void route_alert(struct route *route);
 
+/* Such a frame can be reserved with no call. It never can on a route that coalesces. */
+INLINE bool route_has_quick_room(const struct route *route, size_t header_bytes, size_t body_bytes)
+{
+    return cell_holds_body(header_bytes, body_bytes) && route->next != route->cell_limit;
+}
+
 /* The header is 1 to FRAME_HEADER_LIMIT bytes. Commit a frame before reserving another on any route. */
 INLINE struct frame route_reserve(struct route *route, size_t header_bytes, size_t body_bytes)
 {
-    if (UNLIKELY(!cell_holds_body(header_bytes, body_bytes) || route->next == route->cell_limit))
+    if (UNLIKELY(!route_has_quick_room(route, header_bytes, body_bytes)))
         return route_reserve_slowly(route, header_bytes, body_bytes);
 
     struct cell *cell = &route->cells[route->next++ & route->mask];

@@ -68,10 +68,24 @@ static void skip_frames(struct reader *reader, uint32_t count)
     reader->consumed = reader->route.next += count;
 }
 
+static struct iovec set_aside_anew(struct iovec old, uint32_t blocks)
+{
+    uint8_t *start = home_at(0, geometry.pool_at);
+
+    check_filled(old, 0x5a);
+    if (old.iov_len)
+        pool_put_back((uint32_t)((uint8_t *)old.iov_base - start), (uint32_t)old.iov_len / POOL_BLOCK);
+
+    int at = pool_set_aside(blocks);
+    size_t bytes = (size_t)blocks * POOL_BLOCK;
+
+    return at < 0 ? (struct iovec){0} : (struct iovec){memset(start + at, 0x5a, bytes), bytes};
+}
+
 static void nothing_unread_is_overwritten(void **unused)
 {
     uint64_t state = random_seed(1);
-    struct iovec area = {0};
+    struct iovec area = {0}, aside = {0};
     int refusals = 0;
 
     (void)unused;
@@ -91,6 +105,8 @@ static void nothing_unread_is_overwritten(void **unused)
             area.iov_base = NULL;
         } else if (action == 2 && (area.iov_base = area_take(span, 1))) {
             memset(area.iov_base, 0xa5, area.iov_len = span);
+        } else if (action == 3) {
+            aside = set_aside_anew(aside, span / POOL_BLOCK + 1);
         } else {
             refusals += !send_body(reader, span);
         }

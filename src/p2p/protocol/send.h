@@ -33,6 +33,19 @@ INLINE bool send_at_once(struct link *link, struct envelope envelope, struct buf
     return eager_put(link, envelope, data, bytes, flush);
 }
 
+/* The same, but only where eager_repeat will do. */
+INLINE bool send_repeat(struct address to, struct buffer data)
+{
+    struct link *link = process_table.links[to.process];
+    size_t bytes = buffer_bytes(data);
+
+    if (UNLIKELY(!link || bytes > COPIED_INLINE || bytes >= always_eager_below || link->allowance <= 0 ||
+                 !buffer_is_direct(data) || !eager_repeat(link, to.envelope, buffer_start(data), bytes)))
+        return false;
+    link->allowance -= (int64_t)bytes + MESSAGE_OVERHEAD;
+    return true;
+}
+
 /* The same for a message that its receiver should act on even while it is outside MPI. */
 INLINE bool send_urgently(struct address to, struct buffer data, enum flush_mode flush)
 {

@@ -253,6 +253,8 @@ bool shm_poll(frame_handler *deliver)
         pool_make_ready(shm_writing.medium_route, shm_writing.medium_span);
         shm_writing.medium_span = 0;
     }
+    if (UNLIKELY(shm_writing.burst_route) && !arrived)
+        shm_prepare_burst();
     return arrived;
 }
 

@@ -13,8 +13,11 @@ enum { SHORT_BODY = 512 };
 /* What this process has written since it last polled. */
 extern struct shm_writing {
     bool in_burst; /* it has begun a batch of cells */
+    /* The rest lasts until a poll finds nothing. That is a moment to make ready for more of the same. */
+    struct route *burst_route;
+    uint32_t burst_cells;
     const struct route *medium_route;
-    uint32_t medium_span; /* of the last medium body; this lasts until a poll finds nothing */
+    uint32_t medium_span; /* of the last medium body */
 } shm_writing;
 
 /* After the segment. Routes must then be opened again. */
@@ -23,6 +26,9 @@ void shm_open_inlets(void);
 
 void shm_route_open(struct route *route, int process);
 bool shm_poll(frame_handler *deliver);
+
+/* Takes the lines for another burst like the last out of its reader's cache. */
+void shm_prepare_burst(void);
 
 /* A poll would find a frame. It needs no lock. */
 bool shm_has_frame(void);

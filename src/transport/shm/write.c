@@ -68,6 +68,12 @@ static bool has_cells_up_to(struct route *route, uint32_t frame)
     return frame - route->consumed <= route->mask + 1;
 }
 
+static void cells_take_lines(const struct route *route, uint32_t frame, uint32_t end)
+{
+    while (frame != end)
+        cell_take_line(&route->cells[frame++ & route->mask]);
+}
+
 /* Some cores overlap the fetches of lines that the reader holds only for stores that come close together, and
  * not for prefetches. So in a burst the first frame of each batch of cells writes to all of the next batch.
  * Returns the route's `cell_limit`. */
@@ -78,11 +84,25 @@ static uint32_t take_back_cells(struct route *route, uint32_t frame)
     if (!has_cells_up_to(route, batch_end))
         return route->consumed + route->mask + 1;
     if (frame % CELLS_IN_BATCH == 0) {
-        for (uint32_t ahead = batch; shm_writing.in_burst && ahead != batch_end; ahead++)
-            cell_take_line(&route->cells[ahead & route->mask]);
+        if (shm_writing.in_burst) {
+            cells_take_lines(route, batch, batch_end);
+            shm_writing.burst_cells = (shm_writing.burst_route == route ? shm_writing.burst_cells : 0) + CELLS_IN_BATCH;
+            shm_writing.burst_route = route;
+        }
         shm_writing.in_burst = true;
     }
     return batch;
+}
+
+OUT_OF_LINE void shm_prepare_burst(void)
+{
+    struct route *route = shm_writing.burst_route;
+    /* The reader polls the first cell. */
+    uint32_t first = route->next + 1, end = first + MIN(shm_writing.burst_cells + CELLS_IN_BATCH, route->mask / 2);
+
+    shm_writing.burst_route = NULL;
+    if (route->is_private && has_cells_up_to(route, end))
+        cells_take_lines(route, first, end);
 }
 
 /* The old ring must have a free cell. */
