@@ -7,7 +7,7 @@
 enum { UNCACHED_LEAST = 1 << 20 };
 
 /* In a shorter piece, each strand would end before its prefetcher had got going. */
-enum { STRANDS_LEAST = 24 << 10 };
+enum { STRANDS_LEAST = 16 << 10 };
 
 static __attribute__((target("avx2"))) void copy_in_vectors(void *to, const void *from, size_t bytes)
 {
@@ -48,10 +48,15 @@ void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
     if (!__builtin_cpu_supports("avx2"))
         memcpy(to, from, bytes);
-    else if (whole >= UNCACHED_LEAST || bytes >= STRANDS_LEAST)
+    else if (whole >= UNCACHED_LEAST)
         copy_in_strands(to, from, bytes);
     else
         copy_in_vectors(to, from, bytes);
+}
+
+void copy_distant_piece(void *to, const void *from, size_t bytes, size_t whole)
+{
+    copy_piece(to, from, bytes, bytes >= STRANDS_LEAST ? UNCACHED_LEAST : whole);
 }
 
 void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)
@@ -78,6 +83,11 @@ void copy_piece(void *to, const void *from, size_t bytes, size_t whole)
 {
     (void)whole;
     memcpy(to, from, bytes);
+}
+
+void copy_distant_piece(void *to, const void *from, size_t bytes, size_t whole)
+{
+    copy_piece(to, from, bytes, whole);
 }
 
 void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole)

@@ -31,6 +31,9 @@ INLINE void copy_short(void *to, const void *from, size_t bytes)
 /* As memcpy, for one piece of the `whole` bytes that are under way. */
 void copy_piece(void *to, const void *from, size_t bytes, size_t whole);
 
+/* The same, from lines that a core with no cache in common has written. */
+void copy_distant_piece(void *to, const void *from, size_t bytes, size_t whole);
+
 /* The same with non-temporal stores, straight to memory, where the CPU can. `to` is aligned to a cache line.
  * Later stores are ordered after it only by copy_nontemporal_end. */
 void copy_nontemporal(void *to, const void *from, size_t bytes, size_t whole);

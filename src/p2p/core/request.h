@@ -82,7 +82,7 @@ struct request {
     /* A posted receive is in the matching queue. Otherwise `entry.order` serves the list that the request is on. */
     struct match_entry entry;
 
-    /* A send, or a receive that has matched an RTS. */
+    /* A send, or a receive whose message comes in pieces. */
     struct link *link;
     send_step *advance;
     uint8_t mode;     /* an enum send_mode */

@@ -39,6 +39,7 @@ static void begin(struct link *link, const struct control *header, struct reques
     link->arrival = (struct arrival){.receive = receive, .length = header->length};
     if (receive) {
         receive->stage = STAGE_PIPELINED;
+        receive->link = link;
         receive->length = receive_set_status(receive, envelope, header->length);
     } else {
         link->arrival.message = message_new(

@@ -47,8 +47,9 @@ bool published_send(struct request *send)
     return true;
 }
 
-void published_receive(struct request *receive, const struct control *header)
+void published_receive(struct request *receive, struct link *link, const struct control *header)
 {
+    receive->link = link;
     receive->length = receive_set_status(receive, header->envelope, header->length);
     if (receive->length)
         receive_store(receive, 0, body_of(area_named(header->address), receive->length));

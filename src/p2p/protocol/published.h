@@ -19,4 +19,4 @@ struct request *published_send_new(struct team *team, struct address to, struct 
 send_step published_send;
 
 /* Takes the message that the header stands for, and finishes the receive. */
-void published_receive(struct request *receive, const struct control *header);
+void published_receive(struct request *receive, struct link *link, const struct control *header);

@@ -71,7 +71,8 @@ void receive_store(struct request *receive, size_t offset, struct body body)
     if (!receive->plain_room)
         store(receive, offset, body, true);
     else if (body.data != receive->plain_start + offset)
-        copy_piece(receive->plain_start + offset, body.data, body.bytes, bytes_under_way(receive->length));
+        (route_is_distant(&receive->link->route) ? copy_distant_piece : copy_piece)(
+            receive->plain_start + offset, body.data, body.bytes, bytes_under_way(receive->length));
 }
 
 OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelope *envelope, struct body body)
@@ -122,7 +123,7 @@ OUT_OF_LINE void receive_message(struct request *receive, struct message *messag
     if (message->rts)
         take_rts(receive, message->link, &message->header, body_of(message->data, message->held));
     else if (message->header.kind == FRAME_PUBLISHED)
-        published_receive(receive, &message->header);
+        published_receive(receive, message->link, &message->header);
     else
         receive_take_whole(receive, &message->entry.envelope, body_of(message->data, message->held));
     unexpected_free(message);
@@ -145,7 +146,7 @@ static OUT_OF_LINE void take_control(struct link *link, const struct control *he
         else if (header->kind == FRAME_RTS)
             take_rts(receive, link, header, body);
         else
-            published_receive(receive, header);
+            published_receive(receive, link, header);
         break;
     case FRAME_PIPELINED:
     case FRAME_PIECE:
