@@ -186,6 +186,11 @@ foreach(program crossings_simulated unit_crossings)
     target_link_libraries(${program} PRIVATE ${unit_core} PkgConfig::hwloc)
 endforeach()
 
+# For `make test-verbs`. It defines functions that the libraries are to call.
+add_executable(verbs_registrations verbs/registrations.c)
+target_link_libraries(verbs_registrations PRIVATE godwit_standard Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(verbs_registrations PROPERTIES ENABLE_EXPORTS ON)
+
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 
 add_subdirectory(abi)

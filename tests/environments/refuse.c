@@ -21,6 +21,8 @@ static unsigned call_number(const char *name)
         return SYS_membarrier;
     if (!strcmp(name, "vmsplice"))
         return SYS_vmsplice;
+    if (!strcmp(name, "userfaultfd"))
+        return SYS_userfaultfd;
     if (!strcmp(name, "pidfd_open"))
         return PIDFD_OPEN;
     if (!strcmp(name, "close_range"))

@@ -180,6 +180,9 @@ static int open_chosen(const struct devices *devices, int ranks)
     /* In libfabric 1.22, unlike 1.17, rxm garbles or loses tagged messages of several segments. */
     if (wish.matching && fabric.provider->found_version() > (1 << 16 | 17))
         set_default("FI_OFI_RXM_SAR_LIMIT", 0);
+    /* Before 1.13 libfabric takes no memory monitor, and its own let registrations go stale. */
+    if (fabric.provider->built_version < (1 << 16 | 13) && !getenv("FI_MR_CACHE_MONITOR"))
+        set_default("FI_MR_CACHE_MAX_COUNT", 0);
     /* As long as rxd's own queues. rxm sets its own. */
     set_default("FI_VERBS_TX_SIZE", 1024);
     set_default("FI_VERBS_RX_SIZE", 1024);

@@ -1,4 +1,5 @@
 /* The endpoint: opening it, posting to it and polling it. This module holds every call of libfabric. */
+#include "transport/ofi/module/monitor.h"
 #include "transport/ofi/module/providers.h"
 
 #include <rdma/fi_cm.h>
@@ -101,6 +102,7 @@ static const char *open_endpoint(const struct provider_wish *wish, struct provid
     };
     snprintf(facts->name, sizeof facts->name, "%s", info->fabric_attr->prov_name);
     snprintf(facts->domain, sizeof facts->domain, "%s", info->domain_attr->name);
+    monitor_prepare(info);
     CHECK(fi_fabric, info->fabric_attr, &fabric, NULL);
     CHECK(fi_domain, fabric, info, &domain, NULL);
     CHECK(fi_av_open, domain, &(struct fi_av_attr){.type = FI_AV_UNSPEC}, &peers, NULL);
@@ -245,6 +247,8 @@ static ssize_t post_in_place(struct fabric_op *op)
  * allow. Nor will the kernel pin a shared mapping of a file for that. Such data travels through a copy. */
 static ssize_t post_buffer(struct fabric_op *op)
 {
+    monitor_poll();
+
     ssize_t code = post_in_place(op);
 
     if (UNLIKELY(code == -EFAULT || code == -EOPNOTSUPP) && op->bytes) {
@@ -318,6 +322,8 @@ static struct fabric_op *take_error(struct fabric_result *result)
 
 static bool poll_completions(void (*failed)(const char *cause))
 {
+    monitor_poll();
+
     struct fi_cq_tagged_entry entries[COMPLETIONS_AT_ONCE];
     ssize_t count = fi_cq_read(completions, entries, COMPLETIONS_AT_ONCE);
 
