@@ -45,7 +45,7 @@ __attribute__((noreturn, format(printf, 1, 2))) void breach(const char *format, 
 #define DEMAND(condition, ...) ((condition) ? (void)0 : breach(__VA_ARGS__))
 
 /* Every call on the domain begins with this, which catches two threads in it at once. */
-#define ALONE() __attribute__((cleanup(domain_leave))) bool alone_ = domain_enter()
+#define ALONE() __attribute__((cleanup(domain_leave), unused)) bool alone_ = domain_enter()
 bool domain_enter(void);
 void domain_leave(const bool *entered);
 
