@@ -71,10 +71,10 @@ function(deal_ranks ranks options nodes)
 endfunction()
 
 # One job as several tests: NAME on shared memory, tcp/NAME on TCP alone, mixed/NAME on several nodes, and
-# PROVIDER-MATCHING/NAME on libfabric alone, over its connected (rxm) and datagram (rxd) layers.
+# PROVIDER-MATCHING/NAME on libfabric alone, over its connected (rxm) and datagram (rxd) layers, and over both (rxdm).
 function(add_job name ranks)
     cmake_parse_arguments(PARSE_ARGV 2 job "" "" "UNDER;COMMAND;ENVIRONMENT;LABELS")
-    foreach(way "" tcp/ mixed/ rxm-library/ rxm-fabric/ rxd-library/ rxd-fabric/)
+    foreach(way "" tcp/ mixed/ rxm-library/ rxm-fabric/ rxd-library/ rxd-fabric/ rxdm-library/)
         set(test ${way}${name})
         set(environment ${job_ENVIRONMENT})
         set(options "")
@@ -85,6 +85,9 @@ function(add_job name ranks)
         elseif(way STREQUAL mixed/)
             deal_ranks(${ranks} options nodes)
             list(APPEND environment TEST_NODES=${nodes})
+        elseif(way STREQUAL rxdm-library/)
+            list(APPEND environment GODWIT_TRANSPORT=ofi)
+            set(options -x GODWIT_OFI_PROVIDER=udp$<SEMICOLON>ofi_rxd,tcp$<SEMICOLON>ofi_rxm -x GODWIT_RC_LIMIT=2)
         elseif(way MATCHES "^(rx.)-(.*)/$")
             list(APPEND environment GODWIT_TRANSPORT=ofi GODWIT_MATCHING=${CMAKE_MATCH_2})
             set(options -x GODWIT_OFI_PROVIDER=$<IF:$<STREQUAL:${CMAKE_MATCH_1},rxm>,tcp,udp>$<SEMICOLON>ofi_${CMAKE_MATCH_1})

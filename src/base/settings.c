@@ -20,13 +20,14 @@ const struct setting setting_table[] = {
     {"GODWIT_PORTS", SETTING_TEXT, &settings.ports, "", "a range such as 50000-50999", 0, 0,
      "The TCP ports that ranks may listen on, one a rank; unset, the kernel chooses."},
     {"GODWIT_RDMA", SETTING_CHOICE, &settings.rdma, "auto", "auto, rc, ud", 0, 0,
-     "Whether RDMA uses reliable connections or datagrams; auto chooses by the device and the size of the job."},
-    {"GODWIT_RC_LIMIT", SETTING_NUMBER, &settings.rc_limit, "128", "a number of ranks", 0, INT32_MAX,
-     "The largest job for which auto takes reliable connections, each of which locks about 2 MiB at both ends."},
+     "Whether RDMA uses reliable connections or datagrams; auto uses both once a rank has too many peers for "
+     "GODWIT_RC_LIMIT."},
+    {"GODWIT_RC_LIMIT", SETTING_NUMBER, &settings.rc_limit, "128", "a number of connections", 0, INT32_MAX,
+     "The most reliable connections that a rank makes under auto, each of which locks about 2 MiB at both ends."},
     {"GODWIT_MATCHING", SETTING_CHOICE, &settings.matching, "library", "library, fabric", 0, 0,
      "Whether Godwit or the fabric's provider matches messages with receives."},
     {"GODWIT_OFI_PROVIDER", SETTING_TEXT, &settings.ofi_provider, "auto", "auto, or a name such as udp;ofi_rxd", 0, 0,
-     "The libfabric provider. A name overrides GODWIT_RDMA."},
+     "The libfabric provider. A name overrides GODWIT_RDMA. A second, after a comma, serves the busy peers."},
     {"GODWIT_COALESCE", SETTING_CHOICE, &settings.coalesce, "on", "on, off", 0, 0,
      "Whether a burst of short messages may share one write to the network. VIADEV_USE_COALESCE and MV2_USE_COALESCE, "
      "as 1 or 0, are other names for it."},

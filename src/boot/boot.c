@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "boot/farewell.h"
@@ -24,7 +24,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define MAPPING_KEY "mapping%zu"
@@ -250,16 +249,6 @@ static void local_ranks_count(void)
     }
 }
 
-static uint64_t id_make(void)
-{
-    uint64_t id = 0;
-
-    /* The clock is for where the kernel refuses. */
-    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
-        id = hash_add(hash_add(0, (uint64_t)clock_now()), (uint64_t)getpid());
-    return id;
-}
-
 static int job_fill(void)
 {
     int *found = memory_zeroed((size_t)job.size, sizeof *found);
@@ -274,7 +263,7 @@ static int job_fill(void)
         free(found);
         return failure;
     }
-    job.id = id_make();
+    job.id = random_bits();
     nodes = found;
     job.node_count = nodes_renumber(nodes, job.size);
     local_ranks_count();

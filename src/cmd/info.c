@@ -52,18 +52,40 @@ static void fabric_print(void)
     fabric.provider->list(stdout);
 }
 
+static void rail_print(const struct provider_facts *facts)
+{
+    printf("    %s on %s injects %zu bytes, holds %zu sends and %zu receives, has tags of %d bits, and %s.\n",
+           facts->name, facts->domain, facts->inject_limit, facts->send_limit, facts->receive_limit, facts->tag_bits,
+           facts->remote_limit ? "reads and writes remote memory" : "copies every message");
+}
+
+static void fabric_choice_print(int ranks)
+{
+    if (fabric_open(ranks) != OK) {
+        printf("%s, since %s\n", fabric_named() ? "jobs fail" : "TCP", error_explanation());
+        return;
+    }
+    printf("%s on %s with %s matching, since %s.\n", fabric.facts.name, fabric.facts.domain,
+           settings.matching == MATCHING_FABRIC ? "fabric" : "library", fabric.reason);
+    if (fabric.rail_count == RAILS)
+        printf("    Up to %d busy peers of each rank move to %s.\n", (int)settings.rc_limit,
+               fabric.rails[RAIL_CONNECTED].name);
+    for (int rail = 0; rail < fabric.rail_count; rail++)
+        rail_print(&fabric.rails[rail]);
+    fabric_close();
+}
+
 static void choice_print(void)
 {
+    printf("Between two nodes: ");
     if (!setting_allows(TRANSPORT_OFI)) {
         printf("%s, as GODWIT_TRANSPORT has it.\n", setting_allows(TRANSPORT_TCP) ? "TCP" : "none");
-    } else if (fabric_open(2) != OK) {
-        printf("%s, since %s\n", fabric_named() ? "jobs fail" : "TCP", error_explanation());
-    } else {
-        printf("%s on %s with %s matching, since %s.\n", fabric.facts.name, fabric.facts.domain,
-               settings.matching == MATCHING_FABRIC ? "fabric" : "library", fabric.reason);
-        printf("    It injects %zu bytes, holds %zu sends and %zu receives, and has tags of %d bits.\n",
-               fabric.facts.inject_limit, fabric.facts.send_limit, fabric.facts.receive_limit, fabric.facts.tag_bits);
-        fabric_close();
+        return;
+    }
+    fabric_choice_print(2);
+    if (fabric.depends_on_size && settings.rc_limit && settings.rc_limit < INT32_MAX - 1) {
+        printf("In a job of more than %d ranks: ", (int)settings.rc_limit + 1);
+        fabric_choice_print((int)settings.rc_limit + 2);
     }
 }
 
@@ -128,7 +150,6 @@ int main(int count, char **arguments)
     if (settings_load())
         error_fatal("%s", error_explanation());
     fabric_print();
-    printf("Between two nodes: ");
     choice_print();
     return 0;
 }

@@ -23,6 +23,7 @@ struct capabilities {
     uint32_t piece_limit;    /* of the pieces that a long message is copied in */
     /* How much of a lent message is better copied, to fill the wait for its FIN. */
     uint32_t copied_tail_limit;
+    uint32_t remote_limit; /* of one access by remote.h; 0 if there can be none */
 };
 
 /* The way to one process. All but `can` belongs to this folder. */

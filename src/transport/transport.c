@@ -8,6 +8,7 @@
 #include "transport/choice.h"
 #include "transport/ofi/fabric.h"
 #include "transport/presence.h"
+#include "transport/remote.h"
 #include "transport/shm/handover.h"
 
 #include <stdio.h>
@@ -53,7 +54,7 @@ static int network_start(const struct frame_sink *sink)
     connections_open(sink);
     /* A job that this one spawns must not choose otherwise for being smaller. */
     if (network == &fabric_network)
-        settings.ofi_provider = fabric.facts.name;
+        settings.ofi_provider = fabric.names;
     owner = getpid();
     atexit(network_close_at_exit);
     return OK;
@@ -152,11 +153,13 @@ void route_open(struct route *route, int process)
         return;
     }
     /* A provider may need its sender to poll until the end of a message, so on a fabric the FIN covers it all. */
-    *route = (struct route){.can = {.coalesce = true,
-                                    .send_in_place = true,
-                                    .piece_limit = FRAME_BODY_LIMIT,
-                                    .pipelined_limit = network->copies ? 256 << 10 : 0,
-                                    .exchange_limit = network->copies ? PIPELINED_MOST : 0,
-                                    .copied_tail_limit = network->copies ? 384 << 10 : 0},
-                            .connection = connection_to(process)};
+    *route = (struct route){
+        .can = {.coalesce = true,
+                .send_in_place = true,
+                .piece_limit = FRAME_BODY_LIMIT,
+                .pipelined_limit = network->copies ? 256 << 10 : 0,
+                .exchange_limit = network->copies ? PIPELINED_MOST : 0,
+                .remote_limit = remote_is_offered() ? (uint32_t)fabric.rails[fabric_last_rail()].remote_limit : 0,
+                .copied_tail_limit = network->copies ? 384 << 10 : 0},
+        .connection = connection_to(process)};
 }

@@ -82,7 +82,7 @@ def test_with_no_device_libfabric_is_not_loaded(tmp_path: Path) -> None:
     assert "libfabric" not in result.errors
 
 
-@pytest.mark.parametrize(("limit", "sockets"), [(4, "tcp"), (3, "udp")])
+@pytest.mark.parametrize(("limit", "sockets"), [(3, "tcp"), (2, "udp")])
 def test_auto_chooses_by_the_size_of_the_job(tmp_path: Path, limit: int, sockets: str) -> None:
     """The other layer is hidden, so the job would fall back to TCP, with a note, if it chose that."""
     env = DISGUISE | {"GODWIT_RC_LIMIT": str(limit)}
@@ -121,7 +121,9 @@ def test_godwit_info_gives_the_choice_and_its_reason(tmp_path: Path) -> None:
     for expected in ("mock0 port 1, InfiniBand, active", "mock0 port 2, InfiniBand, down", "udp;ofi_rxd on lo"):
         assert expected in output
     assert "libfabric: built against" in output
-    assert "with library matching, since the job has no more ranks than the 128 of GODWIT_RC_LIMIT" in output
+    assert "with library matching, since a rank has no more peers than the 128 connections" in output
+    assert "In a job of more than 129 ranks: udp;ofi_rxd on lo" in output
+    assert "Up to 128 busy peers of each rank move to tcp;ofi_rxm" in output
 
 
 @pytest.mark.parametrize(

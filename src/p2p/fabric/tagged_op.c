@@ -37,7 +37,8 @@ static uint64_t context_shortened(uint64_t context)
         error_fatal("a rank has made more than %llu communicators, which is the limit of fabric matching in a job of "
                     "this size. Reuse them, or set GODWIT_MATCHING=library.",
                     (unsigned long long)(limit >> maker_bits));
-    return count << maker_bits | context >> CONTEXT_COUNT_BITS;
+    /* The job's id keeps a stranger's messages from matching a wildcard. */
+    return (count << maker_bits | context >> CONTEXT_COUNT_BITS) ^ job.id % limit;
 }
 
 uint64_t fabric_tag(struct envelope envelope)

@@ -21,7 +21,7 @@ enum {
     LOCKED_LEAST = 64 << 20,
     /* Room in rxm's completion queue for the processes that a small job may spawn. */
     UNIVERSE_LEAST = 64,
-    DEFAULTS_LIMIT = 16,
+    DEFAULTS_LIMIT = 24,
 };
 
 struct fabric fabric;
@@ -106,27 +106,36 @@ static int rate(const struct sockaddr *socket_address)
     return settings.interfaces ? -1 : 0;
 }
 
-static void choose(struct provider_wish *wish, int ranks)
+/* The name for a rail that is not wanted is empty. */
+static void choose(struct provider_wish *wish, int ranks, char names[RAILS][FABRIC_NAME_LIMIT])
 {
+    int limit = (int)settings.rc_limit;
+
     if (settings.ofi_provider) {
-        wish->name = settings.ofi_provider;
+        const char *comma = strchrnul(settings.ofi_provider, ',');
+
+        snprintf(names[RAIL_MAIN], FABRIC_NAME_LIMIT, "%.*s", (int)(comma - settings.ofi_provider),
+                 settings.ofi_provider);
+        snprintf(names[RAIL_CONNECTED], FABRIC_NAME_LIMIT, "%s", comma + strspn(comma, ", "));
         strcpy(fabric.reason, "GODWIT_OFI_PROVIDER names it");
         return;
     }
     if (settings.rdma != RDMA_AUTO) {
-        wish->name = settings.rdma == RDMA_RC ? connected : datagram;
+        strcpy(names[RAIL_MAIN], settings.rdma == RDMA_RC ? connected : datagram);
         sprintf(fabric.reason, "GODWIT_RDMA is %s", settings.rdma == RDMA_RC ? "rc" : "ud");
         return;
     }
     strcpy(fabric.reason, "the device has a provider of its own");
     for (size_t at = 0; at < COUNT_OF(reliable_by_themselves); at++) {
-        wish->name = reliable_by_themselves[at];
+        wish->name = strcpy(names[RAIL_MAIN], reliable_by_themselves[at]);
         if (fabric.provider->exists(wish))
             return;
     }
-    wish->name = ranks <= settings.rc_limit ? connected : datagram;
-    sprintf(fabric.reason, "the job has %s ranks than the %d of GODWIT_RC_LIMIT",
-            ranks <= settings.rc_limit ? "no more" : "more", (int)settings.rc_limit);
+    fabric.depends_on_size = true;
+    strcpy(names[RAIL_MAIN], ranks - 1 <= limit ? connected : datagram);
+    strcpy(names[RAIL_CONNECTED], ranks - 1 <= limit ? "" : connected);
+    sprintf(fabric.reason, "a rank has %s peers than the %d connections of GODWIT_RC_LIMIT",
+            ranks - 1 <= limit ? "no more" : "more", limit);
 }
 
 static bool needs_device(void)
@@ -168,17 +177,53 @@ static int check_devices(const struct devices *devices)
     return check_locked_limit();
 }
 
-static int open_chosen(const struct devices *devices, int ranks)
+static int open_rail(const struct provider_wish *wish)
 {
-    struct provider_wish wish = {.matching = settings.matching == MATCHING_FABRIC, .rate = rate};
+    enum rail rail = fabric.rail_count;
 
+    if (!fabric.provider->exists(wish))
+        return FAIL(ERR_OTHER,
+                    "libfabric has no provider \"%s\" for reliable tagged messages%s on this host. Choose from those "
+                    "that godwit-info lists; FI_PROVIDER and GODWIT_INTERFACES can hide some.",
+                    wish->name, wish->matching ? " with fabric matching" : "");
+
+    const char *cause = fabric.provider->open(rail, wish, &fabric.rails[rail]);
+
+    if (cause) {
+        error_explain("cannot open the provider \"%s\": %s. FI_LOG_LEVEL=warn makes libfabric say more.", wish->name,
+                      cause);
+        fabric.provider->close(rail);
+        return ERR_OTHER;
+    }
+    sprintf(rail ? strchr(fabric.names, '\0') : fabric.names, "%s%s", rail ? "," : "", fabric.rails[rail].name);
+    fabric.rail_count++;
+    return OK;
+}
+
+/* A wildcard cannot be matched on two rails. And unless connections were named, datagrams can do without them. */
+static int open_connections(const struct provider_wish *wish)
+{
+    if (!*wish->name || wish->matching || !settings.rc_limit || open_rail(wish) == OK)
+        return OK;
+    if (settings.ofi_provider) {
+        fabric_close();
+        return ERR_OTHER;
+    }
+    size_t length = strlen(fabric.reason);
+
+    snprintf(fabric.reason + length, sizeof fabric.reason - length, ", and %s cannot be opened", wish->name);
+    return OK;
+}
+
+static void set_defaults(const struct devices *devices, int ranks)
+{
     /* rxm sizes its completion queue by this, and the default is beyond some devices. */
     set_default("FI_UNIVERSE_SIZE", MAX(ranks, UNIVERSE_LEAST));
     set_default("FI_OFI_RXD_MAX_PEERS", MAX(ranks, UNIVERSE_LEAST));
     /* In microseconds: how often rxm looks for new connections. */
     set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", 1000);
     /* In libfabric 1.22, unlike 1.17, rxm garbles or loses tagged messages of several segments. */
-    if (wish.matching && fabric.provider->found_version() > (1 << 16 | 17))
+    if (settings.matching == MATCHING_FABRIC && fabric.provider->found_version() > (1 << 16 | 17))
         set_default("FI_OFI_RXM_SAR_LIMIT", 0);
     /* Before 1.13 libfabric takes no memory monitor, and its own let registrations go stale. */
     if (fabric.provider->built_version < (1 << 16 | 13) && !getenv("FI_MR_CACHE_MONITOR"))
@@ -191,35 +236,40 @@ static int open_chosen(const struct devices *devices, int ranks)
         set_default("FI_OFI_RXD_MAX_UNACKED", 32);
     if (devices->routable_gid >= 0)
         set_default("FI_VERBS_GID_IDX", devices->routable_gid);
-    choose(&wish, ranks);
-    if (!fabric.provider->exists(&wish))
-        return FAIL(ERR_OTHER,
-                    "libfabric has no provider \"%s\" for reliable tagged messages%s on this host. Choose from those "
-                    "that godwit-info lists; FI_PROVIDER and GODWIT_INTERFACES can hide some.",
-                    wish.name, wish.matching ? " with fabric matching" : "");
+    /* Addresses pass through the launcher. These servers would listen on a port, and answer anyone. */
+    set_default("FI_VERBS_DGRAM_USE_NAME_SERVER", 0);
+    set_default("FI_PSM2_NAME_SERVER", 0);
+    set_default("FI_PSM3_NAME_SERVER", 0);
+}
 
-    const char *cause = fabric.provider->open(&wish, &fabric.facts);
+static int open_chosen(const struct devices *devices, int ranks)
+{
+    struct provider_wish wish = {
+        .device = devices->chosen, .matching = settings.matching == MATCHING_FABRIC, .rate = rate};
+    char names[RAILS][FABRIC_NAME_LIMIT] = {""};
 
+    set_defaults(devices, ranks);
+    choose(&wish, ranks, names);
+    wish.name = names[RAIL_MAIN];
+    TRY(open_rail(&wish));
     spell_name(fabric.label, fabric.facts.name);
-    if (!cause)
-        return OK;
-    error_explain("cannot open the provider \"%s\": %s. FI_LOG_LEVEL=warn makes libfabric say more.", wish.name, cause);
-    fabric_close();
-    return ERR_OTHER;
+    wish.name = names[RAIL_CONNECTED];
+    return open_connections(&wish);
 }
 
 /* These make a socket for each peer, in whichever call first needs it. Beside that, a guard costs little. */
 static bool provider_makes_sockets(void)
 {
-    return text_begins_with(fabric.facts.name, "tcp") || text_begins_with(fabric.facts.name, "net") ||
-           text_begins_with(fabric.facts.name, "sockets");
+    const char *name = fabric.rails[fabric_last_rail()].name;
+
+    return text_begins_with(name, "tcp") || text_begins_with(name, "net") || text_begins_with(name, "sockets");
 }
 
 static const struct provider *unguarded;
 
 static const char *post_guarded(struct fabric_op *op)
 {
-    return op->verb <= FABRIC_SEND ? AVOIDING_STDIO(unguarded->post(op)) : unguarded->post(op);
+    return op->verb < FABRIC_RECEIVE ? AVOIDING_STDIO(unguarded->post(op)) : unguarded->post(op);
 }
 
 static bool poll_guarded(void (*failed)(const char *cause))
@@ -245,6 +295,7 @@ int fabric_open(int ranks)
     if (needs_device())
         TRY(check_devices(&devices));
     TRY(addresses_find_own(&own_addresses));
+    devices_choose(&devices);
     TRY(fabric_load());
 
     struct thread_defaults before = thread_defaults_override();
@@ -259,5 +310,6 @@ int fabric_open(int ranks)
 
 void fabric_close(void)
 {
-    fabric.provider->close();
+    while (fabric.rail_count)
+        fabric.provider->close(--fabric.rail_count);
 }

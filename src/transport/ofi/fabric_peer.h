@@ -12,8 +12,8 @@ enum { TAG_OF_LIBRARY = 1 };
 /* The other end of a connection. */
 struct fabric_peer {
     struct connection connection;
-    uint64_t address; /* FABRIC_ANYONE until it is needed */
-    uint32_t alias;   /* its number for this process */
+    uint64_t address; /* on the main rail; FABRIC_ANYONE until it is needed */
+    uint32_t alias;   /* by which it knows this process's packets */
     bool introduced;  /* each has the other's address and alias, so packets may flow */
 
     /* For greeting.c. */
@@ -23,7 +23,17 @@ struct fabric_peer {
     int64_t asked_at; /* 0 if it has answered */
     int64_t greeted_at;
 
+    /* For upgrade.c. */
+    enum { UPGRADE_NONE, UPGRADE_ASKED, UPGRADE_AGREED, UPGRADE_ABANDONED, UPGRADE_MADE } upgrade;
+    uint8_t steps_owed;         /* a bit for each enum upgrade_step */
+    uint64_t connected_address; /* on that rail, once agreed */
+    uint64_t traffic, refused_traffic;
+    int64_t upgrade_began;
+
+    int accesses; /* remote reads and writes under way */
+
     /* For packets.c. */
+    enum rail rail, body_rail;
     struct list waiting; /* on the list of those with something to retry */
     uint16_t next_out, next_in;
     int in_flight;  /* packets whose completion is awaited */

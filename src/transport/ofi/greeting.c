@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/random.h"
 #include "base/settings.h"
 #include "boot/jobs.h"
 #include "transport/stream/network.h"
@@ -20,7 +21,7 @@ enum { ASK_AGAIN_AFTER = 10 * MILLISECOND };
 
 struct greeting {
     struct process_name name;
-    uint32_t alias; /* the sender's number for the receiver */
+    uint32_t alias; /* for the receiver's packets */
     bool attentive;
     uint8_t address[FABRIC_ADDRESS_LIMIT];
 };
@@ -37,6 +38,21 @@ _Static_assert(2 * (FABRIC_NAME_LIMIT + FABRIC_ADDRESS_LIMIT) + HOST_NAME_MAX + 
 static const char key[] = FABRIC_BUSINESS_CARD_KEY;
 static char suspicion[128];
 static int64_t check_at;
+static uint32_t alias_mask;
+
+uint32_t alias_of(int process)
+{
+    return (uint32_t)process ^ alias_mask;
+}
+
+struct fabric_peer *peer_with_alias(uint32_t alias)
+{
+    uint32_t process = alias ^ alias_mask;
+    struct fabric_peer *peer = process < (uint32_t)processes_known() ? fabric_peer_to((int)process) : NULL;
+
+    /* Packets may overtake the answer to this side's question. */
+    return peer && (peer->introduced || peer->greeted_at) ? peer : NULL;
+}
 
 int greetings_write_business_card(char *text, size_t capacity)
 {
@@ -53,6 +69,7 @@ int greetings_publish(void)
 {
     char text[BOOT_VALUE_LIMIT];
 
+    alias_mask = (uint32_t)random_bits();
     greetings_write_business_card(text, sizeof text);
     return boot_put(key, text);
 }
@@ -82,10 +99,16 @@ static bool has_unreadable_page(struct iovec memory)
 }
 
 /* Given a bad buffer, a provider may blame the peer, or try for ever. */
+void check_sent_buffer(const struct fabric_peer *peer, struct iovec memory)
+{
+    if (has_unreadable_page(memory))
+        connection_fail_for_buffer(&peer->connection, true);
+}
+
 static void check_lent_body(const struct fabric_peer *peer)
 {
-    if (peer->body_announced && has_unreadable_page(peer->connection.lent))
-        connection_fail_for_buffer(&peer->connection, true);
+    if (peer->body_announced)
+        check_sent_buffer(peer, peer->connection.lent);
 }
 
 void fabric_peer_fail(struct connection *connection, const char *cause)
@@ -95,32 +118,32 @@ void fabric_peer_fail(struct connection *connection, const char *cause)
     char host[BOOT_VALUE_LIMIT + FABRIC_NAME_LIMIT + 8], advice[512];
 
     check_lent_body(peer);
-    if (peer->receiving_body && strstr(cause, strerror(EFAULT)))
+    if ((peer->receiving_body || peer->accesses) && strstr(cause, strerror(EFAULT)))
         connection_fail_for_buffer(connection, false);
     if (connection->process != job.rank)
         business_card_fetch(connection, &card);
-    snprintf(host, sizeof host, "%s over %s", card.host, fabric.facts.name);
+    snprintf(host, sizeof host, "%s over %s", card.host, fabric.rails[peer->rail].name);
     snprintf(advice, sizeof advice, "%s. Check that rank, its host and the fabric between the two.", cause);
-    connection_lose(connection, peer->sending_body || peer->receiving_body, host, advice);
+    connection_lose(connection, peer->sending_body || peer->receiving_body || peer->accesses, host, advice);
 }
 
-static void learn_address(struct fabric_peer *peer, const void *address)
+uint64_t address_learn(const struct fabric_peer *peer, enum rail rail, const void *address)
 {
-    const char *cause = fabric.provider->insert(address, &peer->address);
+    uint64_t known;
+    const char *cause = fabric.provider->insert(rail, address, &known);
 
     if (cause)
-        error_fatal("%s refuses the address of rank %d: %s. Check the fabric.", fabric.facts.name,
+        error_fatal("%s refuses the address of rank %d: %s. Check the fabric.", fabric.rails[rail].name,
                     peer->connection.process, cause);
+    return known;
 }
 
 uint64_t fabric_peer_address(struct fabric_peer *peer)
 {
     if (LIKELY(peer->address != FABRIC_ANYONE))
         return peer->address;
-    if (peer->connection.process == job.rank) {
-        learn_address(peer, fabric.facts.address);
-        return peer->address;
-    }
+    if (peer->connection.process == job.rank)
+        return peer->address = address_learn(peer, RAIL_MAIN, fabric.facts.address);
 
     struct business_card card;
 
@@ -129,8 +152,7 @@ uint64_t fabric_peer_address(struct fabric_peer *peer)
         error_fatal(
             "the provider is %s here, but %s for rank %d on %s. Name one that both have in GODWIT_OFI_PROVIDER.",
             fabric.label, card.provider, peer->connection.process, card.host);
-    learn_address(peer, card.address);
-    return peer->address;
+    return peer->address = address_learn(peer, RAIL_MAIN, card.address);
 }
 
 static void ask(struct fabric_peer *peer)
@@ -156,11 +178,11 @@ bool fabric_peer_ready(struct fabric_peer *peer)
 static bool greet(struct fabric_peer *peer, enum packet_kind kind)
 {
     struct greeting greeting = {
-        process_name(job.rank), (uint32_t)peer->connection.process, settings.progress != PROGRESS_MANUAL, {0}};
+        process_name(job.rank), alias_of(peer->connection.process), settings.progress != PROGRESS_MANUAL, {0}};
 
     memcpy(greeting.address, fabric.facts.address, fabric.facts.address_bytes);
     peer->greeted_at = clock_now();
-    return packet_send(peer, packet_tag(kind, 0, 0), &greeting, sizeof greeting, true);
+    return packet_send(peer, peer->rail, packet_tag(kind, 0, 0), &greeting, sizeof greeting, true);
 }
 
 bool greetings_flush(struct fabric_peer *peer)
@@ -184,7 +206,7 @@ void greeting_take(enum packet_kind kind, const void *bytes, size_t count)
     struct fabric_peer *peer = fabric_peer_to(process);
 
     if (peer->address == FABRIC_ANYONE)
-        learn_address(peer, greeting.address);
+        peer->address = address_learn(peer, RAIL_MAIN, greeting.address);
     peer->alias = greeting.alias;
     peer->attentive = greeting.attentive;
     /* Messages that the fabric matches bypass the connection, and their sender too must hear that this one leaves. */

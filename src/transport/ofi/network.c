@@ -11,6 +11,7 @@
 #include "transport/ofi/packets.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 
@@ -22,11 +23,15 @@ enum {
     BLIND_TICK_MOST = 4 * MILLISECOND
 };
 
-static struct posting buffers[BUFFERS_MOST];
+static struct {
+    struct posting postings[BUFFERS_MOST];
+    struct exposure exposure;
+} buffers[RAILS];
 static struct list unposted = LIST_INIT(unposted);
 static int descriptors, timer;
 static int64_t tick, tick_at;
-static bool traffic;
+static bool traffic, is_closing;
+static bool is_blind; /* some rail has no descriptor */
 
 static void set_tick(int64_t now, int64_t span)
 {
@@ -44,7 +49,7 @@ void fabric_note_traffic(void)
 
 static void keep_time(void)
 {
-    int64_t now = clock_now(), most = fabric.facts.descriptor < 0 ? BLIND_TICK_MOST : TICK_MOST;
+    int64_t now = clock_now(), most = is_blind ? BLIND_TICK_MOST : TICK_MOST;
 
     if (now < tick_at)
         return;
@@ -59,7 +64,7 @@ static bool try_posting(struct posting *posting)
 
     if (UNLIKELY(cause && cause != FABRIC_BUSY))
         error_fatal("%s refuses a receive of %zu bytes: %s. Check `ulimit -l`, and that the buffer is valid memory.",
-                    fabric.facts.name, posting->op.bytes, cause);
+                    fabric.rails[posting->op.rail].name, posting->op.bytes, cause);
     return !cause;
 }
 
@@ -85,8 +90,10 @@ bool fabric_receives_wait(void)
 
 static void packet_arrived(struct fabric_op *op, const struct fabric_result *result)
 {
+    if (UNLIKELY(is_closing))
+        return;
     if (result->outcome == FABRIC_DONE)
-        packets_take(result->tag, op->buffer, result->bytes);
+        packets_take(op->rail, result->tag, op->buffer, result->bytes);
     else if (result->outcome == FABRIC_FAILED)
         greetings_suspect_all(result->cause);
     fabric_receive(CONTAINER_OF(op, struct posting, op));
@@ -97,9 +104,18 @@ bool fabric_poll(void)
     return fabric.provider->poll(greetings_suspect_all);
 }
 
+/* A provider that serves remote reads and writes in software shows them only by its descriptor. */
+static bool is_serving_peers(void)
+{
+    const struct provider_facts *facts = &fabric.rails[fabric_last_rail()];
+
+    return !facts->pins_memory && remote_has_exposures() &&
+           poll(&(struct pollfd){.fd = facts->descriptor, .events = POLLIN}, 1, 0) > 0;
+}
+
 static bool poll_fabric(bool sweep)
 {
-    bool happened = fabric_poll();
+    bool serves = UNLIKELY(sweep) && is_serving_peers(), happened = fabric_poll();
 
     while (UNLIKELY(fabric_receives_wait()) && try_posting(CONTAINER_OF(unposted.next, struct posting, node))) {
         list_detach(unposted.next);
@@ -110,7 +126,7 @@ static bool poll_fabric(bool sweep)
     if (LIKELY(!sweep))
         return happened;
     keep_time();
-    return happened || !fabric.provider->rest();
+    return happened || !fabric.provider->rest() || serves;
 }
 
 static int watch(int descriptor)
@@ -120,38 +136,73 @@ static int watch(int descriptor)
     return OK;
 }
 
-static int listen_on_fabric(void)
+static int listen_on_rail(enum rail rail)
 {
-    TRY(fabric_open(job.size));
-    if (fabric.facts.tag_bits < PACKET_TAG_BITS)
+    const struct provider_facts *facts = &fabric.rails[rail];
+    size_t bytes = packet_limit(rail), count = MIN(BUFFERED_BYTES / bytes, BUFFERS_MOST);
+
+    if (facts->tag_bits < PACKET_TAG_BITS)
         return FAIL(ERR_OTHER, "the tags of %s have %d bits, and Godwit needs %d. Choose another provider.",
-                    fabric.facts.name, fabric.facts.tag_bits, PACKET_TAG_BITS);
-    descriptors = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
-    timer = timer_open();
-    TRY(watch(timer));
-    if (fabric.facts.descriptor >= 0)
-        TRY(watch(fabric.facts.descriptor));
-    set_tick(clock_now(), TICK_LEAST);
-    for (size_t at = 0; at < MIN(BUFFERED_BYTES / packet_limit(), BUFFERS_MOST); at++) {
-        buffers[at].op = (struct fabric_op){
+                    facts->name, facts->tag_bits, PACKET_TAG_BITS);
+    is_blind |= facts->descriptor < 0;
+    if (facts->descriptor >= 0)
+        TRY(watch(facts->descriptor));
+
+    char *memory = memory_resize(NULL, count, bytes);
+
+    buffers[rail].exposure = fabric.provider->expose(rail, memory, count * bytes, EXPOSED_FOR_OWN_USE);
+    for (size_t at = 0; at < count; at++) {
+        buffers[rail].postings[at].op = (struct fabric_op){
             .verb = FABRIC_RECEIVE,
+            .rail = rail,
             .peer = FABRIC_ANYONE,
             .tag = TAG_OF_LIBRARY,
             .ignored = (((uint64_t)1 << PACKET_TAG_BITS) - 1) & ~packet_tag(PACKET_BODY, 0, 0),
-            .buffer = memory_resize(NULL, 1, packet_limit()),
-            .bytes = packet_limit(),
+            .region = buffers[rail].exposure.registration,
+            .buffer = memory + at * bytes,
+            .bytes = bytes,
             .done = packet_arrived,
         };
-        fabric_receive(&buffers[at]);
+        fabric_receive(&buffers[rail].postings[at]);
     }
+    return OK;
+}
+
+static int listen_on_fabric(void)
+{
+    TRY(fabric_open(job.size));
+    descriptors = AVOIDING_STDIO(epoll_create1(EPOLL_CLOEXEC));
+    timer = timer_open();
+    TRY(watch(timer));
+    set_tick(clock_now(), TICK_LEAST);
+    for (int rail = 0; rail < fabric.rail_count; rail++)
+        TRY(listen_on_rail(rail));
     return greetings_publish();
+}
+
+/* A region cannot be closed while a receive uses it. */
+static void buffers_close(enum rail rail)
+{
+    if (!buffers[rail].exposure.registration)
+        return;
+    for (struct posting *posting = buffers[rail].postings; posting < buffers[rail].postings + BUFFERS_MOST; posting++) {
+        if (posting->op.done && !fabric_withdraw(posting)) {
+            fabric.provider->cancel(&posting->op);
+            fabric_poll();
+        }
+    }
+    fabric.provider->conceal(buffers[rail].exposure.registration);
 }
 
 static void close_all(void)
 {
     /* rxm can crash as it closes a connection with completions pending. At exit the kernel frees all that it holds. */
-    if (list_empty(&connections) || !strstr(fabric.facts.name, "ofi_rxm"))
+    if ((list_empty(&connections) || !strstr(fabric.names, "ofi_rxm")) && exposures_close()) {
+        is_closing = true;
+        for (int rail = 0; rail < fabric.rail_count; rail++)
+            buffers_close(rail);
         fabric_close();
+    }
     close(timer);
     close(descriptors);
 }

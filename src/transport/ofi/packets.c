@@ -1,12 +1,11 @@
 /* A connection's stream, cut into tagged messages. Short ones are injected. A lent body is a message of its own, which
- * is received in place, so that a provider with RDMA moves it with no copy. Providers match in order but may complete
- * out of order, so packets are numbered. They also take in whatever arrives, and keep it without bound, so a sender
- * stays within a window, which the receiver moves on by credits. */
+ * is received in place, so that a provider with RDMA moves it with no copy. Providers may complete out of order, and a
+ * stream may change rails, so packets are numbered. They also take in whatever arrives, and keep it without bound, so a
+ * sender stays within a window, which the receiver moves on by credits. */
 #include "transport/ofi/packets.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "boot/jobs.h"
 
 #include <string.h>
 
@@ -90,11 +89,18 @@ static bool post(struct fabric_peer *peer, struct fabric_op *op)
     return !cause;
 }
 
+static uint64_t address_on(struct fabric_peer *peer, enum rail rail)
+{
+    return rail == RAIL_MAIN ? fabric_peer_address(peer) : peer->connected_address;
+}
+
 /* With no `copied`, the bytes are sent from where they lie. */
-static bool send_tracked(struct fabric_peer *peer, uint64_t tag, const void *bytes, size_t count, bool copied)
+static bool send_tracked(struct fabric_peer *peer, enum rail rail, uint64_t tag, const void *bytes, size_t count,
+                         bool copied)
 {
     struct fabric_op op = {.verb = FABRIC_SEND,
-                           .peer = fabric_peer_address(peer),
+                           .rail = rail,
+                           .peer = address_on(peer, rail),
                            .tag = tag,
                            .buffer = (void *)bytes,
                            .bytes = count,
@@ -114,13 +120,16 @@ static bool send_tracked(struct fabric_peer *peer, uint64_t tag, const void *byt
     return true;
 }
 
-bool packet_send(struct fabric_peer *peer, uint64_t tag, const void *bytes, size_t count, bool tracked)
+bool packet_send(struct fabric_peer *peer, enum rail rail, uint64_t tag, const void *bytes, size_t count, bool tracked)
 {
-    if (tracked || count > fabric.facts.inject_limit)
-        return send_tracked(peer, tag, bytes, count, true);
-    return post(peer,
-                &(struct fabric_op){
-                    .verb = FABRIC_INJECT, .peer = peer->address, .tag = tag, .buffer = (void *)bytes, .bytes = count});
+    if (tracked || count > fabric.rails[rail].inject_limit)
+        return send_tracked(peer, rail, tag, bytes, count, true);
+    return post(peer, &(struct fabric_op){.verb = FABRIC_INJECT,
+                                          .rail = rail,
+                                          .peer = address_on(peer, rail),
+                                          .tag = tag,
+                                          .buffer = (void *)bytes,
+                                          .bytes = count});
 }
 
 /* False if it must wait. */
@@ -128,27 +137,32 @@ static bool send_next(struct fabric_peer *peer)
 {
     struct connection *connection = &peer->connection;
     struct iovec lent = connection->lent;
-    size_t own = connection->end - connection->start, count = MIN(own ? own : lent.iov_len, packet_limit());
+    size_t own = connection->end - connection->start, count = MIN(own ? own : lent.iov_len, packet_limit(peer->rail));
 
     if (peer->body_announced) {
-        peer->sending_body = peer->sending_body || send_tracked(peer, packet_tag(PACKET_BODY, 0, peer->alias),
-                                                                lent.iov_base, lent.iov_len, false);
+        peer->sending_body =
+            peer->sending_body || send_tracked(peer, peer->body_rail, packet_tag(PACKET_BODY, 0, peer->alias),
+                                               lent.iov_base, lent.iov_len, false);
         return false;
     }
     /* A peer that has taken leave gives no credit. */
     if (peer->unpaid >= WINDOW && !connection->decoder.ended)
         return false;
 
-    bool announces = count == own && lent.iov_len > packet_limit() && lent.iov_len <= fabric.facts.message_limit;
+    bool announces = count == own && lent.iov_len > packet_limit(peer->rail) &&
+                     lent.iov_len <= fabric.rails[peer->rail].message_limit;
     uint64_t tag = packet_tag(announces ? PACKET_STREAM_BEFORE_BODY : PACKET_STREAM, peer->next_out, peer->alias);
 
-    if (!packet_send(peer, tag, own ? connection->bytes + connection->start : lent.iov_base, count,
+    if (!packet_send(peer, peer->rail, tag, own ? connection->bytes + connection->start : lent.iov_base, count,
                      connection_may_break(connection)))
         return false;
     peer->next_out++;
     peer->unpaid++;
     peer->body_announced = announces;
+    peer->body_rail = peer->rail;
     peer->written = true;
+    if (peer->rail != fabric_last_rail())
+        upgrade_note_traffic(peer, count);
     connection_advance(connection, count);
     return true;
 }
@@ -157,7 +171,7 @@ static bool send_next(struct fabric_peer *peer)
 static bool give_credit(struct fabric_peer *peer)
 {
     for (; peer->owed >= (peer->connection.decoder.ended ? WINDOW : CREDIT); peer->owed -= CREDIT)
-        if (!packet_send(peer, packet_tag(PACKET_CREDIT, 0, peer->alias), NULL, 0,
+        if (!packet_send(peer, peer->rail, packet_tag(PACKET_CREDIT, 0, peer->alias), NULL, 0,
                          connection_may_break(&peer->connection)))
             return false;
     return true;
@@ -172,7 +186,7 @@ static bool has_lingered(struct fabric_peer *peer)
     }
     if (!peer->linger_until)
         peer->linger_until = clock_now() + LINGER;
-    return peer->farewell_delivered || clock_now() > peer->linger_until;
+    return (peer->farewell_delivered && !peer->in_flight) || clock_now() > peer->linger_until;
 }
 
 void packets_push(struct connection *connection)
@@ -198,6 +212,9 @@ void packets_push(struct connection *connection)
     if (UNLIKELY(connection->taking_leave))
         clear = has_lingered(peer) || (clear && !peer->in_flight);
     connection->stalled = !clear;
+    /* The stream goes on while a connection is being made beside it. */
+    if (UNLIKELY(peer->steps_owed))
+        clear &= upgrade_flush(peer);
     if (clear)
         list_detach(&peer->waiting);
     else if (list_empty(&peer->waiting))
@@ -213,7 +230,7 @@ bool packets_retry(void)
         size_t before = connection_unsent(connection);
 
         packets_push(connection);
-        any |= !connection->stalled || connection_unsent(connection) != before;
+        any |= list_empty(node) || connection_unsent(connection) != before;
     }
     return any;
 }
@@ -245,7 +262,7 @@ static void body_arrived(struct fabric_op *op, const struct fabric_result *resul
         take_early(peer);
 }
 
-static void take_in_turn(struct fabric_peer *peer, uint64_t tag, const uint8_t *bytes, size_t count)
+static void take_in_turn(struct fabric_peer *peer, enum rail rail, uint64_t tag, const uint8_t *bytes, size_t count)
 {
     struct iovec room[2];
 
@@ -273,8 +290,9 @@ static void take_in_turn(struct fabric_peer *peer, uint64_t tag, const uint8_t *
     peer->receiving_body = true;
 
     struct fabric_op op = {.verb = FABRIC_RECEIVE,
+                           .rail = rail,
                            .peer = FABRIC_ANYONE,
-                           .tag = packet_tag(PACKET_BODY, 0, (uint32_t)peer->connection.process),
+                           .tag = packet_tag(PACKET_BODY, 0, alias_of(peer->connection.process)),
                            .buffer = room->iov_base,
                            .bytes = room->iov_len,
                            .done = body_arrived};
@@ -297,33 +315,35 @@ static void take_early(struct fabric_peer *peer)
         if (!is_next(peer, packet->posting.op.tag))
             continue;
         list_remove(&packet->posting.node);
-        take_in_turn(peer, packet->posting.op.tag, packet->bytes, packet->posting.op.bytes);
+        take_in_turn(peer, packet->posting.op.rail, packet->posting.op.tag, packet->bytes, packet->posting.op.bytes);
         free(packet);
         node = peer->early.next;
     }
 }
 
-void packets_take(uint64_t tag, const void *bytes, size_t count)
+void packets_take(enum rail rail, uint64_t tag, const void *bytes, size_t count)
 {
     enum packet_kind kind = (tag >> KIND_SHIFT) % KINDS;
-    uint32_t process = (uint32_t)(tag >> ALIAS_SHIFT);
 
     if (UNLIKELY(kind == PACKET_QUESTION || kind == PACKET_ANSWER)) {
         greeting_take(kind, bytes, count);
         return;
     }
-    if (process >= (uint32_t)processes_known())
+
+    struct fabric_peer *peer = peer_with_alias((uint32_t)(tag >> ALIAS_SHIFT));
+
+    if (UNLIKELY(!peer))
         return;
-
-    struct fabric_peer *peer = fabric_peer_to((int)process);
-
-    if (UNLIKELY(kind == PACKET_CREDIT)) {
+    if (UNLIKELY(kind == PACKET_UPGRADE)) {
+        upgrade_take(peer, bytes, count);
+    } else if (UNLIKELY(kind == PACKET_CREDIT)) {
         peer->unpaid -= CREDIT;
     } else if (LIKELY(is_next(peer, tag))) {
-        take_in_turn(peer, tag, bytes, count);
+        take_in_turn(peer, rail, tag, bytes, count);
         take_early(peer);
     } else if (!peer->connection.gone) {
         list_append(&peer->early,
-                    &packet_new(peer, (struct fabric_op){.tag = tag, .bytes = count}, bytes, count)->posting.node);
+                    &packet_new(peer, (struct fabric_op){.rail = rail, .tag = tag, .bytes = count}, bytes, count)
+                         ->posting.node);
     }
 }

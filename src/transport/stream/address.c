@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { ADDRESS_BITS = 128, V4_OFFSET = 12 };
@@ -16,6 +17,7 @@ enum { ADDRESS_BITS = 128, V4_OFFSET = 12 };
 struct subnet {
     struct in6_addr address;
     int bits;
+    char admitted_interface[IF_NAMESIZE]; /* of this host's own; empty if it is not admitted */
 };
 
 const struct in6_addr address_loopback = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
@@ -76,7 +78,7 @@ struct in6_addr address_of(const struct sockaddr *any)
 
 static struct subnet subnet_of(const struct ifaddrs *interface)
 {
-    struct subnet subnet = {address_of(interface->ifa_addr), ADDRESS_BITS};
+    struct subnet subnet = {address_of(interface->ifa_addr), .bits = ADDRESS_BITS};
     struct in6_addr mask = address_of(interface->ifa_netmask);
 
     for (int at = interface->ifa_addr->sa_family == AF_INET ? V4_OFFSET : 0; at < ADDRESS_BITS / 8; at++)
@@ -131,6 +133,7 @@ static int consider(const struct ifaddrs *interface, struct addresses *own, bool
     if (!admitted || !(interface->ifa_flags & IFF_RUNNING) || IN6_IS_ADDR_LINKLOCAL(&subnet.address))
         return OK;
     *any_admitted = true;
+    snprintf(own_subnets[own_subnet_count - 1].admitted_interface, IF_NAMESIZE, "%s", interface->ifa_name);
     if (!(interface->ifa_flags & IFF_LOOPBACK) && own->count < ADDRESS_LIMIT)
         own->list[own->count++] = subnet.address;
     return OK;
@@ -160,6 +163,14 @@ int addresses_find_own(struct addresses *own)
                     "those that `ip address` shows.",
                     settings.interfaces);
     return FAIL(ERR_OTHER, "this host has no running network interface. Bring one up; within one host, `lo` will do.");
+}
+
+bool interface_is_admitted(const char *name)
+{
+    for (size_t at = 0; at < own_subnet_count; at++)
+        if (*name && !strcmp(own_subnets[at].admitted_interface, name))
+            return true;
+    return false;
 }
 
 enum nearness { NEIGHBOUR, ROUTED, OWN };

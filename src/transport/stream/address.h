@@ -23,6 +23,9 @@ extern const struct in6_addr address_loopback;
 /* The addresses to publish: those of running interfaces that GODWIT_INTERFACES admits, loopback aside. */
 int addresses_find_own(struct addresses *own);
 
+/* After that. */
+bool interface_is_admitted(const char *name);
+
 /* Orders a peer's addresses for dialling, those on a subnet of this host first. Any that this host has too, such as
  * a container bridge's, cannot lead to the peer and is dropped; if that leaves none, the peer must be on this host. */
 void addresses_rank(struct addresses *peer);

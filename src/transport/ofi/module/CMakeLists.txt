@@ -3,7 +3,7 @@ if(NOT libfabric_FOUND)
     message(NOTICE "libfabric was not found, so RDMA fabrics will not be used.")
     return()
 endif()
-add_library(godwit_ofi MODULE endpoint.c monitor.c providers.c)
+add_library(godwit_ofi MODULE endpoint.c monitor.c providers.c regions.c transfers.c)
 target_include_directories(godwit_ofi PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(godwit_ofi PRIVATE PkgConfig::libfabric Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(godwit_ofi PROPERTIES

@@ -1,10 +1,10 @@
 #include "transport/ofi/module/providers.h"
 
-static struct fi_info *find_all(const struct provider_wish *wish)
+static struct fi_info *find_with(const struct provider_wish *wish, uint64_t capabilities, int registration)
 {
     struct fi_info *hints = fi_allocinfo(), *found = NULL;
 
-    hints->caps = FI_TAGGED | (wish->matching ? FI_DIRECTED_RECV : 0);
+    hints->caps = FI_TAGGED | capabilities | (wish->matching ? FI_DIRECTED_RECV : 0);
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -12,15 +12,38 @@ static struct fi_info *find_all(const struct provider_wish *wish)
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->cq_data_size = wish->matching ? sizeof(uint32_t) : 0;
-    hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | registration;
     hints->fabric_attr->prov_name = wish->name ? strdup(wish->name) : NULL;
-    /* A provider that can register memory by itself does so only where it pays. */
-    if (fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &found) != 0) {
-        hints->domain_attr->mr_mode |= FI_MR_LOCAL;
-        fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &found);
-    }
+    fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &found);
     fi_freeinfo(hints);
     return found;
+}
+
+/* A provider that can register memory by itself mostly does so only where it pays. But rxm does for every remote read,
+ * however short, so there Godwit takes that on, unless it would have to register each receive of the program's. */
+static struct fi_info *find_registering_either_way(const struct provider_wish *wish, uint64_t capabilities)
+{
+    int first = wish->name && strstr(wish->name, "ofi_rxm") && !wish->matching ? FI_MR_LOCAL : 0;
+    struct fi_info *found = find_with(wish, capabilities, first);
+
+    return found ? found : find_with(wish, capabilities, first ^ FI_MR_LOCAL);
+}
+
+/* Atomics are not asked for. No provider promises that they are atomic against a CPU's, and rxm's are messages. */
+static struct fi_info *find_all(const struct provider_wish *wish)
+{
+    bool wants_rdma = wish->name && !strstr(wish->name, "ofi_rxd");
+    struct fi_info *found = wants_rdma ? find_registering_either_way(wish, FI_RMA) : NULL;
+
+    return found ? found : find_registering_either_way(wish, 0);
+}
+
+/* Such a domain is named after its device, as mlx5_0-dgram is. */
+static bool is_on_device(const struct fi_info *candidate, const char *device)
+{
+    const char *name = candidate->domain_attr->name;
+
+    return !device || (!strncmp(name, device, strlen(device)) && name[strlen(device)] == '-');
 }
 
 static int rating(const struct fi_info *candidate, const struct provider_wish *wish)
@@ -29,6 +52,8 @@ static int rating(const struct fi_info *candidate, const struct provider_wish *w
     bool has_ip =
         candidate->src_addr && (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6);
 
+    if (format == FI_ADDR_IB_UD)
+        return is_on_device(candidate, wish->device) ? 0 : -1;
     return has_ip ? wish->rate(candidate->src_addr) : 0;
 }
 

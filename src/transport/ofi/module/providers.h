@@ -18,3 +18,9 @@ static inline bool provider_has_layer(const struct fi_info *provider, const char
 {
     return strstr(provider->fabric_attr->prov_name, name);
 }
+
+/* rxd only pretends, by packets that its peer must poll for. */
+static inline bool provider_has_rdma(const struct fi_info *provider)
+{
+    return provider->caps & FI_RMA && !provider_has_layer(provider, "ofi_rxd");
+}
