@@ -7,6 +7,7 @@
 #include "p2p/core/envelope.h"
 #include "p2p/core/team.h"
 #include "p2p/core/wakeup.h"
+#include "transport/exposure.h"
 
 /* The source in the status of a receive from no process. */
 enum { NOBODY = -2 };
@@ -51,6 +52,7 @@ enum request_stage {
     STAGE_AWAITING_CTS,
     STAGE_CANCELLING,
     STAGE_MOVING,
+    STAGE_READING,
     STAGE_AWAITING_FIN,
     STAGE_PIPELINED,
     STAGE_IN_FABRIC
@@ -89,7 +91,8 @@ struct request {
     uint8_t delivery; /* an enum delivery */
     bool in_exchange; /* a long receive goes with this send */
     uint32_t peer_id;
-    uint64_t peer_address; /* the other buffer, if a single copy may reach it */
+    uint64_t peer_address;    /* the other buffer, if a single copy may reach it */
+    struct exposure exposure; /* of the sender's buffer, for RDMA; a receive has only its place */
     size_t length, moved;
     int64_t undecided_since;
     size_t least_bytes;       /* for the owner of a receive, if it refuses a shorter message */

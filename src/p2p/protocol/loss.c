@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/rendezvous.h"
+#include "transport/remote.h"
 
 struct loss {
     struct loss *earlier;
@@ -85,6 +86,8 @@ static void request_fail(struct request *request)
         match_remove(&posted, &request->entry);
     else if (request->stage != STAGE_PIPELINED)
         progress.transfers--;
+    if (request->sending)
+        exposure_end(&request->exposure);
     request_finish_lost(request);
 }
 

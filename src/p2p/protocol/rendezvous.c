@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "boot/boot.h"
 #include "p2p/protocol/receive.h"
+#include "p2p/protocol/remote_read.h"
 #include "p2p/protocol/select.h"
 #include "p2p/protocol/stream.h"
 #include "p2p/wire/outbox.h"
+#include "transport/remote.h"
 
 enum {
     /* How long a peer has to turn up. */
@@ -31,17 +33,26 @@ bool rendezvous_send(struct request *send)
     size_t bytes = buffer_bytes(send->data);
     /* A short synchronous message needs only the answer, so its RTS holds the data. */
     bool holds_data = bytes <= eager_limit() && !send->link->throttled;
+
+    /* An RTS that found no room has its exposure already, and keeps to this protocol. */
+    if (!holds_data && !send->exposure.registration)
+        remote_read_offer(send);
+
     struct control rts = {.kind = FRAME_RTS,
                           .id = send->id,
                           .length = bytes,
-                          .address = address_for_single_copy(send, bytes),
+                          .address = send->exposure.registration ? send->exposure.place.address
+                                                                 : address_for_single_copy(send, bytes),
+                          .key = send->exposure.place.key,
                           .envelope = send->entry.envelope,
                           .motive = send->mode == SEND_LOSS     ? MOTIVE_LOSS
                                     : send_could_go_ahead(send) ? MOTIVE_WITHHELD
                                                                 : MOTIVE_PLAIN};
 
-    if (!outbox_put_control(send->link, &rts, send->data, holds_data ? bytes : 0, true))
+    if (!outbox_put_control(send->link, &rts, send->data, holds_data ? bytes : 0, true)) {
+        send->advance = send->exposure.registration ? rendezvous_send : send->advance;
         return false;
+    }
     link_count_message(send->link, bytes);
     list_remove(&send->entry.order);
     send->stage = STAGE_AWAITING_CTS;
@@ -58,7 +69,7 @@ void rendezvous_finish(struct request *request)
 }
 
 /* Tells the peer that its side is over too. That is worth interrupting it for only if a collective waits behind. */
-static void finish_both(struct request *request)
+void rendezvous_finish_both(struct request *request)
 {
     struct control header = {.kind = request->sending ? FRAME_WRITE_FIN : FRAME_FIN, .id = request->peer_id};
 
@@ -73,7 +84,7 @@ static enum delivery delivery(const struct request *receive)
     return receive->length >= FIN_LEAST ? DELIVERY_WITH_FIN : DELIVERY_LONG;
 }
 
-static void copy_by_frames(struct request *request)
+void rendezvous_copy_by_frames(struct request *request)
 {
     if (request->sending) {
         request->advance = stream_send;
@@ -100,9 +111,9 @@ static void copy_singly(struct request *request)
     if (request->sending ? route_write(route, request->peer_address, start, request->length)
                          : route_read(route, start, request->peer_address, request->length)) {
         stats.single_copies++;
-        finish_both(request);
+        rendezvous_finish_both(request);
     } else {
-        copy_by_frames(request);
+        rendezvous_copy_by_frames(request);
     }
 }
 
@@ -113,7 +124,7 @@ static void choose_copy(struct request *request)
     request->stage = STAGE_MOVING;
     if (!request->peer_address || !address_for_single_copy(request, request->length) || !route_may_copy(route) ||
         route_attended(route)) {
-        copy_by_frames(request);
+        rendezvous_copy_by_frames(request);
         return;
     }
     request->undecided_since = clock_now();
@@ -136,7 +147,7 @@ bool rendezvous_decide(void)
         if (!attended && !progress.on_progress_thread && now - request->undecided_since < PATIENCE)
             continue;
         list_remove(node);
-        (attended ? copy_by_frames : copy_singly)(request);
+        (attended ? rendezvous_copy_by_frames : copy_singly)(request);
         decided = true;
     }
     return decided;
@@ -160,10 +171,10 @@ void rendezvous_receive(struct request *receive, struct link *link, const struct
         const struct request *send = table_find(&request_table, rts->id);
 
         buffer_copy(receive->data, send->data, receive->length);
-        finish_both(receive);
+        rendezvous_finish_both(receive);
     } else if (!receive->length) {
-        finish_both(receive);
-    } else {
+        rendezvous_finish_both(receive);
+    } else if (!remote_read_begin(receive, rts)) {
         choose_copy(receive);
     }
 }
@@ -184,6 +195,8 @@ void rendezvous_take_frame(const struct control *header, struct body body)
 
     if (request->stage == STAGE_CANCELLING && !--request->link->cancels)
         list_remove(&request->link->cancelling);
+    if (request->sending)
+        exposure_end(&request->exposure);
     switch (header->kind) {
     case FRAME_DATA:
         take_piece(request, body);

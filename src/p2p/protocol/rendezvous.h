@@ -17,6 +17,8 @@ void rendezvous_receive(struct request *receive, struct link *link, const struct
 void rendezvous_take_frame(const struct control *header, struct body body);
 
 void rendezvous_finish(struct request *request);
+void rendezvous_finish_both(struct request *request);
+void rendezvous_copy_by_frames(struct request *request);
 void rendezvous_cancel(struct request *send);
 
 /* False if none was decided. */

@@ -4,6 +4,7 @@
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/rendezvous.h"
 #include "p2p/wire/outbox.h"
+#include "transport/remote.h"
 
 /* With what the route holds, this bounds what one sender adds to a receiver that is over its budget. */
 enum { ALLOWANCE = 128 << 10 };
@@ -12,6 +13,7 @@ static void cancel(struct request *send)
 {
     if (send->stage == STAGE_QUEUED) {
         list_remove(&send->entry.order);
+        exposure_end(&send->exposure);
         request_finish_cancelled(send);
     } else if (send->stage == STAGE_AWAITING_CTS) {
         rendezvous_cancel(send);
@@ -32,6 +34,7 @@ struct request *send_new(struct team *team, struct address to, struct buffer dat
     send->sending = true;
     send->mode = mode;
     send->in_exchange = false;
+    send->exposure = (struct exposure){0};
     send->advance = send_by_protocol;
     send->link = link_to(to.process);
     send->entry.envelope = to.envelope;

@@ -3,7 +3,7 @@
  *
  *   sender                receiver
  *   RTS  -------------->  matches, now or later, then one of
- *        <-------------   FIN      the RTS held the data, or the receiver has read it by a single copy
+ *        <-------------   FIN      the RTS held the data, or the receiver has read it by a single copy or RDMA
  *        <-------------   CTS      and then
  *   DATA ... ---------->           in pieces; a FIN covers those sent in place. Or
  *   WRITE_FIN --------->           after a single copy by the sender
@@ -51,7 +51,7 @@ struct __attribute__((packed, may_alias)) control {
     uint8_t kind;
     uint32_t id;      /* the request that it is for; the sender's own in RTS and CANCEL; bytes in GRANT */
     uint64_t length;  /* RTS, PIPELINED: of the message. CTS: of the part that fits */
-    uint64_t address; /* of the buffer, if a single copy may reach it. Otherwise 0 */
+    uint64_t address; /* of the buffer, if a single copy or RDMA may reach it. Otherwise 0 */
     union __attribute__((packed)) {
         struct __attribute__((packed)) {
             uint32_t receive_id; /* CTS */
@@ -60,11 +60,14 @@ struct __attribute__((packed, may_alias)) control {
         struct envelope envelope; /* RTS, MATCHED, PIPELINED and PUBLISHED */
     };
     uint8_t motive; /* RTS */
+    uint64_t key;   /* RTS: for RDMA */
 };
 
 static inline size_t control_bytes(enum frame_kind kind)
 {
-    if (kind == FRAME_RTS || kind == FRAME_MATCHED || kind == FRAME_PIPELINED || kind == FRAME_PUBLISHED)
-        return offsetof(struct control, motive) + (kind == FRAME_RTS);
+    if (kind == FRAME_RTS)
+        return sizeof(struct control);
+    if (kind == FRAME_MATCHED || kind == FRAME_PIPELINED || kind == FRAME_PUBLISHED)
+        return offsetof(struct control, motive);
     return kind == FRAME_CTS ? offsetof(struct control, delivery) + 1 : offsetof(struct control, length);
 }

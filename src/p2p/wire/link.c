@@ -31,6 +31,7 @@ OUT_OF_LINE struct link *link_open(int process)
     list_init(&link->backlog);
     list_init(&link->streams);
     list_init(&link->busy);
+    list_init(&link->reads);
     list_init(&link->unmatched);
     list_init(&link->burst);
     list_init(&link->throttling);

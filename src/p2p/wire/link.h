@@ -37,6 +37,9 @@ struct link {
     size_t streamed;      /* of those, in this turn */
     struct list busy;     /* on the list of links that have any of those */
 
+    struct list reads;   /* receives that wait to read their messages by RDMA */
+    struct list reading; /* on the list of links that have any */
+
     struct arrival arrival;
     struct push_grant grant;
     struct list unmatched; /* synchronous sends that the fabric has yet to match */
