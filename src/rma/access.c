@@ -6,6 +6,7 @@
 #include "p2p/core/tally.h"
 #include "rma/epoch.h"
 #include "rma/origin.h"
+#include "rma/remote.h"
 
 #include <inttypes.h>
 
@@ -125,6 +126,19 @@ static void access_in_place(struct peer *target, const struct access *access, si
                 access->request);
 }
 
+static void access_unmapped(struct peer *target, const struct access *access, size_t bytes)
+{
+    bool is_run = buffer_is_run(access->target);
+
+    target->window->accesses_since_flush += target->window->accesses_since_flush < 2;
+    if (is_run && remote_access_try(target, access, bytes))
+        return;
+    if (is_run && (access->kind == AM_GET || (access->kind == AM_PUT && bytes > AM_ROOM)))
+        access_in_place(target, access, bytes);
+    else
+        access_in_pieces(target, NULL, access, bytes);
+}
+
 static void access_mapped(struct peer *target, const struct access *access, void *base, size_t bytes)
 {
     struct buffer remote = {base, access->target.count, access->target.type};
@@ -146,7 +160,7 @@ static void access_mapped_unlocked(struct peer *target, const struct access *acc
     tally.unlocked_calls--;
 }
 
-int access_begin(struct peer *target, const struct access *access)
+static int access_perform(struct peer *target, const struct access *access)
 {
     size_t bytes = buffer_bytes(access_reads(access) ? access->target : access->origin);
     void *base = NULL;
@@ -156,22 +170,26 @@ int access_begin(struct peer *target, const struct access *access)
         return OK;
     if (target->mapped)
         TRY(access_locate(target, access, &base));
-    if (target->mapped && bytes <= LONG_OPERATION) {
+    if (target->mapped && bytes <= LONG_OPERATION)
         access_mapped(target, access, base, bytes);
-        return OK;
-    }
+    else if (target->mapped)
+        access_mapped_unlocked(target, access, base, bytes);
+    else
+        access_unmapped(target, access, bytes);
+    return OK;
+}
+
+int access_begin(struct peer *target, const struct access *access)
+{
     /* Another thread may free the types while this one has let go of the lock. */
     datatype_retain(access->origin.type);
     datatype_retain(access->result.type);
     datatype_retain(access->target.type);
-    if (target->mapped)
-        access_mapped_unlocked(target, access, base, bytes);
-    else if (buffer_is_run(access->target) && (access->kind == AM_GET || (access->kind == AM_PUT && bytes > AM_ROOM)))
-        access_in_place(target, access, bytes);
-    else
-        access_in_pieces(target, NULL, access, bytes);
+
+    int error = access_perform(target, access);
+
     datatype_release(access->origin.type);
     datatype_release(access->result.type);
     datatype_release(access->target.type);
-    return OK;
+    return error;
 }

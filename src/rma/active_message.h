@@ -31,9 +31,14 @@ enum am_kind {
 
 /* These ride on AM_NOTHING, and wait until all the origin's earlier active messages are complete. */
 enum am_ending {
-    ENDING_UNLOCK = 1,
+    ENDING_UNLOCK = 1,   /* of the origin's claim, or else of its flag */
     ENDING_COMPLETE = 2, /* MPI_Win_complete */
-    ENDING_ANSWER = 4,   /* reply with an int: OK, or the error of a put or an accumulate since the last answer */
+    ENDING_ANSWER = 4,   /* reply with a struct answer */
+};
+
+struct answer {
+    int64_t fault;    /* OK, or the error of a put or an accumulate since the last answer */
+    struct part part; /* the target's, for single copies */
 };
 
 struct active_message {
@@ -61,6 +66,11 @@ static inline char *am_data(const struct active_message *am)
 static inline struct address peer_address(const struct peer *peer, enum window_tag tag)
 {
     return address_in(&peer->window->comm->team, CHANNEL_ACROSS, peer->rank, tag);
+}
+
+static inline struct route *peer_route(const struct peer *peer)
+{
+    return &link_to(peer_address(peer, TAG_AM).process)->route;
 }
 
 /* A send or a receive that has yet to be started. */

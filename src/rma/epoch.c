@@ -1,9 +1,9 @@
 /* An operation on mapped memory is complete when its call returns, so ending an epoch takes only a fence. Active
  * messages are complete when their target has answered.
  *
- * A neighbour's lock and an exclusive one are held when MPI_Win_lock returns. Any other rides on the first active
- * message for that target, so MPI_Win_lock_all costs only the ranks that are used. Threads may lock different targets
- * at once: each call records its epoch before it waits. */
+ * A neighbour's lock, an exclusive one and one that RDMA can take are held when MPI_Win_lock returns. Any other rides
+ * on the first active message for that target. MPI_Win_lock_all puts them all off, and so costs only the ranks that are
+ * used. Threads may lock different targets at once: each call records its epoch before it waits. */
 #include "rma/epoch.h"
 
 #include "base/error.h"
@@ -11,6 +11,7 @@
 #include "coll/coll.h"
 #include "rma/lock.h"
 #include "rma/origin.h"
+#include "rma/remote_lock.h"
 #include "rma/server.h"
 
 /* Names a wait in the hang report, where no receive would. */
@@ -53,11 +54,14 @@ INLINE int window_fault(struct window *window)
     return UNLIKELY(window->fault) ? origin_take_fault(window) : OK;
 }
 
-static void lock_request_lazily(struct peer *target, enum lock_kind kind)
+static void lock_request(struct peer *target, enum lock_kind kind)
 {
+    bool is_held = remote_lock_take(target, kind);
+
     target->lock = kind;
-    target->lock_unsent = target->lock_unconfirmed = true;
+    target->lock_unsent = target->lock_unconfirmed = !is_held;
     target->unconfirmed_load = 0;
+    target->remote_updates = 0;
     target->locker = __builtin_thread_pointer();
     list_append(&target->window->locked, &target->locked);
 }
@@ -72,8 +76,9 @@ int epoch_enter(struct peer *target)
                     "MPI_Win_lock_all.",
                     target->rank);
     window->accessed = true;
+    origin_await_turn(target);
     if (window->access == ACCESS_LOCK_ALL && !window->unchecked && !target->lock)
-        lock_request_lazily(target, LOCK_SHARED);
+        lock_request(target, LOCK_SHARED);
     return OK;
 }
 
@@ -195,6 +200,9 @@ static void lock_drop(struct peer *target)
         if (!target->mapped)
             origin_flush(target);
         window_lock_release(target, target->held);
+    } else if (target->is_flagged) {
+        origin_flush(target);
+        remote_lock_release(target);
     } else if (target->lock_unsent) {
         target->lock_unsent = false;
     } else {
@@ -238,8 +246,8 @@ int epoch_lock(struct peer *target, enum lock_kind kind, bool unchecked)
         lock_take(target, kind);
         return OK;
     }
-    lock_request_lazily(target, kind);
-    if (kind == LOCK_EXCLUSIVE)
+    lock_request(target, kind);
+    if (kind == LOCK_EXCLUSIVE && target->lock_unconfirmed)
         origin_flush(target);
     return OK;
 }
@@ -276,11 +284,33 @@ int epoch_lock_all(struct window *window, bool unchecked)
     return OK;
 }
 
+/* Each step is one round trip for all the targets together. */
+static void flags_release_all(struct window *window)
+{
+    static void (*const steps[])(struct peer *) = {remote_lock_clear, remote_lock_look, remote_lock_tell};
+
+    origin_flush_all(window);
+    for (size_t step = 0; step < COUNT_OF(steps); step++) {
+        LIST_EACH (node, &window->locked) {
+            struct peer *target = CONTAINER_OF(node, struct peer, locked);
+
+            if (!target->is_flagged)
+                continue;
+            steps[step](target);
+            if (!target->is_flagged)
+                target->lock = LOCK_NONE;
+        }
+        origin_await_all(window);
+    }
+}
+
 int epoch_unlock_all(struct window *window)
 {
     if (window->access != ACCESS_LOCK_ALL)
         return FAIL(ERR_RMA_SYNC, "the window is not locked by MPI_Win_lock_all. Call that first.");
     fence_full();
+    if (window->remotes)
+        flags_release_all(window);
     while (!list_empty(&window->locked))
         lock_drop(CONTAINER_OF(window->locked.next, struct peer, locked));
     access_set(window, ACCESS_NONE);
@@ -306,8 +336,11 @@ int epoch_flush(struct peer *target, bool local)
     if (UNLIKELY(window->access != ACCESS_LOCK_ALL && !(window->access == ACCESS_LOCKS && target->open)))
         return FAIL(ERR_RMA_SYNC, "rank %d is not locked. Flush only under MPI_Win_lock or MPI_Win_lock_all.",
                     target->rank);
-    if (UNLIKELY(!target->mapped))
+    if (UNLIKELY(!target->mapped)) {
         (local ? origin_await : origin_flush)(target);
+        window->flushes_each = !local && window->accesses_since_flush == 1;
+        window->accesses_since_flush = 0;
+    }
     return flush_finish(window, local);
 }
 

@@ -25,9 +25,15 @@
 /* Between its bounds, the timeout is the time since a bypass last opened, divided by CALM_TO_TIMEOUT. */
 enum { LEAST_TIMEOUT = MILLISECOND, MOST_TIMEOUT = SECOND, CALM_TO_TIMEOUT = 8 };
 
-/* The lock's word counts the readers that hold it. While it is QUEUED, it changes only under the latch. */
+/* The lock's word counts the readers that hold it. While it is QUEUED, it changes only under the latch. A lock
+ * that has flags stays so. */
 #define WRITING ((uint64_t)1 << 32)
 #define QUEUED ((uint64_t)1 << 33)
+
+static uint64_t weight_of(enum lock_kind kind)
+{
+    return kind == LOCK_EXCLUSIVE ? WRITING : kind == LOCK_SHARED;
+}
 
 /* Waiters are linked by 1 + their rank, so that 0 is none. */
 static struct waiter *waiter_of(const struct peer *target, int link)
@@ -55,17 +61,46 @@ struct queue_edit {
     struct peer *target;
     struct lock_queue *queue;
     uint64_t word;
+    uint64_t flagged; /* the part of the word that stands for all who hold the lock by a flag */
     int64_t now;
     struct chain admitted;
 };
+
+/* Plain loads, which the compiler can widen. The caller orders them. */
+__attribute__((no_sanitize("thread"))) enum lock_kind lock_flags_combined(const _Atomic uint8_t *flags, int count)
+{
+    const uint8_t *bytes = (const uint8_t *)flags;
+    uint8_t all = 0;
+
+    for (int at = 0; at < count; at++)
+        all |= bytes[at];
+    return all & LOCK_EXCLUSIVE ? LOCK_EXCLUSIVE : all & LOCK_SHARED;
+}
+
+/* Some of those flags may be about to be withdrawn. Their ranks then see the summary, and ask for another look. */
+static uint64_t flags_read(const struct peer *target)
+{
+    _Atomic uint8_t *summary = &target->flags[target->window->size];
+
+    STORE(*summary, (LOAD(*summary) & SUMMARY_QUEUED) | SUMMARY_EDITING | LOCK_EXCLUSIVE);
+    fence_full();
+
+    enum lock_kind kind = lock_flags_combined(target->flags, target->window->size);
+
+    fence_acquire();
+    return weight_of(kind);
+}
 
 static struct queue_edit edit_begin(struct peer *target)
 {
     struct lock_block *lock_block = target->lock_block;
 
     latch_take(&lock_block->queue.latch);
-    return (struct queue_edit){target, &lock_block->queue, atomic_fetch_or(&lock_block->lock, QUEUED) & ~QUEUED,
-                               .now = clock_now()};
+
+    uint64_t word = atomic_fetch_or(&lock_block->lock, QUEUED) & ~QUEUED;
+    uint64_t flagged = lock_block->has_flags ? flags_read(target) : 0;
+
+    return (struct queue_edit){target, &lock_block->queue, word + flagged, flagged, .now = clock_now()};
 }
 
 /* The overtakers of one round are the holders of the next, and have all left before the one after that. So the
@@ -79,9 +114,15 @@ static void edit_end(struct queue_edit *edit)
 {
     struct peer *target = edit->target;
     enum grant grant = grant_now(edit->queue);
-    bool for_server = false;
+    uint64_t word = edit->word - edit->flagged;
+    bool for_server = false, is_queued = edit->queue->waiting.first;
 
-    RELEASE(target->lock_block->lock, edit->word | (edit->queue->waiting.first ? QUEUED : 0));
+    if (target->lock_block->has_flags)
+        RELEASE(target->flags[target->window->size], is_queued         ? SUMMARY_QUEUED | LOCK_EXCLUSIVE
+                                                     : word >= WRITING ? LOCK_EXCLUSIVE
+                                                     : word            ? LOCK_SHARED
+                                                                       : LOCK_NONE);
+    RELEASE(target->lock_block->lock, word | (is_queued || target->lock_block->has_flags ? QUEUED : 0));
     RELEASE(edit->queue->latch, false);
     while (edit->admitted.first) {
         int link = chain_take(target, &edit->admitted);
@@ -99,7 +140,7 @@ static void edit_end(struct queue_edit *edit)
 
 static void holder_add(struct queue_edit *edit, enum lock_kind kind)
 {
-    edit->word += kind == LOCK_SHARED ? 1 : WRITING;
+    edit->word += weight_of(kind);
     edit->queue->overtakers += edit->queue->is_open;
 }
 
@@ -118,19 +159,19 @@ static void rounds_restart(struct queue_edit *edit)
     edit->queue->round_began = edit->now;
 }
 
+static bool is_free_for(uint64_t word, enum lock_kind kind)
+{
+    return kind == LOCK_SHARED ? word < WRITING : !word;
+}
+
 static void hand_over(struct queue_edit *edit)
 {
     struct chain *waiting = &edit->queue->waiting;
 
-    while (waiting->first &&
-           (!edit->word || (edit->word != WRITING && waiter_of(edit->target, waiting->first)->kind == LOCK_SHARED)))
+    while (waiting->first && is_free_for(edit->word, waiter_of(edit->target, waiting->first)->kind)) {
         admit(edit, chain_take(edit->target, waiting));
-    rounds_restart(edit);
-}
-
-static bool is_free_for(uint64_t word, enum lock_kind kind)
-{
-    return kind == LOCK_SHARED ? word < WRITING : !word;
+        rounds_restart(edit);
+    }
 }
 
 static OUT_OF_LINE enum grant claim_in_queue(struct peer *target, int rank, enum lock_kind kind)
@@ -154,10 +195,18 @@ static OUT_OF_LINE enum grant claim_in_queue(struct peer *target, int rank, enum
     return grant;
 }
 
+void window_lock_open_flags(struct peer *self)
+{
+    for (size_t at = 0; at < lock_flags_bytes(self->window); at++)
+        STORE(self->flags[at], LOCK_NONE);
+    self->lock_block->has_flags = true;
+    STORE(self->lock_block->lock, QUEUED);
+}
+
 struct claim window_lock_claim(struct peer *target, int rank, enum lock_kind kind)
 {
     for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(is_free_for(word, kind));)
-        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word, word + (kind == LOCK_SHARED ? 1 : WRITING)))
+        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word, word + weight_of(kind)))
             return (struct claim){kind, GRANT_IN_ORDER};
     return (struct claim){kind, claim_in_queue(target, rank, kind)};
 }
@@ -173,7 +222,7 @@ static OUT_OF_LINE void release_to_queue(struct peer *target, struct claim claim
     struct queue_edit edit = edit_begin(target);
     struct lock_queue *queue = edit.queue;
 
-    edit.word -= claim.kind == LOCK_SHARED ? 1 : WRITING;
+    edit.word -= weight_of(claim.kind);
     queue->overtakers -= queue->is_open && claim.grant == grant_now(queue);
     if (queue->is_open && edit.word == queue->overtakers) {
         queue->is_open = false;
@@ -182,16 +231,14 @@ static OUT_OF_LINE void release_to_queue(struct peer *target, struct claim claim
         queue->stood_open = edit.now - queue->opened;
         queue->round_began = edit.now;
     }
-    if (!edit.word)
-        hand_over(&edit);
+    hand_over(&edit);
     edit_end(&edit);
 }
 
 void window_lock_release(struct peer *target, struct claim claim)
 {
     for (uint64_t word = LOAD(target->lock_block->lock); LIKELY(!(word & QUEUED));)
-        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word,
-                                         word - (claim.kind == LOCK_SHARED ? 1 : WRITING)))
+        if (atomic_compare_exchange_weak(&target->lock_block->lock, &word, word - weight_of(claim.kind)))
             return;
     release_to_queue(target, claim);
 }
@@ -238,7 +285,7 @@ int64_t window_lock_try_bypass(struct peer *target)
     const struct lock_queue *queue = edit.queue;
     int64_t delay = 0;
 
-    if (queue->writers && edit.word == WRITING) {
+    if (queue->writers && edit.word >= WRITING) {
         delay = timeout_from(queue, edit.now);
     } else if (queue->writers && !queue->is_open) {
         delay = MAX(queue->round_began + round_timeout(queue) - edit.now, 0);

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "coll/coll.h"
 #include "comm/create.h"
+#include "rma/lock.h"
 #include "transport/shm/handover.h"
 
 #include <errno.h>
@@ -42,10 +43,10 @@ static int agree(struct team *team, int error)
     return FAIL(worst, "another rank could not get its part of the window. Ask for less memory, and check ulimit -n.");
 }
 
-/* The entries of their queues follow them. */
+/* The entries of their queues follow them, and then their flags. */
 static size_t lock_blocks_bytes(const struct window *window, int count)
 {
-    return count * (sizeof(struct lock_block) + window->size * sizeof(struct waiter));
+    return count * (sizeof(struct lock_block) + window->size * sizeof(struct waiter) + lock_flags_bytes(window));
 }
 
 /* The kernel would grant a memfd of any size, and end the process when it is used. */
@@ -87,6 +88,8 @@ static void neighbor_enter(struct window *window, int index, const struct share 
     peer->unit = share->unit;
     peer->lock_block = &window->lock_blocks[index];
     peer->waiters = (struct waiter *)(window->lock_blocks + window->lock_block_count) + (size_t)index * window->size;
+    peer->flags = (_Atomic uint8_t *)(peer->waiters + (size_t)(window->lock_block_count - index) * window->size) +
+                  index * lock_flags_bytes(window);
     if (peer == window->self)
         peer->lock_block->rank = peer->rank;
 }

@@ -1,8 +1,8 @@
-/* A pending operation is a send or a receive that an active message has left under way. Each has a serial number, so a
- * flush waits only for those before it, whatever other threads add. Their load is the memory that they hold at either
- * end, and is bounded for each window: past the bound, the next operation waits, though never for more than its own
- * target, as the others may be stuck behind a lock. A short active message that leaves at once has no pending
- * operation. */
+/* A pending operation is a send or a receive that an active message has left under way, or a remote access. Each has a
+ * serial number, so a flush waits only for those before it, whatever other threads add. Their load is the memory that
+ * they hold at either end, and is bounded for each window: past the bound, the next operation waits, though never for
+ * more than its own target, as the others may be stuck behind a lock. A short active message that leaves at once has no
+ * pending operation. */
 #include "rma/origin.h"
 
 #include "base/memory.h"
@@ -57,28 +57,40 @@ static void pending_fail(struct pending_op *pending, int error)
     }
 }
 
-static void pending_finish(struct request *message)
+static void answer_take(struct pending_op *pending)
 {
-    struct pending_op *pending = message->owner;
-    struct datatype *type = pending->unpacks.data.type;
-    int answer;
+    struct answer answer;
 
-    if (!message->sending && message->status.bytes != pending->expected) {
-        pending_fail(pending, ERR_RMA_RANGE);
-    } else if (pending->is_answer) {
-        memcpy(&answer, pending->bytes, sizeof answer);
-        pending_fail(pending, answer);
-    } else if (type) {
-        buffer_unpack(pending->unpacks.data, pending->unpacks.offset, pending->bytes, message->status.bytes);
-    }
-    if (type)
-        datatype_release(type);
+    memcpy(&answer, pending->bytes, sizeof answer);
+    pending_fail(pending, (int)answer.fault);
+    pending->target->part = answer.part;
+}
+
+static void pending_end(struct pending_op *pending)
+{
     if (pending->request)
         origin_let_go(pending->request);
     pending->target->window->load -= pending->load;
     list_remove(&pending->of_target);
     list_remove(&pending->of_window);
     free(pending);
+}
+
+static void pending_finish(struct request *message)
+{
+    struct pending_op *pending = message->owner;
+    struct datatype *type = pending->unpacks.data.type;
+
+    if (!message->sending && message->status.bytes != pending->expected) {
+        pending_fail(pending, ERR_RMA_RANGE);
+    } else if (pending->is_answer) {
+        answer_take(pending);
+    } else if (type) {
+        buffer_unpack(pending->unpacks.data, pending->unpacks.offset, pending->bytes, message->status.bytes);
+    }
+    if (type)
+        datatype_release(type);
+    pending_end(pending);
     request_free(message);
 }
 
@@ -115,7 +127,7 @@ static void expect_reply(struct peer *target, const struct active_message *am, s
 {
     bool is_answer = !to.data.type, in_place = am->kind == AM_GET && !am->stride_count;
     bool staged = is_answer || (!buffer_is_contiguous(to.data) && !in_place);
-    size_t bytes = is_answer ? sizeof(int) : am->bytes;
+    size_t bytes = is_answer ? sizeof(struct answer) : am->bytes;
     struct pending_op *pending = pending_new(target, staged ? bytes : 0, in_place ? 0 : bytes, request);
     struct buffer data = to.data;
 
@@ -132,12 +144,47 @@ static void expect_reply(struct peer *target, const struct active_message *am, s
     pending_start(pending, window_receive_new(target->window, target->rank, TAG_REPLY, data));
 }
 
+/* It counts as a frame, so that nobody takes a job for deadlocked while one is under way. */
+static void access_done(void *owner)
+{
+    struct pending_op *pending = owner;
+
+    progress.frames_received++;
+    pending->target->remote_accesses--;
+    pending_end(pending);
+    wakeup_announce();
+}
+
+static enum remote_outcome access_try(struct peer *target, struct remote_access access, struct request *request)
+{
+    access.done = access_done;
+    access.owner = pending_new(target, 0, 0, request);
+
+    enum remote_outcome outcome = route_access(peer_route(target), access);
+
+    if (outcome != REMOTE_BEGUN)
+        pending_end(access.owner);
+    progress.frames_sent += outcome == REMOTE_BEGUN;
+    target->remote_accesses += outcome == REMOTE_BEGUN;
+    return outcome;
+}
+
+bool origin_access(struct peer *target, struct remote_access access, struct request *request)
+{
+    enum remote_outcome outcome = access_try(target, access, request);
+
+    if (UNLIKELY(outcome == REMOTE_FULL))
+        WAIT_UNTIL((outcome = access_try(target, access, request)) != REMOTE_FULL);
+    return outcome == REMOTE_BEGUN;
+}
+
 void origin_await_room(struct peer *target)
 {
     if (UNLIKELY(target->unconfirmed_load > UNCONFIRMED_LIMIT))
         origin_flush(target);
     if (UNLIKELY(target->window->load > LOAD_LIMIT))
         WAIT_UNTIL(target->window->load <= LOAD_LIMIT / 2 || list_empty(&target->pending_ops));
+    origin_await_turn(target);
 }
 
 /* An operation waits for the ending that is likely to follow, so that both share a write. A put or an accumulate always
@@ -179,6 +226,9 @@ void origin_send(struct peer *target, struct active_message *am, size_t length, 
 
 void origin_end(struct peer *target, unsigned endings)
 {
+    /* No message is sure to come behind a remote access. */
+    if (UNLIKELY(target->remote_accesses) && endings)
+        origin_await(target);
     /* An unlock is always answered: the origin's next step may depend on the lock being free. */
     if (!list_empty(&target->unflushed) || target->lock_unsent || endings & ENDING_UNLOCK)
         endings |= ENDING_ANSWER;
@@ -206,9 +256,12 @@ OUT_OF_LINE void origin_await_all(struct window *window)
 
 OUT_OF_LINE void origin_flush(struct peer *target)
 {
+    /* Another thread may ask for the lock meanwhile, and this flush does not confirm that. */
+    bool confirms = target->lock_unconfirmed;
+
     origin_end(target, 0);
     origin_await(target);
-    target->lock_unconfirmed = target->lock_unsent;
+    target->lock_unconfirmed &= !confirms;
     target->unconfirmed_load = 0;
 }
 

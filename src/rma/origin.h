@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rma/active_message.h"
+#include "transport/remote.h"
 
 /* Where the reply to an active message goes: its bytes of a buffer's packed form, from `offset` on. */
 struct destination {
@@ -13,6 +14,13 @@ struct destination {
 struct request *origin_request_new(struct window *window);
 void origin_let_go(struct request *request);
 
+/* Waits while another thread has reserved the target. */
+static inline void origin_await_turn(const struct peer *target)
+{
+    if (UNLIKELY(target->is_reserved))
+        WAIT_UNTIL(!target->is_reserved);
+}
+
 /* Waits until another active message may be sent. */
 void origin_await_room(struct peer *target);
 
@@ -20,6 +28,9 @@ void origin_await_room(struct peer *target);
  * reply. `request` may be NULL. */
 void origin_send(struct peer *target, struct active_message *am, size_t length, struct destination outside,
                  struct request *request);
+
+/* Begins a read or a write by RDMA, which is then a pending operation. False if the route cannot do that now. */
+bool origin_access(struct peer *target, struct remote_access access, struct request *request);
 
 /* Sends endings, with ENDING_ANSWER if any active message so far needs it. With nothing to say it sends nothing. */
 void origin_end(struct peer *target, unsigned endings);

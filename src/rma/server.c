@@ -136,14 +136,21 @@ static void am_end(struct peer *origin, unsigned endings)
 {
     struct window *window = origin->window;
 
-    if (endings & ENDING_UNLOCK)
+    if (endings & ENDING_UNLOCK) {
+        if (!origin->claim.kind)
+            STORE(window->self->flags[origin->rank], LOCK_NONE);
         window_lock_release(window->self, origin->claim);
+        origin->claim = (struct claim){0};
+    }
     if (endings & ENDING_COMPLETE) {
         window->completions_due--;
         wakeup_announce();
     }
     if (endings & ENDING_ANSWER) {
-        send_copy(origin, TAG_REPLY, &origin->fault, sizeof origin->fault);
+        const struct peer *self = window->self;
+
+        send_copy(origin, TAG_REPLY, &(struct answer){origin->fault, {self->base, self->size, self->unit}},
+                  sizeof(struct answer));
         origin->fault = OK;
     }
 }

@@ -92,8 +92,7 @@ static void gate_shut(struct peer *target)
         await_change(&window->lock_blocks[i].touching, target->rank + 1U);
 }
 
-/* False if the values stay as they are. */
-static bool update_packed(char *values, size_t bytes, struct update update)
+bool update_packed(char *values, size_t bytes, struct update update)
 {
     if (update.old)
         memcpy(update.old, values, bytes);

@@ -33,3 +33,6 @@ bool update_atomically(struct peer *target, char *place, struct update update);
 /* `place` holds whole elements. The first of these needs no engine lock. */
 void update_behind_gate(struct peer *target, struct spread place, struct update update);
 void update_apply(struct peer *target, struct spread place, struct update update);
+
+/* For values that nobody else can touch. False if they stay as they are. */
+bool update_packed(char *values, size_t bytes, struct update update);

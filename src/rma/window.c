@@ -9,6 +9,7 @@
 #include "rma/mapping.h"
 #include "rma/origin.h"
 #include "rma/regions.h"
+#include "rma/remote.h"
 #include "rma/server.h"
 
 #include <limits.h>
@@ -33,6 +34,7 @@ struct peer *peer_new(struct window *window, int rank)
 
 static void window_destroy(struct window *window)
 {
+    remote_close(window);
     mapping_close(window);
     for (int rank = 0; rank < window->size; rank++) {
         if (window->peers[rank])
@@ -71,6 +73,8 @@ int window_create(struct comm *parent, const struct window_plan *plan, struct wi
 
     int error = mapping_open(window, plan);
 
+    if (!error)
+        error = remote_open(window);
     if (error) {
         window_destroy(window);
         return error;

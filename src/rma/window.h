@@ -3,7 +3,8 @@
  *   mapped     its own memory, and its neighbours' in an allocated window: by loads, stores and atomics (update.h)
  *   unmapped   any other: by an active message (active_message.h), which the target's server carries out (server.h)
  *
- * Both meet in the target's lock block, which holds its lock (lock.h) and makes accumulates atomic. */
+ * Some operations on unmapped memory need no server, where the route can reach it by itself (remote.h).
+ * All meet in the target's lock block, which holds its lock (lock.h) and makes accumulates atomic. */
 #pragma once
 
 #include "comm/comm.h"
@@ -48,6 +49,7 @@ struct lock_queue {
 struct lock_block {
     _Alignas(SHARING_DISTANCE) _Atomic uint64_t lock;
     struct lock_queue queue;
+    bool has_flags; /* they are exposed */
     _Alignas(SHARING_DISTANCE) atomic_uint gate;
 
     /* About the rank as an origin. */
@@ -55,15 +57,22 @@ struct lock_block {
     int rank;
 };
 
+/* A rank's part of the window, in its own address space. */
+struct part {
+    char *base;
+    int64_t size, unit;
+};
+
 /* What this rank knows of one other, or of itself. One that is not a neighbour is made on first use. */
 struct peer {
     bool mapped;
     bool open; /* MPI_Win_lock or MPI_Win_start has named it */
     int rank;
-    char *base; /* this and the next four are set for a neighbour only */
+    char *base; /* this and the next five are set for a neighbour only */
     int64_t size, unit;
     struct lock_block *lock_block;
     struct waiter *waiters;
+    _Atomic uint8_t *flags; /* see lock.h */
     struct window *window;
 
     /* As a target. */
@@ -75,6 +84,12 @@ struct peer {
     struct list unflushed;        /* on the window's list of those with active messages that no answer will cover */
     struct list locked;           /* on the window's list */
     void *locker;                 /* the thread that asked for the lock */
+    bool is_flagged;              /* it holds the lock by its flag */
+    bool is_reserved;             /* a thread is in a sequence of remote accesses that others must not join */
+    uint8_t summary;              /* the target's, as last read */
+    struct part part;             /* as its last answer told; empty before the first */
+    int remote_accesses;          /* under way */
+    int remote_updates;           /* under this lock */
     struct claim held;            /* on a neighbour's lock */
     struct reminder bypass_retry; /* for a shared claim that waits behind a writer */
 
@@ -105,6 +120,12 @@ struct window {
     struct lock_block *lock_blocks;
     int lock_block_count;
     size_t mapped_bytes; /* from `lock_blocks` on; 0 if they come from the heap */
+
+    /* remote.c */
+    struct remote_window *remotes; /* by rank; NULL if none is exposed */
+    struct exposure exposure, flags_exposure;
+    int accesses_since_flush;
+    bool flushes_each; /* the last flush followed a single operation */
 
     /* regions.c */
     struct region *regions;

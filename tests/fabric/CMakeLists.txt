@@ -13,5 +13,14 @@ add_executable(breaches breaches.c)
 target_link_libraries(breaches PRIVATE PkgConfig::libfabric)
 
 add_test(NAME fabric/poses COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_poses.py)
-set_tests_properties(fabric/poses PROPERTIES LABELS fabric_sample
+
+# What RDMA gains, by counters. tests/verbs runs these on a device.
+foreach(name rdma ring)
+    add_executable(fabric_${name} ${name}.c)
+    target_include_directories(fabric_${name} PRIVATE ../mpi)
+    target_link_libraries(fabric_${name} PRIVATE godwit_standard)
+    set_target_properties(fabric_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} OUTPUT_NAME ${name})
+endforeach()
+add_test(NAME fabric/rdma COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_rdma.py)
+set_tests_properties(fabric/poses fabric/rdma PROPERTIES LABELS fabric_sample
                      ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/commands")

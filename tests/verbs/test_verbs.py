@@ -56,3 +56,13 @@ def test_connections_grow_with_the_peers() -> None:
 
 def test_datagrams_do_not() -> None:
     assert [queue_pairs_a_rank("ud", ranks) for ranks in (2, 4)] == [1, 1]
+
+
+def test_the_adapter_serves_a_rank_that_computes() -> None:
+    words = command("rc", "library", 3, "env", "GODWIT_PROGRESS=manual", PREFIX / "tests/fabric/rdma")
+    assert subprocess.run(words, check=False).returncode == 0
+
+
+def test_a_ring_copies_nothing_with_few_connections() -> None:
+    words = command("auto", "library", 16, "env", "GODWIT_RC_LIMIT=4", PREFIX / "tests/fabric/ring")
+    assert subprocess.run(words, check=False).returncode == 0
