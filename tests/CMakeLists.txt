@@ -39,7 +39,7 @@ set(quick_over_network
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 
 # `make test-ofi-quick` runs these, which differ most in what they ask of a provider.
-set(fabric_sample "^rx[a-z-]*/standard/((traffic|p2p_probe|windows)/3|(p2p_(cancel|remap|truncation)|finalize)/2)$")
+set(fabric_sample "^rx[a-z-]*/standard/((traffic|p2p_probe|windows)/3|(p2p_(cancel|remap|truncation|wildcards)|finalize)/2)$")
 string(APPEND fabric_sample "|^rx.-library/standard/(window_progress/3|p2p_unpinnable/2|spawn/1)$")
 string(APPEND fabric_sample "|^rxm-library/standard/((window_(model|threads)|collectives)/3|(progress|threads)/2)$")
 

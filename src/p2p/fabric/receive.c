@@ -41,6 +41,7 @@ static void received(struct fabric_op *op, const struct fabric_result *result)
         return;
     }
     matcher.receives--;
+    list_remove(&tagged->order);
     receive->stage = STAGE_MOVING;
     if (result->outcome == FABRIC_DONE)
         take_message(receive, tagged->packed, result);
@@ -49,16 +50,21 @@ static void received(struct fabric_op *op, const struct fabric_result *result)
     tagged_op_free(tagged);
 }
 
+void fabric_aim(struct fabric_op *op, const struct team *team, struct envelope wanted)
+{
+    op->peer = wanted.source == ANY
+                   ? FABRIC_ANYONE
+                   : fabric_peer_address(fabric_peer_to(rank_map_process(&team->remote, wanted.source)));
+    op->tag = fabric_tag(wanted);
+    op->ignored = wanted.tag == ANY ? (uint64_t)matcher.largest_tag << TAG_SHIFT : 0;
+}
+
 static struct fabric_op op_matching(const struct team *team, struct envelope wanted)
 {
-    return (struct fabric_op){
-        .verb = FABRIC_RECEIVE,
-        .peer = wanted.source == ANY
-                    ? FABRIC_ANYONE
-                    : fabric_peer_address(fabric_peer_to(rank_map_process(&team->remote, wanted.source))),
-        .tag = fabric_tag(wanted),
-        .ignored = wanted.tag == ANY ? (uint64_t)matcher.largest_tag << TAG_SHIFT : 0,
-    };
+    struct fabric_op op = {.verb = FABRIC_RECEIVE};
+
+    fabric_aim(&op, team, wanted);
+    return op;
 }
 
 static void post_receive(struct tagged_op *tagged, struct request *receive)
@@ -77,7 +83,12 @@ static void post_receive(struct tagged_op *tagged, struct request *receive)
         error_fatal("%zu receives are posted, which is the limit of %s. Post fewer, or set GODWIT_MATCHING=library.",
                     matcher.receives, fabric.facts.name);
     matcher.receives++;
-    fabric_receive(&tagged->posting);
+    list_init(&tagged->order);
+    tagged->is_held = false;
+    if (op->verb == FABRIC_RECEIVE && fabric_overtakes)
+        held_post(tagged);
+    else
+        fabric_receive(&tagged->posting);
     progress_note_deferred();
 }
 
@@ -95,7 +106,7 @@ void fabric_match_cancel(struct request *receive)
 
     if (posting->op.verb == FABRIC_COLLECT)
         return;
-    if (fabric_withdraw(posting))
+    if (held_withdraw(receive->tagged) || fabric_withdraw(posting))
         received(&posting->op, &(struct fabric_result){.outcome = FABRIC_CANCELLED});
     else
         fabric.provider->cancel(&posting->op);
@@ -140,28 +151,40 @@ static struct tagged_op *take_from_fabric(struct fabric_op op, size_t bytes)
     return NULL;
 }
 
+bool fabric_peek(const struct team *team, struct envelope wanted, struct fabric_result *found)
+{
+    struct tagged_op peek = {.posting.op = op_matching(team, wanted)};
+
+    if (look(&peek, FABRIC_PEEK)) {
+        *found = peek.found;
+        return true;
+    }
+    /* The peek's own completion has made the descriptor readable, which would keep a waiter from sleeping. */
+    if (LOAD(progress.waiters))
+        fabric.provider->rest();
+    return false;
+}
+
 struct message *fabric_match_probe(const struct team *team, struct envelope wanted, bool take)
 {
     static struct message seen = {.header.kind = FRAME_MATCHED};
-    struct tagged_op peek = {.posting.op = op_matching(team, wanted)};
+    struct fabric_result found;
 
-    if (!look(&peek, FABRIC_PEEK)) {
-        /* The peek's own completion has made the descriptor readable, which would keep a waiter from sleeping. */
-        if (LOAD(progress.waiters))
-            fabric.provider->rest();
+    if (!fabric_peek(team, wanted, &found))
         return NULL;
-    }
-    seen.entry.envelope = fabric_envelope(wanted.context, &peek.found);
+    seen.entry.envelope = fabric_envelope(wanted.context, &found);
+    if (held_wants(seen.entry.envelope))
+        return NULL;
 
-    struct envelope beside = envelope_beside(seen.entry.envelope, peek.found.data);
+    struct envelope beside = envelope_beside(seen.entry.envelope, found.data);
     const struct message *data = beside.tag ? unexpected_find(beside) : NULL;
 
     if (beside.tag && !data)
         return NULL;
-    seen.header.length = data ? data->header.length : peek.found.bytes;
+    seen.header.length = data ? data->header.length : found.bytes;
     if (!take)
         return &seen;
-    seen.tagged = take_from_fabric(op_matching(team, seen.entry.envelope), peek.found.bytes);
+    seen.tagged = take_from_fabric(op_matching(team, seen.entry.envelope), found.bytes);
     return seen.tagged ? memory_copy(&seen, sizeof seen) : NULL;
 }
 
@@ -183,9 +206,19 @@ void fabric_match_collect(struct request *receive, struct message *message)
 static void drained(struct fabric_op *op, const struct fabric_result *result)
 {
     (void)op, (void)result;
-    drain.travelling = fabric_draining;
-    if (fabric_draining)
+    /* It would take the messages of held receives. */
+    drain.travelling = fabric_draining && !matcher.holds_receives;
+    if (drain.travelling)
         fabric_receive(&drain.posting);
+}
+
+bool fabric_match_release(void)
+{
+    bool advanced = held_release();
+
+    if (!drain.travelling)
+        drained(NULL, NULL);
+    return advanced;
 }
 
 void fabric_match_drain(bool on)
@@ -194,7 +227,7 @@ void fabric_match_drain(bool on)
         return;
     fabric_draining = on;
     if (!on) {
-        if (fabric_withdraw(&drain.posting))
+        if (!drain.travelling || fabric_withdraw(&drain.posting))
             drain.travelling = false;
         else
             fabric.provider->cancel(&drain.posting.op);

@@ -4,14 +4,15 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 
-bool fabric_draining;
+bool fabric_draining, fabric_overtakes;
 
 static int maker_bits, context_bits;
 
 int fabric_match_open(void)
 {
-    static const struct matcher_calls calls = {fabric_match_send,  fabric_match_receive, fabric_match_cancel,
-                                               fabric_match_probe, fabric_match_collect, fabric_match_take_ticket};
+    static const struct matcher_calls calls = {fabric_match_send,   fabric_match_receive, fabric_match_cancel,
+                                               fabric_match_probe,  fabric_match_collect, fabric_match_take_ticket,
+                                               fabric_match_release};
 
     if (settings.matching != MATCHING_FABRIC)
         return OK;
@@ -19,6 +20,7 @@ int fabric_match_open(void)
         return FAIL(ERR_OTHER, "fabric matching serves at most %d ranks. Use GODWIT_MATCHING=library.",
                     1 << (32 - TICKET_BITS));
     matcher.calls = &calls;
+    fabric_overtakes = fabric.provider->found_version() >= (2 << 16 | 3);
     tally.misses_frames = true;
     matcher.largest_tag = (1 << TAG_BITS) - 1;
     context_bits = fabric.facts.tag_bits - CONTEXT_SHIFT - 1;

@@ -12,6 +12,8 @@ OUT_OF_LINE bool progress_run_deferred(void)
 
     STORE(progress.deferred_passes, LOAD(progress.deferred_passes) + 1);
     advanced |= remote_reads_retry();
+    if (UNLIKELY(matcher.holds_receives))
+        advanced |= matcher.calls->release();
     advanced |= outbox_flush();
     advanced |= tasks_run(&progress.tasks);
     progress.has_deferred = rendezvous_undecided() || remote_reads_wait() || outbox_busy() ||

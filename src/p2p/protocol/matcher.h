@@ -15,12 +15,15 @@ struct matcher_calls {
     void (*collect)(struct request *receive, struct message *message);
     /* A MATCHED frame. */
     void (*take_ticket)(struct link *link, const struct control *header);
+    /* Is polled while `holds_receives`. False if nothing advanced. */
+    bool (*release)(void);
 };
 
 extern struct matcher {
     const struct matcher_calls *calls; /* NULL if the library matches */
     int largest_tag;
     size_t receives; /* posted */
+    bool holds_receives;
 } matcher;
 
 INLINE bool matching_is_offloaded(struct envelope envelope)
