@@ -19,6 +19,9 @@
 enum {
     /* Reading the busiest socket directly saves each message a call of epoll, which then need only run this often. */
     POLLS_BETWEEN_SWEEPS = 8,
+    /* Each read of a long body sends an acknowledgement and contends with the arrivals, so it awaits this much. */
+    BATCH_LEAST = 64 << 10,
+    BATCH_MOST = 256 << 10,
 };
 
 /* The one that the last two arrivals came on. */
@@ -115,6 +118,28 @@ static void write_some(struct peer *peer)
     set_stalled(peer, connection_unsent(&peer->connection) > 0);
 }
 
+static void set_option(int socket, int level, int name, int64_t value)
+{
+    setsockopt(socket, level, name, &(int){(int)value}, sizeof(int));
+}
+
+/* Batches halve towards the end of a body, so that little is left to copy when its last byte has come. */
+static void batch_next_read(struct peer *peer)
+{
+    const struct decoder *decoder = &peer->connection.decoder;
+    size_t half = decoder->place && !peer->shuns_batches ? (decoder->place_bytes - decoder->placed) / 2 : 0;
+    int batch = half > BATCH_LEAST ? (int)MIN(half, BATCH_MOST) : 0;
+
+    if (batch != peer->batch)
+        set_option(peer->socket.descriptor, SOL_SOCKET, SO_RCVLOWAT, MAX(batch, 1));
+    peer->batch = batch;
+    peer->batch_is_late = false;
+    if (batch) {
+        busiest = NULL;
+        watches_ask_for_tick();
+    }
+}
+
 static bool read_some(struct peer *peer)
 {
     struct iovec room[2];
@@ -133,7 +158,8 @@ static bool read_some(struct peer *peer)
     }
     busiest = latest == peer ? peer : NULL;
     latest = peer;
-    connection_take(&peer->connection, (size_t)count);
+    if (connection_take(&peer->connection, (size_t)count))
+        batch_next_read(peer);
     return true;
 }
 
@@ -180,11 +206,6 @@ void peer_push(struct connection *connection)
     }
 }
 
-static void set_option(int socket, int level, int name, int64_t value)
-{
-    setsockopt(socket, level, name, &(int){(int)value}, sizeof(int));
-}
-
 void socket_configure(int socket)
 {
     const int64_t most_seconds = 32767;
@@ -213,6 +234,18 @@ static void check_answers(struct peer *peer)
         watches_ask_for_tick();
 }
 
+/* An older kernel does not report a socket that is full before it holds the batch. */
+static void check_batch(struct peer *peer)
+{
+    if (peer->batch_is_late) {
+        peer->shuns_batches = true;
+        batch_next_read(peer);
+    } else {
+        peer->batch_is_late = true;
+        watches_ask_for_tick();
+    }
+}
+
 void peers_check(void)
 {
     LIST_EACH (node, &connections) {
@@ -220,5 +253,7 @@ void peers_check(void)
 
         if (peer->state == PEER_OPEN && peer->unacknowledged)
             check_answers(peer);
+        if (peer->state == PEER_OPEN && peer->batch)
+            check_batch(peer);
     }
 }

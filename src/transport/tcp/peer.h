@@ -10,6 +10,9 @@ struct peer {
     enum { PEER_UNUSED, PEER_OPENING, PEER_OPEN, PEER_GONE } state;
     struct dial *dial; /* while this side is dialling */
     int write_error;
+    int batch;          /* the socket counts as readable only with this many bytes; 0 for any */
+    bool batch_is_late; /* a tick has passed since the last read */
+    bool shuns_batches;
     bool awaits_room;
     bool unacknowledged; /* the kernel may hold bytes that the peer has not acknowledged */
 };
