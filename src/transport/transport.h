@@ -12,6 +12,7 @@ extern struct transports {
     bool shared_memory_peers;
     bool meets_other_jobs;
     bool sweep_due;
+    atomic_bool descriptor_is_forced;
     int turns_to_network;
     atomic_uint network_polls;
 } transports;
@@ -50,6 +51,13 @@ static inline bool transport_needs_watching(void)
 static inline int transport_descriptor(void)
 {
     return network->descriptor();
+}
+
+/* It is readable whether or not anything has come, until two polls in a row have looked everywhere and found nothing.
+ * Any thread may ask. */
+static inline bool transport_descriptor_is_forced(void)
+{
+    return LOAD(transports.descriptor_is_forced);
 }
 
 /* How often a poll has looked at what lies behind the descriptor. Any thread may ask. */

@@ -45,6 +45,8 @@ bool progress_thread_visit(void)
         transport_look_everywhere();
         if (progress_poll())
             advanced_at = clock_now();
+        else if (transport_descriptor_is_forced())
+            continue;
         else if ((!progress.transfers && progress.active_messages_served == served_before) || progress.oversubscribed ||
                  progress.offloaded || clock_now() - advanced_at > linger)
             break;

@@ -86,7 +86,8 @@ static bool traffic_needs_thread(int64_t now)
 {
     int64_t neglected = neglect_of_polls(now);
 
-    return !application_will_act(neglected) && (presence_work() || neglected > NEGLECT_LIMIT);
+    return !application_will_act(neglected) &&
+           (presence_work() || neglected > NEGLECT_LIMIT || transport_descriptor_is_forced());
 }
 
 void *progress_thread_watch(void *unused)
@@ -106,8 +107,11 @@ void *progress_thread_watch(void *unused)
         int64_t now = clock_now();
         bool woken = watched[DOORBELL].revents && presence_thread_woken(), traffic = watched[TRAFFIC].revents;
         bool alarmed = watched[ALARM].revents && alarm_take() && duty_is_due(now);
+        bool was_forced = transport_descriptor_is_forced();
         bool worthwhile = (woken || alarmed || (traffic && traffic_needs_thread(now))) && progress_thread_visit();
 
+        /* What made the descriptor readable may have been no traffic at all. */
+        worthwhile |= was_forced && !transport_descriptor_is_forced();
         if (woken)
             presence_thread_idle();
         if (traffic && !worthwhile) {

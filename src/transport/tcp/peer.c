@@ -19,6 +19,8 @@
 enum {
     /* Reading the busiest socket directly saves each message a call of epoll, which then need only run this often. */
     POLLS_BETWEEN_SWEEPS = 8,
+    /* After so many reads in a row it leaves the epoll set, which costs the kernel time for each packet. */
+    STREAK_TO_SUSPEND = 64,
     /* Each read of a long body sends an acknowledgement and contends with the arrivals, so it awaits this much. */
     BATCH_LEAST = 64 << 10,
     BATCH_MOST = 256 << 10,
@@ -26,12 +28,32 @@ enum {
 
 /* The one that the last two arrivals came on. */
 static struct peer *busiest, *latest;
-static int polls_to_sweep, stalled_count;
+static int polls_to_sweep, stalled_count, streak;
+static bool read_since_sweep;
+
+static void streak_end(void)
+{
+    streak = 0;
+    watch_resume();
+}
+
+static void streak_note_read(struct peer *peer)
+{
+    busiest = latest == peer && !peer->batch ? peer : NULL;
+    latest = peer;
+    read_since_sweep = true;
+    if (!busiest || stalled_count)
+        streak_end();
+    else if (streak < STREAK_TO_SUSPEND && ++streak == STREAK_TO_SUSPEND)
+        watch_suspend(&peer->socket);
+}
 
 static void set_stalled(struct peer *peer, bool stalled)
 {
     bool awaits_room = stalled && peer->state == PEER_OPEN;
 
+    if (stalled)
+        streak_end();
     stalled_count += stalled - peer->connection.stalled;
     peer->connection.stalled = stalled;
     if (awaits_room != peer->awaits_room && peer->state == PEER_OPEN)
@@ -41,6 +63,7 @@ static void set_stalled(struct peer *peer, bool stalled)
 
 static void peer_close(struct peer *peer)
 {
+    streak_end();
     set_stalled(peer, false);
     dial_end(peer);
     if (peer->state == PEER_OPEN) {
@@ -134,10 +157,8 @@ static void batch_next_read(struct peer *peer)
         set_option(peer->socket.descriptor, SOL_SOCKET, SO_RCVLOWAT, MAX(batch, 1));
     peer->batch = batch;
     peer->batch_is_late = false;
-    if (batch) {
-        busiest = NULL;
+    if (batch)
         watches_ask_for_tick();
-    }
 }
 
 static bool read_some(struct peer *peer)
@@ -156,10 +177,10 @@ static bool read_some(struct peer *peer)
         broke(peer, count < 0 ? errno : peer->write_error);
         return true;
     }
-    busiest = latest == peer ? peer : NULL;
-    latest = peer;
-    if (connection_take(&peer->connection, (size_t)count))
+    if (connection_take(&peer->connection, (size_t)count)) {
         batch_next_read(peer);
+        streak_note_read(peer);
+    }
     return true;
 }
 
@@ -178,7 +199,14 @@ bool peers_poll(bool sweep)
     if (!sweep && busiest && !stalled_count && --polls_to_sweep > 0)
         return read_some(busiest);
     polls_to_sweep = POLLS_BETWEEN_SWEEPS;
-    return watches_serve();
+    /* A rank that asks twice with nothing between is idle, and may soon sleep. */
+    if (sweep && !read_since_sweep)
+        streak_end();
+    read_since_sweep &= !sweep;
+
+    bool arrived = streak == STREAK_TO_SUSPEND && read_some(busiest);
+
+    return watches_serve() || arrived;
 }
 
 void peer_establish(struct peer *peer, int socket)

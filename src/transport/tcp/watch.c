@@ -1,11 +1,14 @@
 #include "transport/tcp/watch.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/timer.h"
+#include "transport/transport.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 enum { TICK = 250 * MILLISECOND, EVENTS_AT_ONCE = 64 };
 
@@ -25,6 +28,10 @@ static void timer_ready(struct watch *timer)
 
 static struct watch timer = {.ready = timer_ready};
 
+/* It is always readable, and takes the place of a suspended watch in the set. */
+static struct watch stand_in = {.descriptor = -1};
+static struct watch *suspended;
+
 int watches_open(void (*tick)(void))
 {
     on_tick = tick;
@@ -39,6 +46,7 @@ int watches_open(void (*tick)(void))
 
 void watches_close(void)
 {
+    descriptor_close(&stand_in.descriptor);
     close(timer.descriptor);
     close(set);
 }
@@ -74,16 +82,41 @@ void watch_remove(struct watch *watch)
             events[at].data.ptr = NULL;
 }
 
+void watch_suspend(struct watch *watch)
+{
+    if (stand_in.descriptor < 0)
+        stand_in.descriptor = AVOIDING_STDIO(eventfd(1, EFD_CLOEXEC));
+    if (stand_in.descriptor < 0)
+        return;
+    suspended = watch;
+    STORE(transports.descriptor_is_forced, true);
+    watch_add(&stand_in);
+    control(EPOLL_CTL_DEL, watch, 0);
+}
+
+void watch_resume(void)
+{
+    if (LIKELY(!suspended))
+        return;
+    watch_add(suspended);
+    control(EPOLL_CTL_DEL, &stand_in, 0);
+    STORE(transports.descriptor_is_forced, false);
+    suspended = NULL;
+}
+
 bool watches_serve(void)
 {
+    bool any = false;
+
     event_count = epoll_wait(set, events, EVENTS_AT_ONCE, 0);
     for (int at = 0; at < event_count; at++) {
         struct watch *watch = events[at].data.ptr;
 
-        if (watch)
+        any |= watch != &stand_in;
+        if (watch && watch != &stand_in)
             watch->ready(watch);
     }
-    return event_count > 0;
+    return any;
 }
 
 void watches_ask_for_tick(void)

@@ -19,6 +19,11 @@ void watch_for_writing(struct watch *watch, bool wanted);
 /* The descriptor stays open. */
 void watch_remove(struct watch *watch);
 
+/* Takes one socket out of the set, if it can, for a caller that reads it at every poll. Until it is resumed the set is
+ * always readable, so that nobody who watches the set misses that socket. */
+void watch_suspend(struct watch *watch);
+void watch_resume(void);
+
 /* Calls those that are ready; false if none was. */
 bool watches_serve(void);
 
