@@ -9,7 +9,7 @@
 /* In a burst, asking for the cell this far ahead overlaps taking it back from the reader. */
 enum { CELLS_AHEAD = 4 };
 
-/* No route's pipelined_limit or exchange_limit is higher. */
+/* No route's pipelined_limit or expected_limit is higher. */
 enum { PIPELINED_MOST = 1 << 20 };
 
 /* All that the layers above may know of a route. */
@@ -19,7 +19,7 @@ struct capabilities {
     bool reach_memory;  /* route_read and route_write may work, at either end */
     /* The longest message that is worth sending ahead of its receive, past one eager frame. */
     uint32_t pipelined_limit;
-    uint32_t exchange_limit; /* the same, for a sender that has a long message to receive meanwhile */
+    uint32_t expected_limit; /* the same, if the receive is likely to be posted and its rank to be busy */
     uint32_t piece_limit;    /* of the pieces that a long message is copied in */
     /* How much of a lent message is better copied, to fill the wait for its FIN. */
     uint32_t copied_tail_limit;

@@ -158,7 +158,7 @@ void route_open(struct route *route, int process)
                 .send_in_place = true,
                 .piece_limit = FRAME_BODY_LIMIT,
                 .pipelined_limit = network->copies ? 256 << 10 : 0,
-                .exchange_limit = network->copies ? PIPELINED_MOST : 0,
+                .expected_limit = network->copies ? PIPELINED_MOST : 0,
                 .remote_limit = remote_is_offered() ? (uint32_t)fabric.rails[fabric_last_rail()].remote_limit : 0,
                 .copied_tail_limit = network->copies ? 384 << 10 : 0},
         .connection = connection_to(process)};

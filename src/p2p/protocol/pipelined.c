@@ -6,6 +6,29 @@
 
 #include <stdlib.h>
 
+/* A pushed message gets no answer, so after this many a rendezvous must show that the receiver's habit still holds. */
+enum { INVITATIONS = 15 };
+
+void pipelined_note_cts(const struct request *send, bool receiver_is_away)
+{
+    send->link->invited = send->entry.envelope;
+    send->link->invitations = receiver_is_away ? INVITATIONS : 0;
+}
+
+static bool is_invited(const struct request *send)
+{
+    return send->link->invitations && envelope_matches(send->link->invited, send->entry.envelope);
+}
+
+/* A rendezvous pays for its handshake by lending the sender's pages. But a peer that computes, or that sends too, is
+ * slow to answer, and has probably posted its receive. */
+bool pipelined_suits(const struct request *send, size_t bytes)
+{
+    const struct capabilities *can = &send->link->route.can;
+
+    return bytes <= can->pipelined_limit || (bytes <= can->expected_limit && (send->in_exchange || is_invited(send)));
+}
+
 bool pipelined_send(struct request *send)
 {
     struct link *link = send->link;
@@ -24,6 +47,7 @@ bool pipelined_send(struct request *send)
     }
     if (route_has_loan(&link->route))
         return false;
+    link->invitations -= send->length > link->route.can.pipelined_limit && is_invited(send);
     link_count_message(link, send->length);
     list_remove(&send->entry.order);
     request_finish_empty(send);

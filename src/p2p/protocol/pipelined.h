@@ -9,6 +9,13 @@
 /* The send stays in its link's backlog until all has left. */
 send_step pipelined_send;
 
+/* A send of that length is not too long for it. */
+bool pipelined_suits(const struct request *send, size_t bytes);
+
+/* A receiver that posts a long receive and then computes is likely to do so again. That invites the next messages with
+ * the same envelope to go ahead. */
+void pipelined_note_cts(const struct request *send, bool receiver_is_away);
+
 /* When only the header has arrived: the place for the body. */
 void *pipelined_place(struct link *link, const struct control *header);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "boot/boot.h"
+#include "p2p/protocol/pipelined.h"
 #include "p2p/protocol/receive.h"
 #include "p2p/protocol/remote_read.h"
 #include "p2p/protocol/select.h"
@@ -98,7 +99,8 @@ void rendezvous_copy_by_frames(struct request *request)
                           .length = request->length,
                           .address = address_for_single_copy(request, request->length),
                           .receive_id = request->id,
-                          .delivery = request->delivery};
+                          .delivery = request->delivery,
+                          .is_away = progress.on_progress_thread && !progress.offloaded};
 
     outbox_add_control(request->link, cts, true);
 }
@@ -206,6 +208,7 @@ void rendezvous_take_frame(const struct control *header, struct body body)
         request->peer_address = header->address;
         request->delivery = header->delivery;
         request->length = header->length;
+        pipelined_note_cts(request, header->is_away);
         choose_copy(request);
         break;
     case FRAME_CANCELLED:

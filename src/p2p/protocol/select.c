@@ -29,22 +29,13 @@ static bool fits_eager(const struct request *send)
     return send->mode == SEND_STANDARD && buffer_bytes(send->data) <= eager_limit();
 }
 
-/* A rendezvous pays for its handshake by lending the sender's pages. In an exchange both sides are too busy to answer
- * promptly, and the peer's receive is likely to be posted, as this side's is. */
-static size_t pipelined_limit(const struct request *send)
-{
-    const struct capabilities *can = &send->link->route.can;
-
-    return send->in_exchange ? MAX(can->exchange_limit, can->pipelined_limit) : can->pipelined_limit;
-}
-
 static bool fits_pipelined(const struct request *send)
 {
     const struct route *route = &send->link->route;
     size_t bytes = buffer_bytes(send->data);
 
     if (settings.eager_limit != SETTING_AUTO || send->mode != SEND_STANDARD || bytes < PIPELINED_LEAST ||
-        bytes > pipelined_limit(send))
+        !pipelined_suits(send, bytes))
         return false;
     /* A message that could be copied does not wait, on loan, for the route to open or to have room. */
     if (route->can.send_in_place)

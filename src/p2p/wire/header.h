@@ -56,6 +56,7 @@ struct __attribute__((packed, may_alias)) control {
         struct __attribute__((packed)) {
             uint32_t receive_id; /* CTS */
             uint8_t delivery;
+            uint8_t is_away; /* the receiver was outside MPI, so its progress thread had to be woken */
         };
         struct envelope envelope; /* RTS, MATCHED, PIPELINED and PUBLISHED */
     };
@@ -69,5 +70,5 @@ static inline size_t control_bytes(enum frame_kind kind)
         return sizeof(struct control);
     if (kind == FRAME_MATCHED || kind == FRAME_PIPELINED || kind == FRAME_PUBLISHED)
         return offsetof(struct control, motive);
-    return kind == FRAME_CTS ? offsetof(struct control, delivery) + 1 : offsetof(struct control, length);
+    return kind == FRAME_CTS ? offsetof(struct control, is_away) + 1 : offsetof(struct control, length);
 }

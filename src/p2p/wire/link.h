@@ -42,6 +42,8 @@ struct link {
 
     struct arrival arrival;
     struct push_grant grant;
+    struct envelope invited; /* see pipelined_note_cts */
+    unsigned invitations;
     struct list unmatched; /* synchronous sends that the fabric has yet to match */
 
     /* For coalesce.c. */
