@@ -30,13 +30,23 @@ OUT_OF_LINE struct request *slot_claim(const struct envelope *envelope)
     return receive;
 }
 
+static const struct request *posted_find(const struct envelope *envelope)
+{
+    if (envelope_is_for_slot(envelope))
+        return table_find(&slots, (uint32_t)envelope->tag - 1);
+
+    struct match_entry *entry = match_receive(&posted, envelope);
+
+    return entry ? CONTAINER_OF(entry, struct request, entry) : NULL;
+}
+
 struct request *posted_claim_direct(struct envelope envelope, size_t bytes)
 {
-    struct match_entry *entry = envelope_is_for_slot(&envelope) ? NULL : match_receive(&posted, &envelope);
-    const struct request *receive = entry ? CONTAINER_OF(entry, struct request, entry) : NULL;
+    const struct request *receive = posted_find(&envelope);
 
     /* One of Godwit's own that serves all comers must not wait for one of them. */
-    if (!receive || receive->plain_room < bytes || (entry->envelope.source == ANY && request_is_hidden(receive)))
+    if (!receive || receive->plain_room < bytes ||
+        (receive->entry.envelope.source == ANY && request_is_hidden(receive)))
         return NULL;
     return posted_claim(&envelope);
 }
