@@ -101,6 +101,17 @@ INLINE void start_send(struct run *run, const struct step *step)
         route_urge(&link->route);
 }
 
+/* A distant one of the step's readers, if there is any. */
+static struct link *reader_to_suit(const struct team *team, const struct step *step)
+{
+    for (const struct step *send = step + 1;; send++) {
+        struct link *link = link_to(rank_map_process(&team->local, send->peer));
+
+        if (send == step + step->readers || route_prefers_nontemporal(&link->route, buffer_bytes(step->data)))
+            return link;
+    }
+}
+
 /* Starts the sends that follow too, if it can publish. */
 static OUT_OF_LINE void publish(struct run *run, const struct step *step)
 {
@@ -108,10 +119,7 @@ static OUT_OF_LINE void publish(struct run *run, const struct step *step)
 
     if (run->status.error == ERR_PROC_ABORTED)
         return;
-
-    struct link *first = link_to(rank_map_process(&team->local, step[1].peer));
-
-    for (struct publication publication = publication_make(first, step->data, step->readers);
+    for (struct publication publication = publication_make(reader_to_suit(team, step), step->data, step->readers);
          publication.readers_left;) {
         struct address to = address_in(team, CHANNEL_COLLECTIVE, (++run->next)->peer, run->tag);
 

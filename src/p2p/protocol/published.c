@@ -4,18 +4,14 @@
 #include "p2p/wire/outbox.h"
 #include "transport/area.h"
 
-struct publication publication_make(struct link *first, struct buffer data, int readers)
+struct publication publication_make(struct link *reader, struct buffer data, int readers)
 {
     size_t bytes = buffer_bytes(data);
     uint8_t *area = area_take(bytes, readers);
 
     if (!area)
         return (struct publication){0};
-    /* Stores that bypass the caches would send each of many readers to memory. */
-    if (readers == 1)
-        body_load(&first->route, area, data, 0, bytes);
-    else
-        body_load_cached(area, data, 0, bytes);
+    body_load(&reader->route, area, data, 0, bytes);
     return (struct publication){area, bytes, readers};
 }
 

@@ -11,8 +11,8 @@ struct publication {
     int readers_left;
 };
 
-/* No readers are left if there was no room. Each reader must then be sent to, and `first` is the link to one. */
-struct publication publication_make(struct link *first, struct buffer data, int readers);
+/* No readers are left if there was no room. Each must then be sent to. The data is written to suit `reader`. */
+struct publication publication_make(struct link *reader, struct buffer data, int readers);
 
 /* As send_new, for the next reader. */
 struct request *published_send_new(struct team *team, struct address to, struct publication *publication);

@@ -15,7 +15,7 @@ static void load_for_remote_core(uint8_t *body, struct buffer data, size_t offse
     copy_nontemporal_end();
 }
 
-void body_load_cached(uint8_t *body, struct buffer data, size_t offset, size_t bytes)
+static void body_load_cached(uint8_t *body, struct buffer data, size_t offset, size_t bytes)
 {
     if (buffer_is_direct(data))
         copy_piece(body, buffer_start(data) + offset, bytes, bytes_under_way(buffer_bytes(data)));

@@ -11,9 +11,6 @@ static inline size_t bytes_under_way(size_t message_bytes)
     return message_bytes * MAX(progress.transfers, 1);
 }
 
-/* Leaves it in this core's cache, wherever the reader is. */
-void body_load_cached(uint8_t *body, struct buffer data, size_t offset, size_t bytes);
-
 void body_load_long(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes);
 
 INLINE void body_load(struct route *route, uint8_t *body, struct buffer data, size_t offset, size_t bytes)
