@@ -175,7 +175,7 @@ static coll_builder *reduction_builder(enum coll_kind kind, struct shape call)
         return reduce_halving;
     case COLL_ALLREDUCE:
         /* For two ranks halving moves as much as doubling, and saves only half the combining. */
-        if (call.bytes < (call.size == 2 ? 2 * thresholds.long_bytes : thresholds.long_bytes))
+        if (call.size == 2 ? call.bytes <= 2 * thresholds.long_bytes : call.bytes < thresholds.long_bytes)
             return flat && call.size <= 4 ? allreduce_flat : fans_in(call) ? allreduce_rooted : allreduce_doubling;
         if (call.commutative && !call.oversubscribed && share >= thresholds.long_bytes && (call.size & (call.size - 1)))
             return allreduce_ring;

@@ -213,13 +213,11 @@ void allreduce_doubling(struct sched *s, const struct coll_args *args)
     cube_leave(s, cube, result);
 }
 
-/* 2 log P rounds that move 2 n in all, with no scratch (Rabenseifner's algorithm). Guests add two rounds of n. */
-void allreduce_halving(struct sched *s, const struct coll_args *args)
+static void halve_and_double(struct sched *s, struct op *op, struct buffer result, struct buffer input)
 {
     struct cube cube = cube_of(s);
-    struct buffer result = args->recv.data;
 
-    cube_halve(s, cube, args->op, result, reduction_input(args));
+    cube_halve(s, cube, op, result, input);
     for (int bit = cube.corners / 2; bit > 0 && !cube.is_guest; bit /= 2) {
         int peer = cube_rank(cube, cube.corner ^ bit);
 
@@ -228,6 +226,19 @@ void allreduce_halving(struct sched *s, const struct coll_args *args)
         sched_wait(s);
     }
     cube_leave(s, cube, result);
+}
+
+/* 2 log P rounds that move 2 n in all, with no scratch (Rabenseifner's algorithm). Guests add two rounds of n.
+ * Two ranks that share memory have cheap rounds. They go in segments, so that a sum is still cached when it is sent. */
+void allreduce_halving(struct sched *s, const struct coll_args *args)
+{
+    struct buffer input = reduction_input(args);
+    int64_t length = input.count;
+
+    if (s->size == 2 && s->team->area_bytes && !s->team->oversubscribed && !sched_spans_nodes(s))
+        length = MAX(s->team->area_bytes / input.type->size, input.count / SEGMENTS_MOST + 1);
+    for (int64_t first = 0; first < input.count; first += length)
+        halve_and_double(s, args->op, segment_of(args->recv.data, first, length), segment_of(input, first, length));
 }
 
 /* Of P nearly equal parts, that of the rank `distance` places on. */

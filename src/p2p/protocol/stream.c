@@ -32,7 +32,8 @@ static size_t bytes_to_fin(const struct request *send)
 
 static bool is_part_of_exchange(const struct request *send)
 {
-    bool receives_too = message_is_expected() || progress.transfers > (send->stage == STAGE_MOVING);
+    bool receives_too =
+        send->in_exchange || message_is_expected() || progress.transfers > (send->stage == STAGE_MOVING);
 
     return receives_too && send->length > SHORT_STREAM && send->length <= CACHED_STREAM_MOST;
 }
