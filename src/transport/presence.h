@@ -23,6 +23,10 @@ struct place node_place(int process);
 /* A CPU for a thread that polls, or -1 after saying once for the node that there is none. */
 int node_spare_core(void);
 
+/* Moves this thread to the CPU that an even spread of a crowded node's ranks gives it, and leaves it free to move
+ * on. False if it is there already, or is bound. */
+bool node_spread_self(void);
+
 enum work {
     WORK_EXPECTED = 1, /* operations that an urgent frame could advance */
     WORK_READY = 2,    /* something that could advance with no frame at all */

@@ -84,6 +84,12 @@ INLINE bool transport_poll(frame_handler *deliver)
                : arrived;
 }
 
+/* After other ranks have had a turn on this core. */
+static inline void transport_expect_frames(void)
+{
+    shm_prefetch_frames();
+}
+
 /* Polls skip descriptors that have been idle. After this the next one looks at all. */
 static inline void transport_look_everywhere(void)
 {

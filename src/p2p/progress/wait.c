@@ -24,6 +24,8 @@ enum {
     TIME_SLICE = MILLISECOND,
     UNLOCKED_SPINS = 32,
     TESTS_BETWEEN_REVIEWS = 16,
+    YIELDS_BETWEEN_SPREADS_LEAST = 64,
+    YIELDS_BETWEEN_SPREADS_MOST = 16384,
 };
 
 /* Some thread has let go of the lock and watches the transports. */
@@ -129,6 +131,20 @@ static void give_way(void)
     lock_enter();
 }
 
+/* Ranks that wake from a sleep land on few cores. The kernel is slow to part them, as each has always just run, and the
+ * fullest core sets the pace. A rank that keeps being moved away probably has a rival there, so it tries less often. */
+static void spread_now_and_then(bool core_is_taken)
+{
+    static int yields, interval = YIELDS_BETWEEN_SPREADS_LEAST;
+
+    yields = core_is_taken ? 0 : yields + 1;
+    if (yields < interval)
+        return;
+    yields = 0;
+    interval = node_spread_self() ? MIN(2 * interval, YIELDS_BETWEEN_SPREADS_MOST)
+                                  : MAX(interval / 2, YIELDS_BETWEEN_SPREADS_LEAST);
+}
+
 static void pass_time(struct wait *wait, int64_t now)
 {
     if (watched) {
@@ -141,7 +157,10 @@ static void pass_time(struct wait *wait, int64_t now)
         watch(wait, now);
     } else if (progress.oversubscribed || now - wait->quiet_since > YIELD_AFTER) {
         sched_yield();
+        transport_expect_frames();
         wait->core_is_taken |= clock_now() - now > TIME_SLICE;
+        if (progress.oversubscribed)
+            spread_now_and_then(wait->core_is_taken);
     } else {
         cpu_relax();
         wait->turns = TURNS_BETWEEN_REVIEWS;

@@ -258,6 +258,12 @@ bool shm_poll(frame_handler *deliver)
     return arrived;
 }
 
+void shm_prefetch_frames(void)
+{
+    for (int at = 0; at < polled_count; at++)
+        __builtin_prefetch(polled[at]->cell);
+}
+
 bool shm_has_private_rings(void)
 {
     return rings_made;

@@ -30,6 +30,9 @@ bool shm_poll(frame_handler *deliver);
 /* Takes the lines for another burst like the last out of its reader's cache. */
 void shm_prepare_burst(void);
 
+/* Before a poll that is likely to find frames from many writers, so that their lines come at once. */
+void shm_prefetch_frames(void);
+
 /* A poll would find a frame. It needs no lock. */
 bool shm_has_frame(void);
 

@@ -1,4 +1,4 @@
-/* Where the thread of offload progress runs, unless the user says. */
+/* Where threads run when the user has not said: that of offload progress, and ranks that crowd a node. */
 #include "base/error.h"
 #include "boot/boot.h"
 #include "transport/presence.h"
@@ -49,4 +49,27 @@ int node_spare_core(void)
         error_report("no core is spare for GODWIT_PROGRESS=offload, so progress is independent. Run fewer ranks, or "
                      "name a core in GODWIT_OFFLOAD_CPU.");
     return cpu;
+}
+
+/* -1 unless at least two ranks share each CPU, and this one may use them all. */
+static int own_core(const struct cpus *allowed)
+{
+    int count = CPU_COUNT_S(sizeof allowed->sets, allowed->sets);
+
+    if (count < 2 || count != segment_cpu_count() || count > segment->cpu_quota || job.local_size < 2 * count)
+        return -1;
+    return pick(allowed, job.local_rank % count, false);
+}
+
+bool node_spread_self(void)
+{
+    struct cpus allowed = cpus_of(0), only = {0};
+    int cpu = own_core(&allowed);
+
+    if (cpu < 0 || cpu == sched_getcpu())
+        return false;
+    CPU_SET_S((size_t)cpu, sizeof only.sets, only.sets);
+    if (sched_setaffinity(0, sizeof only.sets, only.sets) == 0)
+        sched_setaffinity(0, sizeof allowed.sets, allowed.sets);
+    return true;
 }
