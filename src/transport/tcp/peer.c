@@ -22,7 +22,7 @@ enum {
     /* After so many reads in a row it leaves the epoll set, which costs the kernel time for each packet. */
     STREAK_TO_SUSPEND = 64,
     /* Each read of a long body sends an acknowledgement and contends with the arrivals, so it awaits this much. */
-    BATCH_LEAST = 64 << 10,
+    BATCH_LEAST = 128 << 10,
     BATCH_MOST = 256 << 10,
 };
 
