@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "transport/stream/address.h"
 #include "transport/tcp/business_card.h"
 #include "transport/tcp/dial.h"
 #include "transport/tcp/splice.h"
@@ -209,8 +210,24 @@ bool peers_poll(bool sweep)
     return watches_serve() || arrived;
 }
 
+static bool stays_on_host(int socket)
+{
+    union socket_address own = {0}, other = {0};
+
+    if (getsockname(socket, &own.any, &(socklen_t){sizeof own}) != 0 ||
+        getpeername(socket, &other.any, &(socklen_t){sizeof other}) != 0)
+        return false;
+
+    struct in6_addr from = address_of(&own.any), to = address_of(&other.any);
+
+    return IN6_ARE_ADDR_EQUAL(&from, &to);
+}
+
 void peer_establish(struct peer *peer, int socket)
 {
+    /* Inside a host nothing is congested, so pacing such as BBR's only costs time. Any user may choose Reno. */
+    if (stays_on_host(socket))
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
     peer->socket = (struct watch){socket, socket_ready};
     peer->state = PEER_OPEN;
     peer->connection.used = true;
