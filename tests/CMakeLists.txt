@@ -193,6 +193,9 @@ endforeach()
 add_executable(verbs_registrations verbs/registrations.c)
 target_link_libraries(verbs_registrations PRIVATE godwit_standard Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(verbs_registrations PROPERTIES ENABLE_EXPORTS ON)
+add_executable(verbs_datagrams verbs/datagrams.c)
+target_link_libraries(verbs_datagrams PRIVATE godwit_standard ${CMAKE_DL_LIBS})
+set_target_properties(verbs_datagrams PROPERTIES ENABLE_EXPORTS ON)
 
 add_test(NAME tools COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/tools)
 

@@ -116,6 +116,38 @@ def test_memory_that_a_device_cannot_register(matching: str) -> None:
     assert (result.status, result.errors) == (0, "")
 
 
+def device_add(folder: Path, name: str, state: str, gids: list[tuple[str, str]], interface: str = "") -> None:
+    """Each GID is a version of RoCE and an interface. On InfiniBand, the adapter has the interface instead."""
+    files = {"ports/1/state": state} | ({f"device/net/{interface}/dev_port": "0"} if interface else {})
+    for index, (version, owner) in enumerate(gids):
+        files[f"ports/1/gids/{index}"] = f"0000:0000:0000:0000:0000:ffff:7f00:000{index}"
+        files[f"ports/1/gid_attrs/types/{index}"] = version
+        files[f"ports/1/gid_attrs/ndevs/{index}"] = owner
+    for path, text in files.items():
+        (folder / "infiniband" / name / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "infiniband" / name / path).write_text(f"{text}\n")
+
+
+@pytest.mark.parametrize(
+    ("interfaces", "gids", "adapters", "choice"),
+    [
+        ("", [("RoCE v2", "lo")], "", "b 0"),
+        ("lo", [("IB/RoCE v1", "lo"), ("RoCE v2", "absent"), ("RoCE v2", "lo")], "", "c 2"),
+        ("lo", [], "lo", "c -1"),
+        ("lo", [], "absent", "none -1"),
+    ],
+    ids=["unset", "roce", "infiniband", "none"],
+)
+def test_interfaces_choose_the_device_for_datagrams(
+    tmp_path: Path, interfaces: str, gids: list[tuple[str, str]], adapters: str, choice: str
+) -> None:
+    device_add(tmp_path, "a", "1: DOWN", [("RoCE v2", "lo")])
+    device_add(tmp_path, "b", "4: ACTIVE", [("RoCE v2", "absent")])
+    device_add(tmp_path, "c", "4: ACTIVE", gids, adapters)
+    env = {"GODWIT_INTERFACES": interfaces} if interfaces else {}
+    assert run(*with_devices(tmp_path), PREFIX / "tests/commands/device_probe", env=env) == (0, f"{choice}\n", "")
+
+
 def test_godwit_info_gives_the_choice_and_its_reason(tmp_path: Path) -> None:
     output = run(*with_devices(tmp_path, "4: ACTIVE", "1: DOWN"), INFO, env=DISGUISE).output
     for expected in ("mock0 port 1, InfiniBand, active", "mock0 port 2, InfiniBand, down", "udp;ofi_rxd on lo"):
