@@ -2,13 +2,14 @@
  *
  *   fabrics speed    the 8-byte latency in microseconds, and millions of 8-byte messages a second, between two ranks
  *   fabrics memory   rank 0's resident KiB of data, once every rank has talked to every other
- *   fabrics hold     the same, and then it waits for the end of its input */
+ *   fabrics hold     the same, and then it waits for the end of its input
+ *   fabrics pinned   the ranks' mean resident and pinned KiB, after all-to-alls of long blocks */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TRIPS = 20000, WINDOW = 64, WINDOWS = 1000, WARM_UP = 10 };
+enum { TRIPS = 20000, WINDOW = 64, WINDOWS = 1000, WARM_UP = 10, BLOCK = 32 << 10, ALL_TO_ALLS = 3 };
 
 static int rank, size;
 
@@ -57,14 +58,14 @@ static double rate(long windows)
     return (double)windows * WINDOW / (MPI_Wtime() - began) / 1e6;
 }
 
-static long resident_kib(void)
+static long status_kib(const char *key)
 {
     FILE *status = fopen("/proc/self/status", "r");
     char line[256];
     long kib = 0;
 
     while (fgets(line, sizeof line, status))
-        if (!strncmp(line, "RssAnon:", strlen("RssAnon:")) || !strncmp(line, "RssShmem:", strlen("RssShmem:")))
+        if (!strncmp(line, key, strlen(key)))
             kib += strtol(strchr(line, ':') + 1, NULL, 10);
     fclose(status);
     return kib;
@@ -80,6 +81,26 @@ static void talk_to_all(void)
         require(got == from);
     }
     MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void pinned_print(void)
+{
+    char *out = malloc(2 * (size_t)size * BLOCK), *in = out + (size_t)size * BLOCK;
+
+    for (int round = 0; round < ALL_TO_ALLS; round++) {
+        memset(out, rank + round, (size_t)size * BLOCK);
+        MPI_Alltoall(out, BLOCK, MPI_BYTE, in, BLOCK, MPI_BYTE, MPI_COMM_WORLD);
+        for (int from = 0; from < size; from++)
+            require(in[(size_t)(from + 1) * BLOCK - 1] == (char)(from + round));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    long kib[] = {status_kib("VmRSS:"), status_kib("VmPin:")};
+
+    MPI_Allreduce(MPI_IN_PLACE, kib, 2, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+    if (rank == 0)
+        printf("%ld %ld\n", kib[0] / size, kib[1] / size);
+    free(out);
 }
 
 int main(int count, char **arguments)
@@ -98,9 +119,13 @@ int main(int count, char **arguments)
             printf("%.3f %.3f\n", microseconds, millions);
         return MPI_Finalize();
     }
+    if (!strcmp(arguments[1], "pinned")) {
+        pinned_print();
+        return MPI_Finalize();
+    }
     talk_to_all();
     if (rank == 0) {
-        printf("%ld\n", resident_kib());
+        printf("%ld\n", status_kib("RssAnon:") + status_kib("RssShmem:"));
         fflush(stdout);
         while (!strcmp(arguments[1], "hold") && getchar() != EOF)
             ;

@@ -12,6 +12,12 @@ from pathlib import Path
 SOURCE = Path(__file__).with_suffix(".c")
 PROVIDERS = {"rc": "tcp;ofi_rxm", "ud": "udp;ofi_rxd"}
 MATCHINGS = ("library", "fabric")
+WAYS = (
+    {"GODWIT_RDMA": "rc"},
+    {"GODWIT_RDMA": "rc", "FI_OFI_RXM_USE_SRX": "1"},
+    {"GODWIT_RDMA": "ud"},
+    {"GODWIT_RDMA": "auto", "GODWIT_RC_LIMIT": "2"},
+)
 
 
 def output(*words: object, **env: str) -> str:
@@ -67,6 +73,17 @@ def memory(prefix: Path, folder: Path, sizes: list[int], device: bool) -> None:
             )
 
 
+def pinned(prefix: Path, folder: Path, sizes: list[int]) -> None:
+    print("MiB of a rank after all-to-alls, resident/pinned, at", *sizes, "ranks")
+    for way in WAYS:
+        print(f"{' '.join(map('='.join, way.items())):40}", end="")
+        for n in sizes:
+            job = prefix / "bin/mpiexec", "--timeout", 600, "-n", n, folder / "godwit", "pinned"
+            resident, locked = (int(kib) / 1024 for kib in output(*job, GODWIT_TRANSPORT="ofi", **way).split())
+            print(f"{resident:8.1f}/{locked:<6.1f}", end="", flush=True)
+        print()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figures", choices=["speed", "memory"])
@@ -75,6 +92,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--ranks", type=int, nargs="+", default=[8, 16, 32, 64])
     parser.add_argument("--device", action="store_true", help="measure memory on verbs, and not on sockets")
+    parser.add_argument("--pinned", action="store_true", help="on verbs, set UD beside RC and its shared receive queue")
     options = parser.parse_args()
     if options.figures == "speed" and not options.mpich:
         parser.error("speed needs --mpich")
@@ -82,6 +100,8 @@ def main() -> None:
         output(options.prefix / "bin/mpicc", "-O2", SOURCE, "-o", Path(name, "godwit"))
         if options.figures == "speed":
             speed(options.prefix, options.mpich, Path(name), options.rounds)
+        elif options.pinned:
+            pinned(options.prefix, Path(name), options.ranks)
         else:
             memory(options.prefix, Path(name), options.ranks, options.device)
 
