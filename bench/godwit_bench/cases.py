@@ -45,6 +45,7 @@ CASES = [
     Case("halo", "Halo exchange with 26 neighbors", "Size", ("Exchange (us)",), PLANNING, unvaried="by hand"),
     Case("exchange", "Exchange of fresh data around a ring", "Size", ("Exchange (us)",)),
     Case("memory", "Memory of each rank, with its page tables", "Ranks", ("After traffic (MiB)",)),
+    Case("fabric", "Messages, puts and gets, and their use of RDMA", "Size", ("Time (us)",), on_pair=True),
 ]
 
 

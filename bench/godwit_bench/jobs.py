@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from . import BenchError
-from .cases import Case, Variant, fabrics, transports
+from .cases import SOFTWARE_DEVICES, SOFTWARE_PROVIDERS, Case, Variant, fabrics, transports
 from .results import Figure, Row, Run, Table
 from .text import printable
 
@@ -137,8 +137,23 @@ class Session:
             self.has_failed = True
             return
         job.figures += facts["figure"]
+        if facts["providers"] and not self.record.rounds:
+            job.table.notes.append(self.path_describe(job, facts["providers"][0]))
         if job.variant.settings.get("GODWIT_PROGRESS") == "offload" and not facts["offloaded"]:
             job.drop("Skipped", "no core is spare for a polling thread. GODWIT_OFFLOAD_CPU can name one.")
+
+    def path_describe(self, job: Job, providers: str) -> str:
+        allowed = job.transport.name
+        is_local = self.nodes == 1 and ("shm" in allowed or allowed == "auto")
+        if is_local or not providers or ("ofi" not in allowed and allowed not in ("", "auto")):
+            return f"No fabric ({job.name()}): it ran on {'shared memory' if is_local else 'TCP'}."
+        emulated = providers.partition(";")[0] in SOFTWARE_PROVIDERS or (
+            providers.startswith("verbs") and all(each.startswith(SOFTWARE_DEVICES) for each in self.facts["device"])
+        )
+        has_rdma = any(not line.endswith("\t0") for line in job.figures if "\tRDMA " in line)
+        return (
+            f"Provider ({job.name()}): {'emulated ' * emulated}{providers}, {'with' if has_rdma else 'without'} RDMA."
+        )
 
     def run_rounds(self, rounds: int, seconds: float) -> None:
         """The first round always runs, and another only if it should end in time."""

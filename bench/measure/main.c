@@ -44,6 +44,24 @@ static void job_describe(void)
     free(names);
 }
 
+/* Once a fabric is open, this setting names the providers that were chosen. */
+static void providers_print(void)
+{
+    MPI_T_cvar_handle handle;
+    int index, length;
+
+    if (MPI_T_cvar_get_index("GODWIT_OFI_PROVIDER", &index) != MPI_SUCCESS ||
+        MPI_T_cvar_handle_alloc(index, NULL, &handle, &length) != MPI_SUCCESS)
+        return;
+
+    char *names = pages_allocate((size_t)length);
+
+    MPI_T_cvar_read(handle, names);
+    fact_print("providers", names);
+    MPI_T_cvar_handle_free(&handle);
+    free(names);
+}
+
 static void nodes_survey(void)
 {
     MPI_Comm node;
@@ -75,6 +93,7 @@ int main(int count, char **arguments)
         {"progress", progress_measure, true},  {"peers", peers_measure, false},
         {"halo", halo_measure, false},         {"collectives", collectives_measure, false},
         {"exchange", exchange_measure, false}, {"memory", memory_measure, false},
+        {"fabric", fabric_measure, true},
     };
     static char output[1 << 20];
     int chosen = 0, length;
@@ -96,13 +115,18 @@ int main(int count, char **arguments)
     for (int i = 2; i < count; i++)
         sizes[size_count++] = (int)strtol(arguments[i], NULL, 10);
     MPI_Get_library_version(library, &length);
-    if (!strncmp(library, "Godwit", strlen("Godwit")))
+
+    bool is_godwit = !strncmp(library, "Godwit", strlen("Godwit"));
+
+    if (is_godwit)
         counters_open();
     /* The survey would open the connections that this case counts. */
     if (cases[chosen].measure != peers_measure)
         nodes_survey();
     if (!cases[chosen].on_pair || pair != MPI_COMM_NULL)
         cases[chosen].measure();
+    if (world_rank == 0 && is_godwit && cases[chosen].measure == fabric_measure)
+        providers_print();
     if (world_rank == 0 && counter_read(OFFLOAD_PASSES) > 0)
         fact_print("offloaded", "yes");
     fflush(stdout);

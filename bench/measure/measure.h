@@ -13,7 +13,17 @@
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 
 enum { SAMPLES = 5 };
-enum counter { MESSAGES, PACKETS, HEADER_BYTES, CACHE_HITS, CONNECTIONS, OFFLOAD_PASSES, COUNTERS };
+enum counter {
+    MESSAGES,
+    PACKETS,
+    HEADER_BYTES,
+    CACHE_HITS,
+    CONNECTIONS,
+    OFFLOAD_PASSES,
+    REMOTE_READS,
+    REMOTE_WRITES,
+    COUNTERS
+};
 
 struct trial {
     MPI_Comm comm;
@@ -70,3 +80,4 @@ void collectives_measure(void);
 void halo_measure(void);
 void exchange_measure(void);
 void memory_measure(void);
+void fabric_measure(void);

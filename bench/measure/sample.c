@@ -12,8 +12,9 @@ enum { PAGE = 4096, MOST_TIMES = 1 << 24 };
 static const double batch_seconds = 0.004;
 
 static const char *const counter_names[COUNTERS] = {
-    [MESSAGES] = "messages_sent",       [PACKETS] = "packets_sent",    [HEADER_BYTES] = "header_bytes_sent",
-    [CACHE_HITS] = "header_cache_hits", [CONNECTIONS] = "connections", [OFFLOAD_PASSES] = "offload_passes",
+    [MESSAGES] = "messages_sent",       [PACKETS] = "packets_sent",        [HEADER_BYTES] = "header_bytes_sent",
+    [CACHE_HITS] = "header_cache_hits", [CONNECTIONS] = "connections",     [OFFLOAD_PASSES] = "offload_passes",
+    [REMOTE_READS] = "remote_reads",    [REMOTE_WRITES] = "remote_writes",
 };
 static MPI_T_pvar_session session;
 static MPI_T_pvar_handle handles[COUNTERS];

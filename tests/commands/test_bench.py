@@ -31,6 +31,10 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int peer, int tag,
 {
     return PMPI_Isend(data, count - FAULTY, type, peer, tag, comm, request);
 }
+int MPI_Put(const void *out, int sent, MPI_Datatype from, int peer, MPI_Aint at, int count, MPI_Datatype to, MPI_Win w)
+{
+    return PMPI_Put(out, sent - FAULTY, from, peer, at, count - FAULTY, to, w);
+}
 int MPI_Alltoall(const void *out, int sent, MPI_Datatype from, void *in, int count, MPI_Datatype to, MPI_Comm comm)
 {
     return PMPI_Alltoall(out, sent - FAULTY, from, in, count - FAULTY, to, comm);
@@ -81,7 +85,7 @@ def test_every_case_across_nodes() -> None:
     assert result.status == 0, result
     assert "round 1, job 1 of" in result.errors
     found = tables()
-    assert len(found) == Path("run.html").read_text().count("<h2") == result.output.count("\n# ") == 11
+    assert len(found) == Path("run.html").read_text().count("<h2") == result.output.count("\n# ") == 12
     for table in found.values():
         assert set(table["plotted"]) <= {column for row in table["rows"] for column in row["figures"]}
         for figure in (figure for row in table["rows"] for figure in row["figures"].values()):
@@ -137,6 +141,25 @@ def test_providers_are_labelled_and_a_failed_job_loses_no_other() -> None:
     assert "udp;ofi_rxd, fabric matching): the job ended with status 3: broken" in result.output
 
 
+@pytest.mark.parametrize(
+    ("provider", "note", "accesses"),
+    [
+        ("tcp;ofi_rxm", "Provider (fabric): emulated tcp;ofi_rxm, with RDMA.", [(1, 0), (2, 3), (3, 2)]),
+        ("udp;ofi_rxd", "Provider (fabric): emulated udp;ofi_rxd, without RDMA.", [(0, 0)] * 3),
+        ("", "No fabric (fabric, shm,tcp): it ran on TCP.", [(0, 0)] * 3),
+    ],
+    ids=["rxm", "rxd", "tcp"],
+)
+def test_the_check_of_a_fabric(provider: str, note: str, accesses: list[tuple[int, int]]) -> None:
+    env = {"GODWIT_OFI_PROVIDER": provider} if provider else {"GODWIT_TRANSPORT": "shm,tcp"}
+    result = run(BENCH, "fabric", *BRIEFLY, "--sizes", "8,300000", "--", "--launcher", "fork", "--host", "a,b", env=env)
+    assert result.status == 0, result
+    table = tables()["fabric"]
+    assert table["notes"] == [note]
+    for name, counts in zip(("send and receive", "lock, put, unlock", "lock, get, unlock"), accesses, strict=True):
+        assert (median(table, name, 300000, "RDMA reads"), median(table, name, 300000, "RDMA writes")) == counts
+
+
 def test_another_mpi_has_no_variants_and_no_counters() -> None:
     result = run(BENCH, "rate", *BRIEFLY, "-n", 2, "--mpicc", stranger(0))
     assert result.status == 0, result
@@ -147,7 +170,7 @@ def test_another_mpi_has_no_variants_and_no_counters() -> None:
 
 
 def test_a_lost_byte_is_noticed() -> None:
-    cases = "rate", "updates", "overlap", "progress", "peers", "collectives", "halo", "exchange", "memory"
+    cases = "rate", "updates", "overlap", "progress", "peers", "collectives", "halo", "exchange", "memory", "fabric"
     assert run(BENCH, *cases, *BRIEFLY, "-n", 2, "--mpicc", stranger(1)).status == 1
     for table in tables().values():
         assert not table["rows"]
