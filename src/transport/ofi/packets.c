@@ -84,7 +84,8 @@ static bool post(struct fabric_peer *peer, struct fabric_op *op)
     const char *cause = fabric.provider->post(op);
 
     fabric_note_traffic();
-    if (UNLIKELY(cause && cause != FABRIC_BUSY))
+    /* A connection that cannot be begun loses nothing. upgrade.c gives it up in time. */
+    if (UNLIKELY(cause && cause != FABRIC_BUSY) && !(op->rail == RAIL_CONNECTED && peer->upgrade == UPGRADE_AGREED))
         take_failure(peer, cause);
     return !cause;
 }
