@@ -79,12 +79,21 @@ static void piece_apply(struct peer *target, void *base, const struct access *ac
         buffer_unpack(access->result, offset, old, am->bytes);
 }
 
+/* If the program flushes each operation, asking for the answer at once saves a frame. Where frames coalesce, it saves
+ * nothing. */
+static bool flush_is_next(const struct peer *target, const struct access *access, const struct active_message *am)
+{
+    return target->window->flushes_each && target->window->accesses_since_flush == 1 && !access_reads(access) &&
+           !access->request && am->bytes == buffer_bytes(access->origin) && !peer_route(target)->can.coalesce;
+}
+
 static void piece_send(struct peer *target, const struct access *access, struct active_message *am, size_t offset)
 {
     size_t bytes = operand_bytes(am->op, am->bytes);
 
     buffer_read(access->origin, offset, am_data(am), bytes);
     origin_await_room(target);
+    am->endings = flush_is_next(target, access, am) ? ENDING_ANSWER : 0;
     origin_send(target, am, (size_t)(am_data(am) - (char *)am) + bytes, (struct destination){access->result, offset},
                 access->request);
     if (UNLIKELY(offset % LONG_OPERATION + am->bytes >= LONG_OPERATION))
@@ -131,7 +140,7 @@ static void access_unmapped(struct peer *target, const struct access *access, si
     bool is_run = buffer_is_run(access->target);
 
     target->window->accesses_since_flush += target->window->accesses_since_flush < 2;
-    if (is_run && remote_access_try(target, access, bytes))
+    if (is_run && target->window->remotes && remote_access_try(target, access, bytes))
         return;
     if (is_run && (access->kind == AM_GET || (access->kind == AM_PUT && bytes > AM_ROOM)))
         access_in_place(target, access, bytes);

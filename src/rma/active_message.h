@@ -29,16 +29,12 @@ enum am_kind {
     AM_TRY_BYPASS_LATER, /* to the origin, with the nanoseconds in `bytes` */
 };
 
-/* These ride on AM_NOTHING, and wait until all the origin's earlier active messages are complete. */
+/* These ride on AM_NOTHING, or on a put or an accumulate. They wait until all the origin's earlier active messages are
+ * complete. */
 enum am_ending {
     ENDING_UNLOCK = 1,   /* of the origin's claim, or else of its flag */
     ENDING_COMPLETE = 2, /* MPI_Win_complete */
-    ENDING_ANSWER = 4,   /* reply with a struct answer */
-};
-
-struct answer {
-    int64_t fault;    /* OK, or the error of a put or an accumulate since the last answer */
-    struct part part; /* the target's, for single copies */
+    ENDING_ANSWER = 4,   /* reply with an int: OK, or the error of a put or an accumulate since the last answer */
 };
 
 struct active_message {

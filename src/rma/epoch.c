@@ -59,6 +59,7 @@ static void lock_request(struct peer *target, enum lock_kind kind)
     bool is_held = remote_lock_take(target, kind);
 
     target->lock = kind;
+    target->lock_requests++;
     target->lock_unsent = target->lock_unconfirmed = !is_held;
     target->unconfirmed_load = 0;
     target->remote_updates = 0;
@@ -284,33 +285,13 @@ int epoch_lock_all(struct window *window, bool unchecked)
     return OK;
 }
 
-/* Each step is one round trip for all the targets together. */
-static void flags_release_all(struct window *window)
-{
-    static void (*const steps[])(struct peer *) = {remote_lock_clear, remote_lock_look, remote_lock_tell};
-
-    origin_flush_all(window);
-    for (size_t step = 0; step < COUNT_OF(steps); step++) {
-        LIST_EACH (node, &window->locked) {
-            struct peer *target = CONTAINER_OF(node, struct peer, locked);
-
-            if (!target->is_flagged)
-                continue;
-            steps[step](target);
-            if (!target->is_flagged)
-                target->lock = LOCK_NONE;
-        }
-        origin_await_all(window);
-    }
-}
-
 int epoch_unlock_all(struct window *window)
 {
     if (window->access != ACCESS_LOCK_ALL)
         return FAIL(ERR_RMA_SYNC, "the window is not locked by MPI_Win_lock_all. Call that first.");
     fence_full();
     if (window->remotes)
-        flags_release_all(window);
+        remote_locks_release_all(window);
     while (!list_empty(&window->locked))
         lock_drop(CONTAINER_OF(window->locked.next, struct peer, locked));
     access_set(window, ACCESS_NONE);

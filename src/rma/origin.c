@@ -57,15 +57,6 @@ static void pending_fail(struct pending_op *pending, int error)
     }
 }
 
-static void answer_take(struct pending_op *pending)
-{
-    struct answer answer;
-
-    memcpy(&answer, pending->bytes, sizeof answer);
-    pending_fail(pending, (int)answer.fault);
-    pending->target->part = answer.part;
-}
-
 static void pending_end(struct pending_op *pending)
 {
     if (pending->request)
@@ -80,11 +71,13 @@ static void pending_finish(struct request *message)
 {
     struct pending_op *pending = message->owner;
     struct datatype *type = pending->unpacks.data.type;
+    int answer;
 
     if (!message->sending && message->status.bytes != pending->expected) {
         pending_fail(pending, ERR_RMA_RANGE);
     } else if (pending->is_answer) {
-        answer_take(pending);
+        memcpy(&answer, pending->bytes, sizeof answer);
+        pending_fail(pending, answer);
     } else if (type) {
         buffer_unpack(pending->unpacks.data, pending->unpacks.offset, pending->bytes, message->status.bytes);
     }
@@ -127,7 +120,7 @@ static void expect_reply(struct peer *target, const struct active_message *am, s
 {
     bool is_answer = !to.data.type, in_place = am->kind == AM_GET && !am->stride_count;
     bool staged = is_answer || (!buffer_is_contiguous(to.data) && !in_place);
-    size_t bytes = is_answer ? sizeof(struct answer) : am->bytes;
+    size_t bytes = is_answer ? sizeof(int) : am->bytes;
     struct pending_op *pending = pending_new(target, staged ? bytes : 0, in_place ? 0 : bytes, request);
     struct buffer data = to.data;
 
@@ -217,7 +210,7 @@ void origin_send(struct peer *target, struct active_message *am, size_t length, 
     }
     /* The active message is on its way meanwhile. */
     if (replied)
-        expect_reply(target, am, outside, request);
+        expect_reply(target, am, am->endings ? (struct destination){0} : outside, request);
     else if (am->kind != AM_NOTHING && list_empty(&target->unflushed))
         list_append(&target->window->unflushed, &target->unflushed);
     if (am->kind == AM_PUT_LONG)
@@ -257,11 +250,11 @@ OUT_OF_LINE void origin_await_all(struct window *window)
 OUT_OF_LINE void origin_flush(struct peer *target)
 {
     /* Another thread may ask for the lock meanwhile, and this flush does not confirm that. */
-    bool confirms = target->lock_unconfirmed;
+    unsigned requests = target->lock_requests;
 
     origin_end(target, 0);
     origin_await(target);
-    target->lock_unconfirmed &= !confirms;
+    target->lock_unconfirmed &= target->lock_requests != requests;
     target->unconfirmed_load = 0;
 }
 

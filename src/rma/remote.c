@@ -12,8 +12,6 @@ enum {
     ELEMENT_MOST = 32,
     /* A claim reads a byte for each rank. */
     FLAGGED_RANKS_MOST = 1 << 15,
-    /* Two cores copy a longer put faster than a system call does. */
-    LONE_PUT_MOST = 4 << 10,
 };
 
 static bool uses_network(struct window *window)
@@ -53,12 +51,12 @@ void remote_close(struct window *window)
     free(window->remotes);
 }
 
-/* From the start of a part of that size and unit; or -1 if the run does not lie inside it. */
-static int64_t offset_in(int64_t size, int64_t unit, const struct access *access, size_t bytes)
+/* From the start of the target's part; or -1 if the run does not lie inside it. */
+static int64_t offset_in(const struct remote_window *remote, const struct access *access, size_t bytes)
 {
-    __int128 offset = (__int128)access->displacement * unit + access->target.type->true_lb;
+    __int128 offset = (__int128)access->displacement * remote->unit + access->target.type->true_lb;
 
-    return offset >= 0 && offset + bytes <= size ? (int64_t)offset : -1;
+    return offset >= 0 && offset + bytes <= remote->size ? (int64_t)offset : -1;
 }
 
 /* Should a later piece be refused, the messages repeat the earlier ones, which does no harm. */
@@ -106,13 +104,13 @@ static bool update_remotely(struct peer *target, const struct access *access, st
     return true;
 }
 
-static bool access_by_rdma(struct peer *target, const struct access *access, size_t bytes)
+bool remote_access_try(struct peer *target, const struct access *access, size_t bytes)
 {
     const struct remote_window *remote = &target->window->remotes[target->rank];
-    int64_t offset = offset_in(remote->size, remote->unit, access, bytes);
+    int64_t offset = offset_in(remote, access, bytes);
     struct remote_place place = {remote->memory.address + (uint64_t)offset, remote->memory.key};
 
-    if (!remote->memory.address || offset < 0)
+    if (target->lock_unconfirmed || !remote->memory.address || offset < 0 || !peer_route(target)->can.remote_limit)
         return false;
     if (access->kind == AM_PUT || access->kind == AM_GET)
         return copy_remotely(target, access, place, bytes);
@@ -126,37 +124,4 @@ static bool access_by_rdma(struct peer *target, const struct access *access, siz
     target->is_reserved = false;
     wakeup_announce();
     return done;
-}
-
-/* A program that flushes each operation would wait a round trip for it. A single copy takes less, and the target need
- * not be in MPI. But messages are far cheaper when several share a flush. */
-static bool access_by_single_copy(struct peer *target, const struct access *access, size_t bytes)
-{
-    const struct window *window = target->window;
-    struct route *route = peer_route(target);
-    bool puts = access->kind == AM_PUT;
-    struct buffer local = puts ? access->origin : access->result;
-
-    if (!window->flushes_each || window->accesses_since_flush > 1 || (!puts && access->kind != AM_GET) ||
-        bytes > LONE_PUT_MOST || !route_may_copy(route) || settings.single_copy == SETTING_OFF ||
-        window->flavor == FLAVOR_DYNAMIC || !buffer_is_direct(local))
-        return false;
-
-    int64_t offset = offset_in(target->part.size, target->part.unit, access, bytes);
-    uint64_t there = (uintptr_t)address_add(target->part.base, offset);
-
-    if (offset < 0 || !(puts ? route_write(route, there, buffer_start(local), bytes)
-                             : route_read(route, buffer_start(local), there, bytes)))
-        return false;
-    stats.single_copies++;
-    return true;
-}
-
-bool remote_access_try(struct peer *target, const struct access *access, size_t bytes)
-{
-    if (target->lock_unconfirmed)
-        return false;
-    if (peer_route(target)->can.remote_limit)
-        return target->window->remotes && access_by_rdma(target, access, bytes);
-    return access_by_single_copy(target, access, bytes);
 }

@@ -35,32 +35,46 @@ static void await_write(struct peer *target)
 }
 
 /* If either access is refused, the summary stays so that the server is asked to do it all. */
-void remote_lock_clear(struct peer *target)
+static void flag_clear(struct peer *target)
 {
     target->summary = flag_write(target, LOCK_NONE) ? LOCK_NONE : SUMMARY_EDITING;
 }
 
-void remote_lock_look(struct peer *target)
+static void summary_read(struct peer *target)
 {
     if (!target->summary && !flags_access(target, false, &target->summary, (size_t)target->window->size, 1))
         target->summary = SUMMARY_EDITING;
 }
 
-void remote_lock_tell(struct peer *target)
+static void server_tell(struct peer *target)
 {
     if (target->summary & (SUMMARY_EDITING | SUMMARY_QUEUED))
         origin_end(target, ENDING_UNLOCK);
     target->is_flagged = false;
+    target->lock = LOCK_NONE;
 }
 
 void remote_lock_release(struct peer *target)
 {
-    remote_lock_clear(target);
+    flag_clear(target);
     await_write(target);
-    remote_lock_look(target);
+    summary_read(target);
     origin_await(target);
-    remote_lock_tell(target);
+    server_tell(target);
     origin_await(target);
+}
+
+void remote_locks_release_all(struct window *window)
+{
+    static void (*const steps[])(struct peer *) = {flag_clear, summary_read, server_tell};
+
+    origin_flush_all(window);
+    for (size_t step = 0; step < COUNT_OF(steps); step++) {
+        LIST_EACH (node, &window->locked)
+            if (CONTAINER_OF(node, struct peer, locked)->is_flagged)
+                steps[step](CONTAINER_OF(node, struct peer, locked));
+        origin_await_all(window);
+    }
 }
 
 enum attempt { ATTEMPT_HOLDS, ATTEMPT_CONFLICTS, ATTEMPT_IS_VAIN };

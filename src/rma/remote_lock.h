@@ -10,11 +10,8 @@
 /* True if the lock is now held. It waits only for a bounded time. */
 bool remote_lock_take(struct peer *target, enum lock_kind kind);
 
-/* The three steps of a release, after a flush. Await the pending operations after each, so that many targets can take a
- * step together. */
-void remote_lock_clear(struct peer *target);
-void remote_lock_look(struct peer *target);
-void remote_lock_tell(struct peer *target);
-
-/* All of them, for one target. */
+/* After a flush. */
 void remote_lock_release(struct peer *target);
+
+/* Flushes, and releases those on the window's list, all in the same few round trips. */
+void remote_locks_release_all(struct window *window);

@@ -147,23 +147,18 @@ static void am_end(struct peer *origin, unsigned endings)
         wakeup_announce();
     }
     if (endings & ENDING_ANSWER) {
-        const struct peer *self = window->self;
-
-        send_copy(origin, TAG_REPLY, &(struct answer){origin->fault, {self->base, self->size, self->unit}},
-                  sizeof(struct answer));
+        send_copy(origin, TAG_REPLY, &origin->fault, sizeof origin->fault);
         origin->fault = OK;
     }
 }
 
-static void am_perform(struct peer *origin, const struct active_message *am)
+static void am_access(struct peer *origin, const struct active_message *am)
 {
     struct window *window = origin->window;
     struct spread place = {.bytes = am->bytes, am->strides, am->stride_count};
     char old[UPDATE_LIMIT];
 
-    if (am->kind == AM_NOTHING) {
-        am_end(origin, am->endings);
-    } else if (!regions_locate(window, am->displacement, am->shift, &place)) {
+    if (!regions_locate(window, am->displacement, am->shift, &place)) {
         am_refuse(origin, am);
     } else if (am->kind == AM_PUT) {
         spread_scatter(place, am_data(am));
@@ -184,6 +179,14 @@ static void am_perform(struct peer *origin, const struct active_message *am)
         if (fetches)
             send_copy(origin, TAG_REPLY, old, place.bytes);
     }
+}
+
+static void am_perform(struct peer *origin, const struct active_message *am)
+{
+    if (am->kind != AM_NOTHING)
+        am_access(origin, am);
+    if (am->endings)
+        am_end(origin, am->endings);
 }
 
 static void claim_try_bypass(struct peer *origin)
@@ -291,7 +294,8 @@ static void inbox_take(struct window *window)
 
 static bool inbox_needs_no_send(const struct window *window)
 {
-    return window->standing->status.bytes && (window->inbox->kind == AM_PUT || window->inbox->kind == AM_ACCUMULATE);
+    return window->standing->status.bytes && !window->inbox->endings &&
+           (window->inbox->kind == AM_PUT || window->inbox->kind == AM_ACCUMULATE);
 }
 
 static void am_arrived(struct request *standing)

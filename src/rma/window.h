@@ -57,12 +57,6 @@ struct lock_block {
     int rank;
 };
 
-/* A rank's part of the window, in its own address space. */
-struct part {
-    char *base;
-    int64_t size, unit;
-};
-
 /* What this rank knows of one other, or of itself. One that is not a neighbour is made on first use. */
 struct peer {
     bool mapped;
@@ -79,6 +73,7 @@ struct peer {
     enum lock_kind lock;          /* that this rank holds, or has asked for */
     bool lock_unsent;             /* the claim will ride on the next operation */
     bool lock_unconfirmed;        /* the target may be keeping the operations until it can grant the lock */
+    unsigned lock_requests;       /* so far */
     size_t unconfirmed_load;      /* how much those are */
     struct list pending_ops;      /* oldest first */
     struct list unflushed;        /* on the window's list of those with active messages that no answer will cover */
@@ -87,7 +82,6 @@ struct peer {
     bool is_flagged;              /* it holds the lock by its flag */
     bool is_reserved;             /* a thread is in a sequence of remote accesses that others must not join */
     uint8_t summary;              /* the target's, as last read */
-    struct part part;             /* as its last answer told; empty before the first */
     int remote_accesses;          /* under way */
     int remote_updates;           /* under this lock */
     struct claim held;            /* on a neighbour's lock */
@@ -124,8 +118,6 @@ struct window {
     /* remote.c */
     struct remote_window *remotes; /* by rank; NULL if none is exposed */
     struct exposure exposure, flags_exposure;
-    int accesses_since_flush;
-    bool flushes_each; /* the last flush followed a single operation */
 
     /* regions.c */
     struct region *regions;
@@ -143,7 +135,9 @@ struct window {
     struct list pending_ops, unflushed;
     uint64_t pending_begun;
     size_t load;
-    int fault, fault_rank; /* for the next synchronization */
+    int accesses_since_flush; /* up to 2 */
+    bool flushes_each;        /* the last flush followed a single operation */
+    int fault, fault_rank;    /* for the next synchronization */
 
     /* server.c */
     struct request *standing;

@@ -91,8 +91,8 @@ struct request {
     uint8_t delivery; /* an enum delivery */
     bool in_exchange; /* a long receive goes with this send */
     uint32_t peer_id;
-    uint64_t peer_address;    /* the other buffer, if a single copy may reach it */
-    struct exposure exposure; /* of the sender's buffer, for RDMA; a receive has only its place */
+    uint64_t peer_address, peer_key; /* the other buffer, if a single copy or RDMA may reach it */
+    struct exposure exposure;        /* of a send's buffer, for RDMA */
     size_t length, moved;
     int64_t undecided_since;
     size_t least_bytes;       /* for the owner of a receive, if it refuses a shorter message */

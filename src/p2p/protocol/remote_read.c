@@ -10,7 +10,7 @@ void remote_read_offer(struct request *send)
 {
     struct route *route = &send->link->route;
 
-    if (route->can.remote_limit && buffer_is_direct(send->data) && buffer_bytes(send->data))
+    if (route->can.remote_limit && buffer_is_direct(send->data))
         send->exposure = route_expose(route, buffer_start(send->data), buffer_bytes(send->data));
 }
 
@@ -44,7 +44,7 @@ static void piece_arrived(void *owner)
 
 static enum remote_outcome read_piece(struct request *receive)
 {
-    struct remote_place place = {receive->exposure.place.address + receive->moved, receive->exposure.place.key};
+    struct remote_place place = {receive->peer_address + receive->moved, receive->peer_key};
     enum remote_outcome outcome =
         route_access(&receive->link->route, (struct remote_access){false, receive->plain_start + receive->moved, place,
                                                                    next_piece(receive), piece_arrived, receive});
@@ -58,7 +58,7 @@ bool remote_read_begin(struct request *receive, const struct control *rts)
     if (!rts->address || !receive->link->route.can.remote_limit || !receive->plain_room || receive->combining)
         return false;
     receive->stage = STAGE_READING;
-    receive->exposure = (struct exposure){.place = {rts->address, rts->key}};
+    receive->peer_key = rts->key;
     if (!list_empty(&receive->link->reads) || read_piece(receive) != REMOTE_BEGUN)
         wait_for_turn(receive);
     return true;

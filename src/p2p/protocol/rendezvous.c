@@ -35,8 +35,8 @@ bool rendezvous_send(struct request *send)
     /* A short synchronous message needs only the answer, so its RTS holds the data. */
     bool holds_data = bytes <= eager_limit() && !send->link->throttled;
 
-    /* An RTS that found no room has its exposure already, and keeps to this protocol. */
-    if (!holds_data && !send->exposure.registration)
+    /* An RTS that found no room has its exposure already. */
+    if (bytes > eager_limit() && !send->exposure.registration)
         remote_read_offer(send);
 
     struct control rts = {.kind = FRAME_RTS,
@@ -50,10 +50,8 @@ bool rendezvous_send(struct request *send)
                                     : send_could_go_ahead(send) ? MOTIVE_WITHHELD
                                                                 : MOTIVE_PLAIN};
 
-    if (!outbox_put_control(send->link, &rts, send->data, holds_data ? bytes : 0, true)) {
-        send->advance = send->exposure.registration ? rendezvous_send : send->advance;
+    if (!outbox_put_control(send->link, &rts, send->data, holds_data ? bytes : 0, true))
         return false;
-    }
     link_count_message(send->link, bytes);
     list_remove(&send->entry.order);
     send->stage = STAGE_AWAITING_CTS;

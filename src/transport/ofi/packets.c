@@ -90,11 +90,6 @@ static bool post(struct fabric_peer *peer, struct fabric_op *op)
     return !cause;
 }
 
-static uint64_t address_on(struct fabric_peer *peer, enum rail rail)
-{
-    return rail == RAIL_MAIN ? fabric_peer_address(peer) : peer->connected_address;
-}
-
 /* With no `copied`, the bytes are sent from where they lie. */
 static bool send_tracked(struct fabric_peer *peer, enum rail rail, uint64_t tag, const void *bytes, size_t count,
                          bool copied)

@@ -26,6 +26,11 @@ static inline uint64_t packet_tag(enum packet_kind kind, unsigned serial, uint32
     return (uint64_t)alias << ALIAS_SHIFT | serial % SERIALS << SERIAL_SHIFT | kind << KIND_SHIFT | TAG_OF_LIBRARY;
 }
 
+static inline uint64_t address_on(struct fabric_peer *peer, enum rail rail)
+{
+    return rail == RAIL_MAIN ? fabric_peer_address(peer) : peer->connected_address;
+}
+
 /* False if the provider is busy. A tracked packet counts as in flight until the provider has delivered it. */
 bool packet_send(struct fabric_peer *peer, enum rail rail, uint64_t tag, const void *bytes, size_t count, bool tracked);
 
@@ -66,6 +71,9 @@ void greetings_suspect_all(const char *cause);
 
 /* Counts traffic, and asks for a connection once there has been enough. The peer must then be pushed. */
 void upgrade_note_traffic(struct fabric_peer *peer, size_t bytes);
+
+/* Abandons a connection that is overdue. Whoever waits for one must call this. */
+void upgrade_review(struct fabric_peer *peer);
 
 /* Sends the steps that are owed. False if some still are. */
 bool upgrade_flush(struct fabric_peer *peer);

@@ -89,6 +89,7 @@ static enum remote_outcome rail_await(struct fabric_peer *peer, size_t bytes)
         if (peer->steps_owed)
             packets_push(&peer->connection);
     }
+    upgrade_review(peer);
     return peer->upgrade == UPGRADE_NONE || peer->upgrade == UPGRADE_ABANDONED ? REMOTE_REFUSED : REMOTE_CONNECTING;
 }
 
@@ -157,7 +158,7 @@ enum remote_outcome route_access(struct route *route, struct remote_access acces
 
     *pending = (struct access_op){{.verb = access.writes ? FABRIC_WRITE : FABRIC_READ,
                                    .rail = peer->rail,
-                                   .peer = peer->rail == RAIL_MAIN ? peer->address : peer->connected_address,
+                                   .peer = address_on(peer, peer->rail),
                                    .place = access.place,
                                    .buffer = access.local,
                                    .bytes = access.bytes,

@@ -79,7 +79,7 @@ static bool step_send(struct fabric_peer *peer, enum upgrade_step step)
 }
 
 /* rxm says only that it is busy, whatever keeps it from connecting. */
-static void abandon_if_overdue(struct fabric_peer *peer)
+void upgrade_review(struct fabric_peer *peer)
 {
     static bool told;
 
@@ -107,7 +107,7 @@ bool upgrade_flush(struct fabric_peer *peer)
         if (step == STEP_HELLO && peer->upgrade == UPGRADE_AGREED && connection_may_break(&peer->connection)) {
             peer->upgrade = UPGRADE_ABANDONED;
         } else if (!step_send(peer, step)) {
-            abandon_if_overdue(peer);
+            upgrade_review(peer);
             return false;
         }
         peer->steps_owed &= ~(1 << step);
