@@ -64,7 +64,10 @@ static int arg_access(const struct call *call, struct access *access)
 {
     struct named origin = call->op == MPI_NO_OP ? NO_BUFFER : call->origin;
 
-    *access = (struct access){call->kind, OP_REPLACE, .displacement = (intptr_t)call->target.address};
+    access->kind = call->kind;
+    access->op = OP_REPLACE;
+    access->displacement = (intptr_t)call->target.address;
+    access->request = NULL;
     TRY(arg_buffer(origin.address, origin.count, origin.type, &access->origin));
     TRY(arg_buffer(call->result.address, call->result.count, call->result.type, &access->result));
     /* Any address will do that is neither NULL nor MPI_IN_PLACE. */

@@ -111,7 +111,7 @@ static void access_in_pieces(struct peer *target, void *base, const struct acces
     const struct datatype *basic = copies ? datatype_byte : access->target.type->uniform;
     size_t given = MIN(buffer_bytes(access->origin), total);
 
-    *am = (struct active_message){access->kind, .basic = basic->object.id, .mode = float_mode_get(),
+    *am = (struct active_message){access->kind, .basic = basic->object.id, .mode = copies ? 0 : float_mode_get(),
                                   .displacement = access->displacement};
     for (size_t offset = 0; offset < total; offset += am->bytes) {
         /* What lies beyond the origin's data is only read. */

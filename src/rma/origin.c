@@ -93,10 +93,14 @@ static struct pending_op *pending_new(struct peer *target, size_t room, size_t h
     struct window *window = target->window;
     struct pending_op *pending = memory_resize(NULL, 1, sizeof *pending + room);
 
-    *pending = (struct pending_op){.serial = window->pending_begun++,
-                                   .load = sizeof *pending + sizeof *request + room + held,
-                                   .target = target,
-                                   .request = request};
+    /* Field by field, since clearing the whole takes a slow string instruction. */
+    pending->serial = window->pending_begun++;
+    pending->load = sizeof *pending + sizeof *request + room + held;
+    pending->target = target;
+    pending->request = request;
+    pending->unpacks.data.type = NULL;
+    pending->is_answer = false;
+    pending->expected = 0;
     list_append(&target->pending_ops, &pending->of_target);
     list_append(&window->pending_ops, &pending->of_window);
     window->load += pending->load;

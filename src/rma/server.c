@@ -160,6 +160,8 @@ static void am_access(struct peer *origin, const struct active_message *am)
 
     if (!regions_locate(window, am->displacement, am->shift, &place)) {
         am_refuse(origin, am);
+    } else if (am->kind == AM_PUT && !place.count) {
+        copy_short(place.base, am_data(am), place.bytes);
     } else if (am->kind == AM_PUT) {
         spread_scatter(place, am_data(am));
     } else if (am->kind == AM_PUT_LONG) {

@@ -2,6 +2,7 @@
  * A short one-sided operation and the call that completes it take one write each way. An operation that is held for
  * such a call still leaves if none comes.
  *
+ * run: 2
  * run: 2 GODWIT_TRANSPORT=tcp
  */
 #include "counters.h"
@@ -61,6 +62,7 @@ static void rounds_run(enum operation operation, enum ending ending)
 static void test_writes(enum operation operation, enum ending ending)
 {
     const char *transport = getenv("GODWIT_TRANSPORT");
+    bool is_on_node = !transport && node_of(ORIGIN) == node_of(TARGET);
     struct counter counter = counter_start("packets_sent");
 
     MPI_Barrier(WORLD);
@@ -72,7 +74,7 @@ static void test_writes(enum operation operation, enum ending ending)
 
     printf("rank %d, operation %d, ending %d: %lld writes\n", rank, operation, ending, writes);
     /* A fabric may match the messages itself, and then nothing is held. */
-    if (transport && !strcmp(transport, "tcp"))
+    if ((transport && !strcmp(transport, "tcp")) || (is_on_node && (ending == FLUSH || ending == FLUSH_IN_LOCK)))
         CHECK(writes >= ROUNDS && writes <= ROUNDS + SPARE_WRITES);
 }
 
