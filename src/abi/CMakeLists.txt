@@ -18,7 +18,7 @@ function(add_abi abi folder name version include)
     target_link_libraries(${target} PRIVATE godwit_core)
     add_dependencies(${target} godwit_hwloc)
     target_compile_options(${target} PRIVATE -fno-semantic-interposition)
-    target_link_options(${target} PRIVATE LINKER:--as-needed)
+    target_link_options(${target} PRIVATE -fdata-sections LINKER:--as-needed,--sort-section=alignment)
     if(NOT GODWIT_SANITIZE) # clang leaves a sanitizer's symbols to the program
         target_link_options(${target} PRIVATE LINKER:-z,defs)
     endif()

@@ -114,7 +114,7 @@ static struct datatype *usage_lay_anew(const struct section *section, const stru
 /* Gives a reference. A halo exchange repeats a few shapes, so those of the common case are kept, which are small. */
 static struct datatype *usage_lay(const struct section *section, const struct usage *usage)
 {
-    static struct kept {
+    static SET_APART struct kept {
         struct datatype *laid;
         const struct datatype *basic;
         int64_t count;

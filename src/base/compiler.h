@@ -11,6 +11,8 @@
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define FLATTENED __attribute__((flatten))
+/* For a large variable that most jobs leave alone. The linker sorts by alignment, so the others share few pages. */
+#define SET_APART _Alignas(256)
 #define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
 #if defined(__has_feature) && !defined(__SANITIZE_THREAD__)

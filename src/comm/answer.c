@@ -33,7 +33,7 @@ enum {
 
 bool threads_take_turns;
 
-static struct answer answer; /* its round is 0 unless it is being gathered */
+static SET_APART struct answer answer; /* its round is 0 unless it is being gathered */
 static struct envelope envelopes[ANSWER_FACTS];
 static const struct request *requests[ANSWER_FACTS];
 static int64_t look_time, asked_time;

@@ -23,7 +23,7 @@ enum {
     BLIND_TICK_MOST = 4 * MILLISECOND
 };
 
-static struct {
+static SET_APART struct {
     struct posting postings[BUFFERS_MOST];
     struct exposure exposure;
 } buffers[RAILS];

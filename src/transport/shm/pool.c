@@ -42,7 +42,7 @@ static struct {
     uint8_t users[POOL_BLOCKS_MOST];
 } pool;
 
-static struct pool_loan loans[LOANS];
+static SET_APART struct pool_loan loans[LOANS];
 static struct area areas[AREAS];
 
 void pool_open(void)

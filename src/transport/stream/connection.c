@@ -53,7 +53,7 @@ static bool has_room(const struct connection *connection)
 }
 
 /* Mostly one connection at a time has anything unsent. It gets this buffer, so that its bursts are never moved. */
-static _Alignas(CACHE_LINE) uint8_t full_buffer[SPARE_MOST];
+static SET_APART uint8_t full_buffer[SPARE_MOST];
 static bool full_buffer_is_taken;
 
 static void buffer_grow(struct connection *connection, size_t needed)

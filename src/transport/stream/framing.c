@@ -7,7 +7,7 @@
 enum { HEADER_BITS = 3, LONG_HEADER = (1 << HEADER_BITS) - 1, GROUP_BITS = 7, MORE = 1 << GROUP_BITS };
 
 /* Reads go behind the first HEAD_LIMIT bytes, which leaves room in front for what a decoder has kept. */
-static uint8_t shared[HEAD_LIMIT + FRAMING_LIMIT];
+static SET_APART uint8_t shared[HEAD_LIMIT + FRAMING_LIMIT];
 
 size_t framing_write_prefix(uint8_t *prefix, size_t header_bytes, size_t body_bytes)
 {
