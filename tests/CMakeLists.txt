@@ -39,9 +39,12 @@ set(quick_over_network
     "^mixed/standard/(progress/4,GODWIT_ALGORITHMS.*|threads/3.*|collectives/8|topologies/7)$")
 
 # `make test-ofi-quick` runs these, which differ most in what they ask of a provider.
-set(fabric_sample "^rx[a-z-]*/standard/((traffic|p2p_probe|windows)/3|(p2p_(cancel|remap|truncation|wildcards)|finalize)/2)$")
-string(APPEND fabric_sample "|^rx.-library/standard/(window_progress/3|p2p_unpinnable/2|spawn/1)$")
-string(APPEND fabric_sample "|^rxm-library/standard/((window_(model|threads)|collectives)/3|(progress|threads)/2)$")
+set(fabric_sample
+    "^rx[a-z-]*/standard/((p2p_probe|windows)/3|(p2p_cancel|p2p_wildcards|finalize)/2)$"
+    "^rx(.-fabric|dm-library)/standard/traffic/3$"
+    "^rx(m|dm)-library/standard/(window_(model|progress)/3|p2p_(remap|unpinnable)/2)$"
+    "^rxm-fabric/standard/p2p_truncation/2$"
+    "^rxdm-library/standard/(spawn/1|(collectives|window_threads)/3)$")
 
 # These forms are left out. The ABIs share all the code of the transports. A provider that matches does not bound the
 # memory of unexpected messages. And under manual progress only TCP sends on by itself what it has been given.
@@ -111,9 +114,11 @@ function(add_job name ranks)
                  COMMAND ${job_UNDER} ${GODWIT_TEST_MPIEXEC} --timeout ${seconds} ${options} -n ${ranks}
                          ${CMAKE_CROSSCOMPILING_EMULATOR} ${job_COMMAND})
         set_tests_properties(${test} PROPERTIES ENVIRONMENT "${environment}" LABELS "${job_LABELS}")
-        if(test MATCHES "${fabric_sample}")
-            set_property(TEST ${test} APPEND PROPERTY LABELS fabric_sample)
-        endif()
+        foreach(pattern IN LISTS fabric_sample)
+            if(test MATCHES "${pattern}")
+                set_property(TEST ${test} APPEND PROPERTY LABELS fabric_sample)
+            endif()
+        endforeach()
         if(job_UNDER)
             set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
         endif()

@@ -36,25 +36,33 @@ def counts_in(folder: Path) -> Counts:
 
 def run_posed(pose: str, folder: Path, program: str, ranks: int, **settings: str) -> Counts:
     env = posing(pose, folder) | {"GODWIT_TRANSPORT": "ofi", "GODWIT_OFI_PROVIDER": pose} | settings
-    result = run(MPIEXEC, "--timeout", 50, "-n", ranks, PREFIX / f"tests/standard_{program}", env=env)
+    result = run(MPIEXEC, "--timeout", 50, "-n", ranks, PREFIX / "tests" / program, env=env)
     assert result.status == 0, result.errors
     assert "godwit:" not in result.errors
     return counts_in(folder)
 
 
 @pytest.mark.parametrize("pose", POSES)
-def test_messages(pose: str, tmp_path: Path) -> None:
-    assert run_posed(pose, tmp_path, "traffic", 2, TEST_ROUNDS="20").sends
+def test_long_messages_are_read_where_there_is_rma(pose: str, tmp_path: Path) -> None:
+    counts = run_posed(pose, tmp_path, "standard_p2p_sendrecv", 3)
+    assert counts.sends
+    assert bool(counts.reads) == (pose != "no_rma")
 
 
 @pytest.mark.parametrize("pose", REAL_POSES)
 def test_fabric_matching(pose: str, tmp_path: Path) -> None:
-    assert run_posed(pose, tmp_path, "p2p_probe", 3, GODWIT_MATCHING="fabric").sends
+    assert run_posed(pose, tmp_path, "standard_p2p_probe", 3, GODWIT_MATCHING="fabric").sends
 
 
 @pytest.mark.parametrize("pose", POSES)
-def test_windows(pose: str, tmp_path: Path) -> None:
-    assert run_posed(pose, tmp_path, "window_model", 3, TEST_ROUNDS="4").sends
+def test_windows_are_read_and_written_where_there_is_rma(pose: str, tmp_path: Path) -> None:
+    counts = run_posed(pose, tmp_path, "standard_window_model", 3, TEST_ROUNDS="6")
+    assert bool(counts.reads) == bool(counts.writes) == (pose != "no_rma")
+
+
+@pytest.mark.parametrize("pose", ["efa", "cxi"])
+def test_no_frames_are_sent_and_locks_exclude(pose: str, tmp_path: Path) -> None:
+    assert run_posed(pose, tmp_path, "fabric/rdma", 3).writes
 
 
 @pytest.mark.parametrize("pose", [*REAL_POSES, "strict"])
