@@ -24,3 +24,18 @@ endforeach()
 add_test(NAME fabric/rdma COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_rdma.py)
 set_tests_properties(fabric/poses fabric/rdma PROPERTIES LABELS fabric_sample
                      ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/commands")
+
+# Faults, and packets from outside the job.
+foreach(name lost unconnected visited)
+    add_executable(${name} ${name}.c)
+    target_include_directories(${name} PRIVATE ../mpi)
+    target_link_libraries(${name} PRIVATE godwit_standard)
+endforeach()
+set_target_properties(unconnected PROPERTIES ENABLE_EXPORTS ON)
+add_executable(stranger stranger.c)
+target_link_libraries(stranger PRIVATE ${unit_core} PkgConfig::libfabric)
+foreach(name faults strangers)
+    add_test(NAME fabric/${name} COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+    set_tests_properties(fabric/${name} PROPERTIES LABELS fabric_sample
+                         ENVIRONMENT "TEST_PREFIX=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/commands")
+endforeach()

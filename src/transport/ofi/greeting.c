@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/settings.h"
-#include "boot/jobs.h"
 #include "transport/stream/network.h"
 #include "transport/stream/spelling.h"
 
@@ -18,13 +17,6 @@
 
 /* A process of another job ignores questions until it has been told of this one. */
 enum { ASK_AGAIN_AFTER = 10 * MILLISECOND };
-
-struct greeting {
-    struct process_name name;
-    uint32_t alias; /* for the receiver's packets */
-    bool attentive;
-    uint8_t address[FABRIC_ADDRESS_LIMIT];
-};
 
 /* As text, a business card is the provider, the host and the address in hexadecimal, joined by commas. */
 struct business_card {

@@ -1,6 +1,7 @@
 /* For the files of this folder. A tag of Godwit's own holds, from its second bit up, these fields. */
 #pragma once
 
+#include "boot/jobs.h"
 #include "transport/ofi/fabric_peer.h"
 
 enum packet_kind {
@@ -42,6 +43,13 @@ bool packets_retry(void);
 bool packets_waiting(void);
 
 /* greeting.c: */
+
+struct greeting {
+    struct process_name name;
+    uint32_t alias; /* for the receiver's packets */
+    bool attentive;
+    uint8_t address[FABRIC_ADDRESS_LIMIT];
+};
 
 int greetings_write_business_card(char *text, size_t capacity);
 int greetings_publish(void);
