@@ -176,7 +176,7 @@ def test_silent_callers_stall_nothing(tmp_path: Path, scene: str, progress: str)
 
 
 @contextmanager
-def with_stand_in(folder: Path, terms: str = f"3/{USUAL_TERMS}") -> Iterator[Job]:
+def with_stand_in(folder: Path, terms: str = f"4/{USUAL_TERMS}") -> Iterator[Job]:
     with start(*TWO_NODES, "-n", 1, STAND_IN, terms, ":", "-n", 1, WIRED, "gated", folder / "gate") as job:
         yield job
 
@@ -219,7 +219,7 @@ def test_another_wire_version_names_both_sides(tmp_path: Path) -> None:
     with with_stand_in(tmp_path, f"0/{USUAL_TERMS}") as job:
         words = failure(job.finish())
     assert "rank 1 on " in words
-    assert "wire version is 3 here, but 0 for rank 0 on elsewhere." in words
+    assert "wire version is 4 here, but 0 for rank 0 on elsewhere." in words
 
 
 @pytest.mark.parametrize(

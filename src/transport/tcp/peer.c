@@ -205,7 +205,7 @@ bool peers_poll(bool sweep)
         streak_end();
     read_since_sweep &= !sweep;
 
-    bool arrived = streak == STREAK_TO_SUSPEND && read_some(busiest);
+    bool arrived = busiest && streak == STREAK_TO_SUSPEND && read_some(busiest);
 
     return watches_serve() || arrived;
 }
