@@ -23,7 +23,7 @@ WIRED, COUNTED, STAND_IN = (PREFIX / "tests/commands" / name for name in ("wired
 TWO_NODES = MPIEXEC, "--launcher", "fork", "--host", "a:1,b:1"
 TCP = {"GODWIT_TRANSPORT": "tcp"}
 MESSAGES = 60000  # as in wired.c
-MAGIC, GREETING_BYTES = b"Godwit\3\0", 24
+MAGIC, GREETING_BYTES = b"Godwit\4\0", 24
 HOST = socket.gethostname()
 USUAL_TERMS = "unset/unset/planned/library/auto/auto/128/auto/7/elsewhere"  # as in agreement.c, after the wire version
 
