@@ -71,8 +71,10 @@ int main(void)
     /* There each send is a system call. Were these all kept, they would still pass the allowance. */
     message_count = SANITIZED ? 300000 : networked ? 750000 : 10000000;
 
-    /* A transport may set up its buffers on first use. */
-    MPI_Barrier(WORLD);
+    /* A transport may set up its buffers on first use, and those of a connection once a peer is busy. */
+    static char long_message[64 << 10];
+
+    MPI_Sendrecv_replace(long_message, sizeof long_message, MPI_BYTE, !rank, 0, !rank, 0, WORLD, MPI_STATUS_IGNORE);
 
     long before = peak_kib();
     test_slow_receiver();
