@@ -37,20 +37,7 @@ static void combine(const struct request *receive, size_t offset, const void *bo
                 bytes >> __builtin_ctzll((uint64_t)receive->data.type->size));
 }
 
-/* Prefetchers stop at the end of each page, so this asks for the next page while it combines one. */
-static void combine_in_steps(const struct request *receive, size_t offset, struct body body)
-{
-    enum { STEP = 512 };
-    const char *data = body.data;
-
-    for (size_t at = 0; at < body.bytes; at += STEP) {
-        for (size_t line = at + PAGE_BYTES; line < at + PAGE_BYTES + STEP; line += CACHE_LINE)
-            __builtin_prefetch(address_add(data, (int64_t)line));
-        combine(receive, offset + at, data + at, MIN(body.bytes - at, STEP));
-    }
-}
-
-INLINE void store(struct request *receive, size_t offset, struct body body, bool is_piece)
+INLINE void store(struct request *receive, size_t offset, struct body body)
 {
     if (!receive->combining) {
         buffer_write(receive->data, offset, body.data, body.bytes);
@@ -59,17 +46,14 @@ INLINE void store(struct request *receive, size_t offset, struct body body, bool
 
     float_mode own = float_mode_enter(receive->combining->mode);
 
-    if (is_piece)
-        combine_in_steps(receive, offset, body);
-    else
-        combine(receive, offset, body.data, body.bytes);
+    combine(receive, offset, body.data, body.bytes);
     float_mode_leave(receive->combining->mode, own);
 }
 
 void receive_store(struct request *receive, size_t offset, struct body body)
 {
     if (!receive->plain_room)
-        store(receive, offset, body, true);
+        store(receive, offset, body);
     else if (body.data != receive->plain_start + offset)
         (route_is_distant(&receive->link->route) ? copy_distant_piece : copy_piece)(
             receive->plain_start + offset, body.data, body.bytes, bytes_under_way(receive->length));
@@ -77,7 +61,7 @@ void receive_store(struct request *receive, size_t offset, struct body body)
 
 OUT_OF_LINE void receive_take_whole(struct request *receive, const struct envelope *envelope, struct body body)
 {
-    store(receive, 0, body_cut(body, receive_set_status(receive, *envelope, body.bytes)), false);
+    store(receive, 0, body_cut(body, receive_set_status(receive, *envelope, body.bytes)));
     request_finish(receive);
 }
 
