@@ -173,8 +173,10 @@ int segment_cpu_count(void)
 {
     int cpus = 0;
 
+    /* Every new communicator asks, and most words are empty. */
     for (size_t word = 0; word < COUNT_OF(segment->cpus); word++)
-        cpus += __builtin_popcountll(LOAD(segment->cpus[word]));
+        if (LOAD(segment->cpus[word]))
+            cpus += __builtin_popcountll(LOAD(segment->cpus[word]));
     return cpus;
 }
 
