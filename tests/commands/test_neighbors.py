@@ -42,6 +42,11 @@ def test_the_bytes_are_those_of_plain_sends(layout: list[int], settings: dict[st
     on_nodes(layout, PROPERTIES, 20, **settings)
 
 
+def test_plans_along_the_tree_of_one_node() -> None:
+    env = {"HWLOC_SYNTHETIC": "package:2 l3:3 core:3 pu:1"}
+    assert run(MPIEXEC, "-n", 17, PROPERTIES, 10, env=env).status == 0
+
+
 @pytest.mark.parametrize("graph", ["stencil", "random"])
 def test_a_plan_sends_an_eighth_of_the_messages_between_nodes(graph: str) -> None:
     """The counts include opening MPI and planning."""

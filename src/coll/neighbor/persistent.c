@@ -124,13 +124,19 @@ static void words_exchange(struct team *team, const struct plan *plan, void *wor
     exchange_run(&s);
 }
 
-/* By message: the slot that this rank receives it in, or that its peer does. */
+/* Matching in order costs a long message nothing, so it needs a slot only if it may change its turn. */
+static bool passage_needs_slot(const struct passage *passage, int ranks)
+{
+    return ranks >= FEWEST_FOR_TURNS || passage->count > 1 || passage->bytes <= SHORT_EDGE_BYTES;
+}
+
+/* By message: the slot that this rank receives it in, or that its peer does; or 0. */
 static uint32_t *slots_agree(struct sched *owner, const struct plan *plan)
 {
     uint32_t *slots = memory_zeroed((size_t)plan->passage_count + 1, sizeof *slots);
 
     for (int i = 0; i < plan->passage_count; i++)
-        if (!plan->passages[i].sending)
+        if (!plan->passages[i].sending && passage_needs_slot(&plan->passages[i], owner->size))
             slots[i] = sched_slot(owner);
     words_exchange(owner->team, plan, slots, sizeof *slots, false);
     return slots;
