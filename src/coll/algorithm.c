@@ -224,8 +224,7 @@ static coll_builder *nodes_builder(enum coll_kind kind, struct shape call)
     }
 }
 
-/* For more than two ranks that share memory. NULL where messages do as well. */
-static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, struct shape call)
+static coll_builder *memory_reduction_builder(const struct sched *s, enum coll_kind kind, struct shape call)
 {
     int64_t share = call.bytes / call.size;
     bool are_few = call.size <= thresholds.few_ranks, is_long = call.bytes >= thresholds.long_bytes;
@@ -234,16 +233,6 @@ static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, 
     bool suits_root = call.oversubscribed && call.bytes <= 2 * thresholds.long_bytes;
 
     switch (kind) {
-    case COLL_BCAST:
-        return bcast_tree;
-    case COLL_ALLGATHER:
-        if (share >= thresholds.publish_bytes)
-            return are_few || call.nodes ? allgather_published : NULL;
-        return call.nodes ? gather_nodes : NULL;
-    case COLL_ALLTOALL:
-        /* A longer block crosses once, straight from its source. */
-        return call.nodes && !are_few && call.bytes != UNKNOWN && call.bytes <= thresholds.tiny_bytes ? alltoall_lanes
-                                                                                                      : NULL;
     case COLL_REDUCE:
         if (call.nodes)
             return reduce_nodes;
@@ -262,9 +251,33 @@ static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, 
         if ((has_slices && !call.nodes) || tier_has_lanes(s->team, sched_tier(s), !call.commutative))
             return allreduce_slices;
         return call.nodes ? nodes_builder(kind, call) : NULL;
-    case COLL_REDUCE_SCATTER:
+    default: /* COLL_REDUCE_SCATTER */
         return has_slices || (call.nodes && is_long && share >= thresholds.publish_bytes) ? reduce_scatter_slices
                                                                                           : NULL;
+    }
+}
+
+/* For more than two ranks that share memory. NULL where messages do as well. */
+static coll_builder *memory_builder(const struct sched *s, enum coll_kind kind, struct shape call)
+{
+    int64_t share = call.bytes / call.size;
+    bool are_few = call.size <= thresholds.few_ranks;
+
+    switch (kind) {
+    case COLL_BCAST:
+        return bcast_tree;
+    case COLL_ALLGATHER:
+        if (share >= thresholds.publish_bytes)
+            return are_few || call.nodes ? allgather_published : NULL;
+        return call.nodes ? gather_nodes : NULL;
+    case COLL_ALLTOALL:
+        /* A longer block crosses once, straight from its source. */
+        return call.nodes && !are_few && call.bytes != UNKNOWN && call.bytes <= thresholds.tiny_bytes ? alltoall_lanes
+                                                                                                      : NULL;
+    case COLL_REDUCE:
+    case COLL_ALLREDUCE:
+    case COLL_REDUCE_SCATTER:
+        return memory_reduction_builder(s, kind, call);
     case COLL_BARRIER:
         return call.nodes ? barrier_nodes : NULL;
     case COLL_GATHER:

@@ -15,12 +15,12 @@ static int agent_for(const struct placement *nodes, int home, int abroad)
     return nodes->ranks[nodes->starts[home] + abroad % placement_node_size(nodes, home)];
 }
 
-/* One block from each of `rows` rows. */
-static struct datatype *column_type(int rows, int64_t block, int columns)
+/* One block from each of `count` rows, which begin `stride` bytes apart. */
+static struct datatype *column_type(int count, int64_t block, int64_t stride)
 {
     struct recipe *recipe = recipe_new(COMBINER_HVECTOR, 3, 1);
 
-    memcpy(recipe->numbers, (int64_t[]){rows, block, columns * block}, 3 * sizeof(int64_t));
+    memcpy(recipe->numbers, (int64_t[]){count, block, stride}, 3 * sizeof(int64_t));
     recipe->types[0] = datatype_byte;
     return datatype_create_own(recipe, "the blocks of an all-to-all");
 }
@@ -67,7 +67,7 @@ void alltoall_nodes(struct sched *s, const struct coll_args *args)
             continue;
         }
 
-        struct datatype *type = column_type(placement_node_size(nodes, node), block, size);
+        struct datatype *type = column_type(placement_node_size(nodes, node), block, size * block);
 
         for (int local = 0; local < size; local++) {
             struct buffer column = {address_add(matrices[node].base, local * block), 1, type};
@@ -108,7 +108,7 @@ void alltoall_lanes(struct sched *s, const struct coll_args *args)
     struct buffer out = sched_scratch(s, s->size * block, datatype_byte);
     struct buffer matrix = sched_scratch(s, rows * row, datatype_byte);
     struct buffer columns = scratch_like(s, matrix), in = scratch_like(s, matrix);
-    struct datatype *type = column_type(size, block, rows);
+    struct datatype *type = column_type(size, block, column);
 
     memset(matrix.base, 0, (size_t)matrix.count);
     placed_copy(s, parts, out, args->in_place ? &args->recv : &args->send, true);

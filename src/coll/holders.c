@@ -71,7 +71,7 @@ static struct stage *stage_new(struct subteam ranks, const struct placement *par
     for (int block = 0; block < block_count; block++) {
         int holder = holders[block], turn = counts[holder]++;
 
-        if (turn == stage->turns) {
+        if (turn >= stage->turns || !stage->blocks) {
             stage->blocks = memory_resize(stage->blocks, (size_t)++stage->turns * size, sizeof *stage->blocks);
             memset(stage->blocks + (size_t)turn * size, -1, size * sizeof *stage->blocks);
         }
@@ -91,7 +91,7 @@ static struct stage *stages_new(const struct sched *s, int64_t bytes, bool in_or
 
     for (;; ranks = tier_subteam(ranks.tier->inner)) {
         const struct placement *parts = tier_parts(s->team, ranks.tier, bytes);
-        bool is_bottom = !parts || (in_order && !parts->consecutive);
+        bool is_bottom = !ranks.tier || !parts || (in_order && !parts->consecutive);
         struct stage *stage = stage_new(ranks, is_bottom ? parts_of_one(ranks.size) : parts, holders, s->size);
 
         stage->above = above;

@@ -101,7 +101,7 @@ static void short_blocks_leave_a_package_in_one_message_from_each_rank(void **un
         int64_t lines = 2 * first * second * 8 / CACHE_LINE;
 
         /* A message has a line of its own, and may leave its last one partly empty. */
-        assert_in_range(server_count(COLL_ALLTOALL, 8, 0, NULL).packages, lines, lines + 2 * server_ranks);
+        assert_in_range(server_count(COLL_ALLTOALL, 8, 0, NULL).packages, lines, lines + 2 * (int64_t)server_ranks);
     }
 }
 
