@@ -15,12 +15,12 @@ static int agent_for(const struct placement *nodes, int home, int abroad)
     return nodes->ranks[nodes->starts[home] + abroad % placement_node_size(nodes, home)];
 }
 
-/* One block from each of `count` rows, which begin `stride` bytes apart. */
-static struct datatype *column_type(int count, int64_t block, int64_t stride)
+/* One block from each of `size` rows, which begin `stride` bytes apart. */
+static struct datatype *column_type(int size, int64_t block, int64_t stride)
 {
     struct recipe *recipe = recipe_new(COMBINER_HVECTOR, 3, 1);
 
-    memcpy(recipe->numbers, (int64_t[]){count, block, stride}, 3 * sizeof(int64_t));
+    memcpy(recipe->numbers, (int64_t[]){size, block, stride}, 3 * sizeof(int64_t));
     recipe->types[0] = datatype_byte;
     return datatype_create_own(recipe, "the blocks of an all-to-all");
 }
