@@ -41,7 +41,7 @@ const struct setting setting_table[] = {
      CPU_LIMIT - 1, "Where the polling thread of offload progress runs; auto takes a core that has no rank."},
     {"GODWIT_EAGER_LIMIT", SETTING_NUMBER, &settings.eager_limit, "auto", "auto, or 0 to 32768 bytes", SETTING_AUTO,
      EAGER_LIMIT_MOST,
-     "The longest message that is sent before its receive is known to be posted; auto is 16 to 256 KiB, by the "
+     "The longest message that is sent before its receive is known to be posted; auto is 16 KiB to 1 MiB, by the "
      "transport and the active peers."},
     {"GODWIT_UNEXPECTED_LIMIT", SETTING_NUMBER, &settings.unexpected_limit, "16777216", "a number of bytes", 0,
      INT64_MAX,

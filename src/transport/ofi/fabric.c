@@ -107,33 +107,35 @@ static int rate(const struct sockaddr *socket_address)
 }
 
 /* The name for a rail that is not wanted is empty. */
-static void choose(struct provider_wish *wish, int ranks, char names[RAILS][FABRIC_NAME_LIMIT])
+static void choose(struct provider_wish *wish, int ranks, const char *names[RAILS])
 {
+    static char first[FABRIC_NAME_LIMIT];
     int limit = (int)settings.rc_limit;
 
+    names[RAIL_CONNECTED] = "";
     if (settings.ofi_provider) {
         const char *comma = strchrnul(settings.ofi_provider, ',');
 
-        snprintf(names[RAIL_MAIN], FABRIC_NAME_LIMIT, "%.*s", (int)(comma - settings.ofi_provider),
-                 settings.ofi_provider);
-        snprintf(names[RAIL_CONNECTED], FABRIC_NAME_LIMIT, "%s", comma + strspn(comma, ", "));
+        snprintf(first, sizeof first, "%.*s", (int)(comma - settings.ofi_provider), settings.ofi_provider);
+        names[RAIL_MAIN] = first;
+        names[RAIL_CONNECTED] = comma + strspn(comma, ", ");
         strcpy(fabric.reason, "GODWIT_OFI_PROVIDER names it");
         return;
     }
     if (settings.rdma != RDMA_AUTO) {
-        strcpy(names[RAIL_MAIN], settings.rdma == RDMA_RC ? connected : datagram);
+        names[RAIL_MAIN] = settings.rdma == RDMA_RC ? connected : datagram;
         sprintf(fabric.reason, "GODWIT_RDMA is %s", settings.rdma == RDMA_RC ? "rc" : "ud");
         return;
     }
     strcpy(fabric.reason, "the device has a provider of its own");
     for (size_t at = 0; at < COUNT_OF(reliable_by_themselves); at++) {
-        wish->name = strcpy(names[RAIL_MAIN], reliable_by_themselves[at]);
+        wish->name = names[RAIL_MAIN] = reliable_by_themselves[at];
         if (fabric.provider->exists(wish))
             return;
     }
     fabric.depends_on_size = true;
-    strcpy(names[RAIL_MAIN], ranks - 1 <= limit ? connected : datagram);
-    strcpy(names[RAIL_CONNECTED], ranks - 1 <= limit ? "" : connected);
+    names[RAIL_MAIN] = ranks - 1 <= limit ? connected : datagram;
+    names[RAIL_CONNECTED] = ranks - 1 <= limit ? "" : connected;
     sprintf(fabric.reason, "a rank has %s peers than the %d connections of GODWIT_RC_LIMIT",
             ranks - 1 <= limit ? "no more" : "more", limit);
 }
@@ -246,7 +248,7 @@ static int open_chosen(const struct devices *devices, int ranks)
 {
     struct provider_wish wish = {
         .device = devices->chosen, .matching = settings.matching == MATCHING_FABRIC, .rate = rate};
-    char names[RAILS][FABRIC_NAME_LIMIT] = {""};
+    const char *names[RAILS];
 
     set_defaults(devices, ranks);
     choose(&wish, ranks, names);
