@@ -108,10 +108,8 @@ static struct recycled make(int peer, uint32_t blocks)
 {
     int at = pool_set_aside(blocks);
 
-    if (at < 0) {
-        recycled_recall(false);
+    if (at < 0)
         return (struct recycled){0};
-    }
     recycling.made[recycling.made_count++] = (struct made){(uint32_t)at, (uint8_t)blocks, peer};
     STORE(recycled_flags(job.local_rank)[at / POOL_BLOCK], true);
     return (struct recycled){segment_line_of(home_at(job.local_rank, geometry.pool_at + (size_t)at)), (uint8_t)blocks};
@@ -121,15 +119,29 @@ struct recycled recycled_take(struct route *route, uint32_t span)
 {
     uint32_t blocks = (span + POOL_BLOCK - 1) / POOL_BLOCK;
     bool answers = unanswered[route->peer] >= span / 2 && route->is_private && route->peer != job.local_rank;
+    int oldest_misfit = -1;
 
     unanswered[route->peer] -= MIN(span, unanswered[route->peer]);
     for (int at = recycling.held_count - 1; at >= 0; at--) {
         const struct held *held = &recycling.held[at];
 
-        if (held->peer == route->peer && held->body.blocks >= blocks && held->body.blocks < 2 * blocks) {
+        if (held->peer != route->peer)
+            continue;
+        if (held->body.blocks >= blocks && held->body.blocks < 2 * blocks) {
             stats.recycled_frames++;
             return held_remove(at);
         }
+        oldest_misfit = at;
     }
-    return answers ? make(route->peer, blocks) : (struct recycled){0};
+    if (!answers)
+        return (struct recycled){0};
+
+    struct recycled made = make(route->peer, blocks);
+
+    /* Once the messages have changed their length, the old blocks are only in the way. */
+    if (!made.blocks && oldest_misfit >= 0)
+        held_release(oldest_misfit);
+    if (!made.blocks)
+        recycled_recall(false);
+    return made;
 }
