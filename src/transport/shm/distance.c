@@ -16,6 +16,12 @@ void beacon_tick(void)
     STORE(beacon_of(job.local_rank)->count, ++count);
 }
 
+/* Where ranks take turns on a core, another of them has mostly fetched the line already, so that it seems near. */
+static int weight_of_slow_fetch(void)
+{
+    return job.local_size > segment_cpu_count() ? 2 * REMOTENESS_MEMORY : 1;
+}
+
 static void gauge(struct route *route)
 {
     struct beacon *beacon = beacon_of(route->peer);
@@ -30,7 +36,7 @@ static void gauge(struct route *route)
     /* The index is 0, but the core cannot know that, and so does not fetch the line before the clock is read. */
     uint32_t count = ACQUIRE((&beacon->count)[(uint64_t)began >> 63]);
     int64_t took = clock_now() - began - (began - before);
-    int remoteness = route->remoteness + (took > REMOTE_NANOSECONDS ? 1 : -1);
+    int remoteness = route->remoteness + (took > REMOTE_NANOSECONDS ? weight_of_slow_fetch() : -1);
 
     /* Unless the reader has written the line, it was not fetched. */
     if (count != route->beacon)
