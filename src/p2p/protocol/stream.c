@@ -35,7 +35,9 @@ static bool is_part_of_exchange(const struct request *send)
     bool receives_too =
         send->in_exchange || message_is_expected() || progress.transfers > (send->stage == STAGE_MOVING);
 
-    return receives_too && send->length > SHORT_STREAM && send->length <= CACHED_STREAM_MOST;
+    /* Data with gaps is likely to be unpacked in short runs too, and those come slowly from a distant cache. */
+    return receives_too && buffer_is_direct(send->data) && send->length > SHORT_STREAM &&
+           send->length <= CACHED_STREAM_MOST;
 }
 
 /* Reserves a frame for the next piece of a stream, and fills in its body. */
