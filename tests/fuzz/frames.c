@@ -14,7 +14,7 @@
 #define ZEROS "\0\0\0\0"
 #define NUMBER(low) low "\0\0\0" ZEROS
 #define ENVELOPE(tag) ZEROS ZEROS ZEROS tag "\0\0\0"
-#define RTS(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds
+#define RTS(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds NUMBER("\0")
 #define PIPELINED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
 #define CTS(id, length) "\x07\x1a\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1"
 
@@ -26,10 +26,10 @@ const struct fuzz_seed fuzz_seeds[] = {
     FUZZ_TEXT("\xff\x1f\x11\x10" ENVELOPE("\1") "one\x1c\x08\2\0\0\0two\x18\x01six"
                                                 "\x04\x18" ZEROS "\x04\x19" ZEROS "\x07\0"),
     /* RTS frames that are followed by their data, in place and not. */
-    FUZZ_TEXT("\2\x07\x26" RTS("\x10", "\1", "\0") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
-    FUZZ_TEXT("\7\x07\x26" RTS("\x7f", "\5", "\1") "\x64\x13\x1e\0\0\0twelve bytes"),
+    FUZZ_TEXT("\2\x07\x2e" RTS("\x10", "\1", "\0") "\x44\x13\x20\0\0\0first 8.\x44\x13\x20\0\0\0second 8"),
+    FUZZ_TEXT("\7\x07\x2e" RTS("\x7f", "\5", "\1") "\x64\x13\x1e\0\0\0twelve bytes"),
     /* An RTS that holds its data, and one that is asked back. */
-    FUZZ_TEXT("\x40\x1f\x26" RTS("\3", "\7", "\0") "all\x07\x26" RTS("\x7f", "\7", "\1") "\x04\x16\x09\0\0\0"),
+    FUZZ_TEXT("\x40\x1f\x2e" RTS("\3", "\7", "\0") "all\x07\x2e" RTS("\x7f", "\7", "\1") "\x04\x16\x09\0\0\0"),
     /* Pipelined messages: one that fits its receive, one that does not, and one with none. */
     FUZZ_TEXT("\5\x1f\x25" PIPELINED("\3", "\2") "one\x6f\x25" PIPELINED(
         "\x0d", "\5") "thirteen long\x1f\x25" PIPELINED("\3", "\7") "two"),

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define MAGIC "Godwit\3\0"
+#define MAGIC "Godwit\4\0"
 #define NAME "its public name."
 #define SECRET "its own secret.."
 

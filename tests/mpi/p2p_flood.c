@@ -3,6 +3,7 @@
  *
  * run: 2
  */
+#include "counters.h"
 #include "p2p.h"
 
 #include <sys/resource.h>
@@ -19,11 +20,20 @@ static long peak_kib(void)
     return usage.ru_maxrss;
 }
 
-/* The receiver is inside MPI, so it takes in all that it is offered, but it receives none of it. */
+/* The receiver is inside MPI, so it takes in all that it is offered, but it receives none of it. It stops once nothing
+ * more comes, since a rank that stays held up rightly raises its budget. */
 static void dawdle(void)
 {
-    for (int i = 0, found; i < message_count / 10; i++)
-        MPI_Iprobe(0, LAST_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+    enum { PROBES = 5000 };
+    long long arrivals = 1;
+
+    for (int probes = 0, found; probes < message_count / 10 && arrivals; probes += PROBES) {
+        struct counter unexpected = counter_start("unexpected_messages");
+
+        for (int i = 0; i < PROBES; i++)
+            MPI_Iprobe(0, LAST_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+        arrivals = counter_end(unexpected);
+    }
 }
 
 static void test_slow_receiver(void)
