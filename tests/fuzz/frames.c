@@ -16,7 +16,7 @@
 #define ENVELOPE(tag) ZEROS ZEROS ZEROS tag "\0\0\0"
 #define RTS(length, tag, withholds) "\x11\x09\0\0\0" NUMBER(length) NUMBER("\0") ENVELOPE(tag) withholds NUMBER("\0")
 #define PIPELINED(length, tag) "\x1b" ZEROS NUMBER(length) NUMBER("\0") ENVELOPE(tag)
-#define CTS(id, length) "\x07\x1a\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1"
+#define CTS(id, length) "\x07\x1b\x12" id "\0\0\0" length NUMBER("\0") ZEROS "\1\0"
 
 /* The requests are numbered downwards from here, in the order of requests_start. */
 enum { FIRST_ID = 0x20 };
