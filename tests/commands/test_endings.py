@@ -84,6 +84,23 @@ def test_ranks_finish_their_checkpoints(tmp_path):
             assert result.status == (128 + signal.SIGTERM if case[0] == "agent" else -signal.SIGTERM)
 
 
+def test_a_scheduler_may_signal_one_rank_well_before_the_rest(tmp_path):
+    """The script signals rank 1, and the rest of the job only once that has been reaped."""
+    (scheduler := tmp_path / "scheduler").write_text(
+        'until [ -s pid.0 ] && [ -s pid.1 ] && [ -s rest ]; do sleep 0.01; done\nkill "$(cat pid.1)"\n'
+        'while [ -e "/proc/$(cat pid.1)" ]; do :; done\nsleep 0.05\nkill "$(cat pid.0)" $(cat rest)\n'
+    )
+    rank = ("sh", "-c", 'echo $$ > "pid.$PMI_RANK"; exec "$0"', PROGRAM)
+    allocation = {"SLURM_JOB_ID": "1"}
+    with start(MPIEXEC, "-rmk", "user", "--host", "localhost:2", *rank, cwd=tmp_path, env=allocation) as job:
+        job.read_lines(2)
+        wait_until(lambda: canaries_of(job))
+        (tmp_path / "rest").write_text(" ".join(map(str, [*canaries_of(job), job.process.pid])))
+        subprocess.run(["sh", scheduler], cwd=tmp_path, check=True)
+        (tmp_path / "go").touch()
+        assert job.finish().lines == ["saved", "saving"]
+
+
 def test_a_checkpoint_outlasts_its_reader_and_its_link(tmp_path):
     (relay := tmp_path / "relay").write_text('#!/bin/sh\nshift\n"$@" | env --default-signal cat\n')
     relay.chmod(0o755)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "cmd/mpiexec/allocation.h"
 #include "cmd/mpiexec/canary.h"
 #include "cmd/mpiexec/keeper.h"
 #include "cmd/mpiexec/loop.h"
@@ -13,6 +14,7 @@ enum {
     BRIEF_GRACE = SECOND,
     /* One request takes a moment to reach all of its processes, and `timeout` signals mpiexec twice. */
     SIGNAL_SPREAD = 100 * MILLISECOND,
+    SCHEDULER_SPREAD = 500 * MILLISECOND,
 };
 
 static int64_t begin_time = NEVER, pass_time = NEVER, kill_time = NEVER, signal_time = NEVER;
@@ -45,11 +47,15 @@ static void begin(int signal_number, int64_t delay)
 
 void ending_begin(int signal_number)
 {
-    begin(signal_number, 0);
+    /* The rank that failed may be the first that a scheduler has signalled. A second signal would cut the others'
+     * checkpoints short, so this waits to see whether mpiexec gets one too. */
+    int64_t delay = allocation_launcher() == LAUNCHER_UNSET ? 0 : SCHEDULER_SPREAD;
+
+    begin(signal_number, delay);
     if (signal_number == SIGKILL)
         kill_time = 0;
     else if (!winds_up)
-        kill_time = MIN(kill_time, begin_time + BRIEF_GRACE);
+        kill_time = MIN(kill_time, begin_time + delay + BRIEF_GRACE);
 }
 
 void ending_wind_up(int signal_number)
